@@ -1,0 +1,133 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { type DefinitionFault, DiascopeError, refuseFaults, TenantMismatchError } from '../errors.js';
+import { show } from '../text.js';
+import type { Envelope, NewEvent, Tags } from './envelope.js';
+import { parseData, parsePayload, toPayload } from './payload.js';
+import { isSchema } from './schema.js';
+
+/** An event type as its readers see it. */
+export interface EventType<Data = unknown> {
+  readonly type: string;
+  readonly schema: StandardSchemaV1<unknown, Data>;
+  /** The stored types that read as this one: its own, then those that upcast to it. */
+  readonly storedTypes: readonly string[];
+  readonly upcasts: readonly Upcast<unknown>[];
+  /** The validated data of a stored event of one of `storedTypes`. Each call returns a new value. */
+  decode(event: Pick<NewEvent, 'type' | 'payload'>): Data;
+  /** Validates an event that arrived as text, and adds the tenant and tags that its data implies. */
+  admit(event: NewEvent): NewEvent;
+}
+
+/** Call it to make an event; hand it to a read model to react to one. */
+export interface EventDefinition<Input = never, Data = unknown> extends EventType<Data> {
+  (data: Input, envelope?: Envelope): NewEvent & { readonly data: Data };
+}
+
+export interface Upcast<Input> {
+  readonly from: EventType;
+  readonly convert: (old: unknown) => Input;
+}
+
+type TextField<Data> = { [Field in keyof Data]-?: Data[Field] extends string ? Field : never }[keyof Data] & string;
+
+export interface EventOptions<Input, Data> {
+  /** The field that names the event's tenant. */
+  readonly tenantFrom?: TextField<Data>;
+  /** Tags to derive from the data. An envelope's tags of the same name are added to them. */
+  readonly identifiers?: (data: Data) => Tags;
+  readonly metadata?: (data: Data) => Tags;
+  /** Older types that read as this one. */
+  readonly upcasts?: readonly Upcast<Input>[];
+}
+
+/**
+ * Reads stored events of an older type as a newer one. The log is not rewritten.
+ *
+ * @example
+ * defineEvent('task.saved.v2', schema, { upcasts: [upcast(TaskSavedV1, (old) => ({ ...old, priority: 0 }))] });
+ */
+export function upcast<Old, const Input>(from: EventType<Old>, convert: (old: Old) => Input): Upcast<Input> {
+  return { from, convert: convert as (old: unknown) => Input };
+}
+
+/**
+ * Defines an event type over any Standard Schema.
+ *
+ * @example
+ * const TaskSaved = defineEvent('tasks.task.saved.v1', z.object({ taskId: z.string(), version: z.int() }));
+ * await app.tenant('acme').append([TaskSaved({ taskId: 't1', version: 1 })]);
+ */
+export function defineEvent<Input, Data>(
+  type: string,
+  schema: StandardSchemaV1<Input, Data>,
+  options: NoInfer<EventOptions<Input, Data>> = {},
+): EventDefinition<Input, Data> {
+  const { tenantFrom, identifiers, metadata, upcasts = [] } = options;
+  const storedTypes = [type, ...upcasts.flatMap(({ from }) => from.storedTypes)];
+  refuseFaults(`Event ${show(type)}`, findFaults(type, schema, storedTypes));
+
+  function complete(data: Data, payload: string, envelope: Partial<NewEvent>): NewEvent & { data: Data } {
+    const tenantId = tenantFrom === undefined ? envelope.tenantId : (data[tenantFrom] as string);
+    if (tenantFrom !== undefined && typeof tenantId !== 'string') {
+      throw new DiascopeError(
+        'INVALID_EVENT',
+        `${type}: data.${tenantFrom} must name the tenant, but is ${show(tenantId)}`,
+      );
+    }
+    if (envelope.tenantId !== undefined && tenantId !== envelope.tenantId) {
+      throw new TenantMismatchError(`This ${type} event`, String(tenantId), envelope.tenantId);
+    }
+    return {
+      type,
+      payload,
+      data,
+      tenantId,
+      id: envelope.id,
+      occurredAt: envelope.occurredAt,
+      identifiers: joinTags(identifiers?.(data), envelope.identifiers),
+      metadata: joinTags(metadata?.(data), envelope.metadata),
+    };
+  }
+
+  function create(input: Input, envelope: Envelope = {}): NewEvent & { data: Data } {
+    const data = parseData(type, schema, input);
+    return complete(data, toPayload(type, schema, input, data), envelope);
+  }
+
+  function decode(event: Pick<NewEvent, 'type' | 'payload'>): Data {
+    if (event.type === type) return parsePayload(type, schema, event.payload);
+    const older = upcasts.find(({ from }) => from.storedTypes.includes(event.type));
+    if (!older)
+      throw new DiascopeError('INVALID_EVENT', `An event of type ${show(event.type)} does not read as ${type}.`);
+    return parseData(type, schema, older.convert(older.from.decode(event)));
+  }
+
+  const admit = (event: NewEvent): NewEvent =>
+    complete(parsePayload(type, schema, event.payload), event.payload, event);
+  return Object.assign(create, { type, schema, storedTypes, upcasts, decode, admit });
+}
+
+export function isEventType(value: unknown): value is EventType {
+  return typeof (value as Partial<EventType> | undefined)?.decode === 'function';
+}
+
+function joinTags(derived: Tags | undefined, given: Tags | undefined): Tags | undefined {
+  if (!derived || !given) return derived ?? given;
+  const shared = Object.keys(derived).filter((name) => Object.hasOwn(given, name));
+  const joined = shared.map((name) => [name, [...new Set([given[name], derived[name]].flat())]]);
+  return { ...derived, ...given, ...Object.fromEntries(joined) };
+}
+
+function findFaults(type: unknown, schema: unknown, storedTypes: readonly string[]): DefinitionFault[] {
+  const faults: DefinitionFault[] = [];
+  if (typeof type !== 'string' || type === '') {
+    faults.push({ code: 'INVALID_NAME', message: 'Its type must be a text, such as "tasks.task.saved.v1".' });
+  }
+  if (!isSchema(schema)) {
+    faults.push({ code: 'INVALID_SCHEMA', message: 'Its schema must be a Standard Schema, such as z.object({ … }).' });
+  }
+  for (const repeated of storedTypes.filter((stored, index) => storedTypes.indexOf(stored) !== index)) {
+    faults.push({ code: 'DUPLICATE_EVENT', message: `${repeated} reaches it in two ways. Keep one upcast.` });
+  }
+  return faults;
+}

@@ -1,0 +1,21 @@
+const ISO_TIME = /^(\d{4})-(\d\d)-(\d\d)[Tt ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d:?\d\d)$/;
+const EARLIEST = Date.parse('0001-01-01T00:00:00Z');
+const LATEST = Date.parse('9999-12-31T23:59:59.999Z');
+
+export const INSTANT_FORMS = 'a Date or an ISO 8601 time with a zone, such as "2027-03-14T08:09:10Z"';
+
+/** Milliseconds since 1970, or undefined unless `value` names one instant in the years 1 to 9999. */
+export function toInstant(value: unknown): number | undefined {
+  const time = value instanceof Date ? value.getTime() : typeof value === 'string' ? parse(value) : Number.NaN;
+  return time >= EARLIEST && time <= LATEST ? time : undefined;
+}
+
+function parse(text: string): number {
+  const parts = ISO_TIME.exec(text);
+  if (!parts) return Number.NaN;
+  // Date.parse would roll 30 February over into March.
+  const day = Number(parts[3]);
+  if (day > 28 && new Date(Date.UTC(Number(parts[1]), Number(parts[2]) - 1, day)).getUTCDate() !== day)
+    return Number.NaN;
+  return Date.parse(text[10] === ' ' ? text.replace(' ', 'T') : text);
+}

@@ -1,0 +1,94 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { DiascopeError, messageOf } from '../errors.js';
+import { isPlainObject, show } from '../text.js';
+import { describeIssues, extendPath, validate } from './schema.js';
+
+const MAX_DEPTH = 100;
+
+export function parseData<Data>(type: string, schema: StandardSchemaV1<unknown, Data>, input: unknown): Data {
+  const result = validate(schema, input);
+  if (result.issues) throw invalid(type, describeIssues(result.issues, 'data'));
+  return result.value;
+}
+
+export function parsePayload<Data>(type: string, schema: StandardSchemaV1<unknown, Data>, payload: string): Data {
+  let input: unknown;
+  try {
+    input = JSON.parse(payload);
+  } catch (cause) {
+    throw invalid(type, `the payload is not JSON: ${messageOf(cause)}`, cause);
+  }
+  return parseData(type, schema, input);
+}
+
+/**
+ * JSON that the schema reads back as `data`. That is `data` itself wherever possible, so that defaults are fixed and
+ * stripped fields stay out of the log; behind a transform it is `input`.
+ */
+export function toPayload(type: string, schema: StandardSchemaV1, input: unknown, data: unknown): string {
+  if (isSameJson(input, data, 0)) return JSON.stringify(data);
+  const fault = jsonFault(input, 'data', 0);
+  if (!fault?.tooDeep) {
+    for (const candidate of [data, input]) {
+      const payload = JSON.stringify(candidate, (_, value) => (typeof value === 'bigint' ? String(value) : value));
+      const reread = payload === undefined ? undefined : validate(schema, JSON.parse(payload));
+      if (reread && !reread.issues && isDeepStrictEqual(asStored(reread.value), asStored(data))) return payload;
+    }
+  }
+  throw invalid(
+    type,
+    fault
+      ? `${fault.message}. Use a schema that reads it back from JSON, such as z.coerce.date() or z.coerce.bigint().`
+      : 'the schema gives another value each time that it reads this data, so it cannot be replayed.',
+  );
+}
+
+/** The first place where JSON cannot carry `value` exactly. */
+export function jsonFault(
+  value: unknown,
+  path: string,
+  depth = 0,
+): { readonly message: string; readonly tooDeep?: true } | undefined {
+  if (isJsonScalar(value)) return undefined;
+  if (depth > MAX_DEPTH) return { message: `${path.slice(0, 60)}… is nested deeper than ${MAX_DEPTH}`, tooDeep: true };
+  const isArray = Array.isArray(value);
+  if (!isArray && !isPlainObject(value)) return { message: `${path} is ${show(value)}, which JSON cannot carry` };
+  for (const [key, item] of isArray ? value.entries() : Object.entries(value)) {
+    const fault = item === undefined && !isArray ? undefined : jsonFault(item, extendPath(path, key), depth + 1);
+    if (fault) return fault;
+  }
+  return undefined;
+}
+
+function isJsonScalar(value: unknown): boolean {
+  return typeof value === 'string' || typeof value === 'boolean' || value === null || Number.isFinite(value);
+}
+
+function isSameJson(left: unknown, right: unknown, depth: number): boolean {
+  if (typeof left !== 'object' || left === null) return left === right && isJsonScalar(left);
+  if (depth > MAX_DEPTH) return false;
+  if (Array.isArray(left)) {
+    if (!Array.isArray(right) || left.length !== right.length) return false;
+    for (let i = 0; i < left.length; i++) if (!isSameJson(left[i], right[i], depth + 1)) return false;
+    return true;
+  }
+  if (!isPlainObject(left) || !isPlainObject(right)) return false;
+  for (const key in right) {
+    if (right[key] !== undefined && !isSameJson(left[key], right[key], depth + 1)) return false;
+  }
+  for (const key in left) if (right[key] === undefined && left[key] !== undefined) return false;
+  return true;
+}
+
+/** Drops the two distinctions that JSON drops and nobody means: an undefined field, and negative zero. */
+function asStored(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(asStored);
+  if (!isPlainObject(value)) return value === 0 ? 0 : value;
+  const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(fields.map(([key, item]) => [key, asStored(item)]));
+}
+
+function invalid(type: string, problem: string, cause?: unknown): DiascopeError {
+  return new DiascopeError('INVALID_EVENT', `${type}: ${problem}`, cause === undefined ? undefined : { cause });
+}

@@ -1,0 +1,48 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { DiascopeError } from '../errors.js';
+
+export type JsonSchema = Readonly<Record<string, unknown>>;
+
+export function isSchema(value: unknown): value is StandardSchemaV1 {
+  return typeof (value as Partial<StandardSchemaV1> | undefined)?.['~standard']?.validate === 'function';
+}
+
+export function validate<Output>(
+  schema: StandardSchemaV1<unknown, Output>,
+  value: unknown,
+): StandardSchemaV1.Result<Output> {
+  const result = schema['~standard'].validate(value);
+  if (result instanceof Promise) {
+    result.catch(() => {});
+    throw new DiascopeError(
+      'ASYNC_SCHEMA',
+      'The schema answered with a promise. Remove its asynchronous checks, and make sure that none of its checks throws.',
+    );
+  }
+  return result;
+}
+
+/** The first few issues as one line, each behind its path: `data.title: expected string`. */
+export function describeIssues(issues: readonly StandardSchemaV1.Issue[], root: string): string {
+  const described = issues.slice(0, 5).map(({ path = [], message }) => {
+    const keys = path.map((segment) => (typeof segment === 'object' ? segment.key : segment));
+    const place = keys.reduce<string>(extendPath, root);
+    return place ? `${place}: ${message}` : message;
+  });
+  return described.join('; ') + (issues.length > 5 ? `; and ${issues.length - 5} more` : '');
+}
+
+export function extendPath(path: string, key: PropertyKey): string {
+  if (typeof key === 'number') return `${path}[${key}]`;
+  return path ? `${path}.${String(key)}` : String(key);
+}
+
+/** The schema as JSON Schema, or undefined when its library cannot tell. */
+export function toJsonSchema(schema: StandardSchemaV1, side: 'input' | 'output'): JsonSchema | undefined {
+  const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
+  try {
+    return jsonSchema?.[side]({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
+  } catch {
+    return undefined;
+  }
+}

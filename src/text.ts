@@ -1,0 +1,28 @@
+/** Why the databases could not keep `text` exactly, or undefined when they can. */
+export function textFault(text: string): string | undefined {
+  if (text.includes('\0')) return 'contains U+0000, which cannot be stored';
+  if (!text.isWellFormed()) return 'contains half of a surrogate pair, which cannot be stored';
+  return undefined;
+}
+
+export function exceedsBytes(text: string, limit: number): boolean {
+  // A UTF-16 unit takes at most three bytes, so most texts need no count.
+  return text.length * 3 > limit && Buffer.byteLength(text) > limit;
+}
+
+/** A value as it appears in a message: short, on one line, and safe to store or print. */
+export function show(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  if (typeof value === 'bigint') return `${value}n`;
+  if (typeof value === 'function') return 'a function';
+  if (typeof value !== 'object' || value === null) return String(value);
+  if (Array.isArray(value)) return 'an array';
+  return isPlainObject(value) ? 'an object' : `a ${value.constructor?.name ?? 'class instance'}`;
+}
+
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // The last test admits plain objects of another realm, such as a test runner's sandbox.
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
