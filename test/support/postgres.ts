@@ -1,0 +1,98 @@
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { closeSync, openSync, readFileSync, realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import pg from 'pg';
+import { findProgram } from './find-program.js';
+import { freePort } from './free-port.js';
+import { scratchDirectory } from './scratch-directory.js';
+import { unprivileged } from './unprivileged.js';
+
+const STOP_SIGNALS = { fast: 'SIGINT', immediate: 'SIGQUIT' } as const;
+/** `immediate` is a crash: the next start recovers from the write-ahead log. */
+type StopMode = keyof typeof STOP_SIGNALS;
+
+export interface PostgresServer {
+  /** The URL of the `postgres` database, as a superuser with no password. */
+  readonly url: string;
+  readonly port: number;
+  /** The path of one of this installation's programs, such as `pg_dump` or `psql`. */
+  program(name: string): string;
+  /** Makes an empty database, and gives its URL. */
+  createDatabase(): Promise<string>;
+  stop(mode?: StopMode): Promise<void>;
+  /** Starts a stopped server again, with the same data and port. */
+  start(): Promise<void>;
+  restart(mode?: StopMode): Promise<void>;
+}
+
+/** Runs one statement on a connection of its own. */
+export async function queryOnce(url: string, text: string, values?: unknown[]): Promise<any[]> {
+  const client = new pg.Client(url);
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** Makes an empty database on the server that `serverUrl` names, and gives its URL. */
+export async function createDatabase(serverUrl: string, clauses = ''): Promise<string> {
+  const name = `diascope_test_${randomBytes(8).toString('hex')}`;
+  await queryOnce(serverUrl, `create database ${name} ${clauses}`);
+  return Object.assign(new URL(serverUrl), { pathname: name }).href;
+}
+
+/** Starts a throwaway PostgreSQL cluster on loopback, with default settings but for `settings`. */
+export async function startPostgres(settings: Record<string, string | number> = {}): Promise<PostgresServer> {
+  const initdb = findProgram('initdb');
+  if (!initdb) throw new Error('PostgreSQL was not found. Install it (on Debian: apt-get install postgresql).');
+  const program = (name: string): string => join(dirname(realpathSync(initdb)), name);
+  const directory = scratchDirectory();
+  const user = unprivileged(directory);
+  const layout = ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'];
+  await promisify(execFile)(initdb, layout, user);
+
+  const port = await freePort();
+  const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
+  const logFile = join(directory, 'log');
+  const all = { port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...settings };
+  const flags = Object.entries(all).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+
+  let server: ChildProcess;
+  const running = (): boolean => server.exitCode === null && server.signalCode === null;
+  const abandon = (): void => void server.kill(STOP_SIGNALS.immediate);
+
+  async function start(): Promise<void> {
+    const log = openSync(logFile, 'a');
+    server = spawn(program('postgres'), ['-D', 'data', ...flags], { ...user, stdio: ['ignore', log, log] });
+    closeSync(log);
+    process.prependListener('exit', abandon);
+    while (!(await queryOnce(url, 'select 1').catch(() => undefined))) {
+      if (!running()) throw new Error(`PostgreSQL did not start:\n${readFileSync(logFile, 'utf8')}`);
+      await sleep(25);
+    }
+  }
+
+  async function stop(mode: StopMode = 'fast'): Promise<void> {
+    process.off('exit', abandon);
+    if (!running()) return;
+    server.kill(STOP_SIGNALS[mode]);
+    await once(server, 'exit');
+  }
+
+  await start();
+  return {
+    url,
+    port,
+    program,
+    start,
+    stop,
+    restart: (mode) => stop(mode).then(start),
+    createDatabase: () => createDatabase(url),
+  };
+}
