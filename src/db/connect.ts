@@ -1,0 +1,30 @@
+import type { Pool } from 'pg';
+import { DiascopeError } from '../errors.js';
+import type { Database } from './database.js';
+import { migrate } from './migrate.js';
+
+/** A SQLite file's path, a `postgres://` URL, or the application's own `pg.Pool`. */
+export type DatabaseTarget = string | Pool;
+
+/** Opens a store, and creates or migrates it. Only the driver that it needs is loaded. */
+export async function connect(target: DatabaseTarget): Promise<Database> {
+  const db = await openDriver(target);
+  try {
+    await migrate(db);
+    return db;
+  } catch (error) {
+    await db.close();
+    throw error;
+  }
+}
+
+async function openDriver(target: DatabaseTarget): Promise<Database> {
+  if (typeof target === 'string' ? /^postgres(ql)?:\/\//i.test(target) : typeof target?.connect === 'function') {
+    return (await import('./postgres/database.js')).openPostgres(target);
+  }
+  if (typeof target !== 'string' || target === '' || /^[a-z][\w+.-]+:\/\//i.test(target)) {
+    // The value is left out, since a URL may hold a password.
+    throw new DiascopeError('INVALID_DATABASE', 'The database must be a file path, a postgres:// URL or a pg.Pool.');
+  }
+  return (await import('./sqlite/database.js')).openSqlite(target);
+}

@@ -1,0 +1,26 @@
+import { DiascopeError, messageOf } from '../errors.js';
+
+/**
+ * - `DATA_REFUSED`: the values themselves were refused, so trying them again cannot help.
+ * - `DATABASE_UNAVAILABLE`: the database is down, out of reach, full or locked.
+ */
+export type DatabaseErrorCode = 'DATA_REFUSED' | 'MISSING_TABLE' | 'DATABASE_UNAVAILABLE' | 'DATABASE_ERROR';
+
+const INTRODUCTIONS: Record<DatabaseErrorCode, string> = {
+  DATA_REFUSED: 'The database refused the data',
+  MISSING_TABLE: 'A table is missing',
+  DATABASE_UNAVAILABLE: 'The database is unavailable',
+  DATABASE_ERROR: 'The database reported an error',
+};
+
+export class DatabaseError extends DiascopeError {
+  declare readonly code: DatabaseErrorCode;
+
+  constructor(code: DatabaseErrorCode, cause: unknown) {
+    super(code, `${INTRODUCTIONS[code]}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export function closedError(): DiascopeError {
+  return new DiascopeError('CLOSED', 'This app is closed. Open another one.');
+}

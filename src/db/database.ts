@@ -1,0 +1,46 @@
+import type { CompiledQuery, Kysely } from 'kysely';
+import type { Dialect } from './dialect.js';
+import type { LogStore } from './log-store.js';
+import type { RowAccess } from './row-shape.js';
+import type { Signals, Topic } from './signals.js';
+import type { StoreTables } from './store-tables.js';
+
+/** Builds queries, and cannot run them. */
+export type QueryBuilder = Kysely<StoreTables>;
+
+/** A Kysely builder or `sql` template. */
+export interface Query<Result> {
+  compile(builder: QueryBuilder): CompiledQuery<Result>;
+}
+
+/** Runs SQL. Integers come back as numbers; JSON, times and decimals as text. Failures are `DatabaseError`s. */
+export interface Executor {
+  readonly dialect: Dialect;
+  readonly sql: QueryBuilder;
+  all<Result>(query: Query<Result>): Promise<Result[]>;
+  /** Gives the number of rows changed. */
+  run(query: Query<unknown>): Promise<number>;
+  /** The hot path: a statement that stays prepared, with its rows as arrays. */
+  rows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]>;
+  hasTable(name: string): Promise<boolean>;
+}
+
+export interface Transaction extends Executor, RowAccess {
+  /** Runs statements that take no parameters. */
+  script(statements: readonly string[]): Promise<void>;
+  /** Makes every other transaction that calls this wait until this one ends. */
+  lockSchema(): Promise<void>;
+  /** Signals `topic` in every process, once this transaction has committed. */
+  notify(topic: Topic): void;
+}
+
+export interface Database extends Executor {
+  readonly log: LogStore;
+  readonly signals: Signals;
+  /**
+   * Commits what `work` did, or nothing if it throws. `work` must use only `tx`, and wait for nothing else: on SQLite
+   * it holds the file's one write lock, and on PostgreSQL perhaps the pool's last connection.
+   */
+  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,40 @@
+export type ValueType = 'text' | 'integer' | 'bigint' | 'real' | 'decimal' | 'boolean' | 'timestamp' | 'uuid' | 'json';
+
+/**
+ * A value between the fold and the drivers, the same for both databases. A bigint, a decimal, a UUID and JSON are
+ * canonical text and a timestamp is milliseconds since 1970, so equal values are always `===`.
+ */
+export type Value = string | number | boolean | null;
+
+/** How one database keeps one type. Whatever is left out passes through unchanged. */
+export interface Codec {
+  readonly sqlType: string;
+  readonly write?: (value: Value) => unknown;
+  /** The expression that the engine selects, and then what turns its result into a value. */
+  readonly select?: (column: string) => string;
+  readonly read?: (selected: unknown) => Value;
+  /** The expression that plain SQL sees through a table's view. */
+  readonly expose?: (column: string) => string;
+}
+
+/** The SQL text that differs between the databases. */
+export interface Dialect {
+  readonly codecs: Readonly<Record<ValueType, Codec>>;
+  /** The quoted, qualified name of one of the store's tables or views. */
+  table(name: string): string;
+  /** The placeholder of a parameter. Positions count from 1, and each stands once, in order. */
+  parameter(position: number): string;
+  /** A condition that `column` is one of `values`, and the one parameter that it takes. */
+  oneOf(column: string, placeholder: string, values: readonly unknown[]): { sql: string; parameter: unknown };
+  /** Ends a CREATE TABLE whose rows are reached by their primary key. */
+  readonly keyedTable: string;
+  /** Statements that come before, and after, the tables of the first format. */
+  readonly beforeTables: readonly string[];
+  readonly afterTables: readonly string[];
+  /** The column type of the log's primary key. */
+  readonly sequenceKey: string;
+}
+
+export function quote(identifier: string): string {
+  return `"${identifier.replaceAll('"', '""')}"`;
+}

@@ -1,0 +1,93 @@
+/** An event as the log keeps it. Times are milliseconds since 1970. */
+export interface EventRecord {
+  readonly tenant: string;
+  readonly id: string;
+  readonly type: string;
+  /** Null when the writer gave none. */
+  readonly occurredAt: number | null;
+  /** A JSON array of tags, or null for none. */
+  readonly tags: string | null;
+  /** The distinct hashes under which the tag index lists it. */
+  readonly tagHashes: readonly number[];
+  readonly payload: string;
+}
+
+/** One item of a query: a tenant's events after a sequence that have one of the types and all of the tags. */
+export interface Selector {
+  readonly tenant: string;
+  readonly after: number;
+  readonly types: readonly string[] | null;
+  /** The JSON of each tag. An event has the tag exactly when its `tags` contain that text. */
+  readonly tags: readonly string[];
+  readonly tagHashes: readonly number[];
+}
+
+export interface LogPosition {
+  readonly storeId: string;
+  /** The last sequence, or 0 in an empty log. */
+  readonly head: number;
+}
+
+/** Events to add as one transaction, provided that every check holds under the log's lock. */
+export interface LogCommit {
+  readonly storeId: string;
+  readonly time: number;
+  readonly events: readonly EventRecord[];
+  /** Those of `events` whose ids may have been stored before. */
+  readonly unusedIds: readonly EventRecord[];
+  readonly unmatched: readonly Selector[];
+}
+
+/** What a commit found. It stored its events after `head` if every check held, and otherwise nothing. */
+export interface CommitOutcome extends LogPosition {
+  readonly idTaken: boolean;
+  /** Indexes into `unmatched`. */
+  readonly matched: readonly number[];
+}
+
+export const EVENT_COLUMNS = 'sequence, tenant, type, id, time, coalesce(occurred_at, time), tags, payload';
+
+/** The values of {@link EVENT_COLUMNS}. */
+export type EventRow = [
+  sequence: number,
+  tenant: string,
+  type: string,
+  id: string,
+  time: number,
+  occurredAt: number,
+  tags: string | null,
+  payload: string,
+];
+
+export interface ScanRequest {
+  /** Null for every type. */
+  readonly types: readonly string[] | null;
+  readonly after: number;
+  readonly until: number;
+  readonly maxBytes: number;
+  readonly separator: string;
+}
+
+export interface ScanResult extends LogPosition {
+  readonly count: number;
+  readonly bytes: number;
+  /**
+   * Every field of {@link SCAN_FIELDS} of every event, in any order of events, joined by the separator. One text
+   * crosses a driver several times faster than as many rows. Null when there is no event, or `bytes` is over the limit.
+   */
+  readonly text: string | null;
+}
+
+export const SCAN_FIELDS =
+  "sequence, tenant, type, id, time, coalesce(occurred_at, time), coalesce(tags, '[]'), payload";
+
+/** What an event counts for in a scan. The constant stands for its envelope and the objects made from it. */
+export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 0) + 200';
+
+/** The log's hot paths. Each call sees one snapshot, and none returns an erased event. */
+export interface LogStore {
+  commit(commit: LogCommit): Promise<CommitOutcome>;
+  /** The first `limit` events that match any of the selectors, in order. */
+  read(selectors: readonly Selector[], limit: number): Promise<LogPosition & { readonly rows: EventRow[] }>;
+  scan(request: ScanRequest): Promise<ScanResult>;
+}

@@ -1,0 +1,138 @@
+import { randomUUID } from 'node:crypto';
+import pg from 'pg';
+import { DiascopeError } from '../../errors.js';
+import type { Database, Transaction } from '../database.js';
+import { closedError } from '../database-error.js';
+import type { CommitOutcome, LogCommit, LogStore } from '../log-store.js';
+import { Signals } from '../signals.js';
+import { translateError } from './errors.js';
+import { PostgresExecutor } from './executor.js';
+import { commit, read, scan } from './log-store.js';
+import { CHANNEL, listenForCommits } from './signal-source.js';
+import { PostgresTransaction } from './transaction.js';
+
+// Rows are reached by key, and a plan made while a table was tiny must not scan it once it has grown.
+const BEGIN = ['begin isolation level read committed', 'set local enable_seqscan = off', 'set local jit = off'];
+
+interface Server {
+  readonly direct: boolean;
+  readonly readCommitted: boolean;
+}
+
+export async function openPostgres(target: string | pg.Pool): Promise<Database> {
+  const owned = typeof target === 'string';
+  const pool = owned ? createPool(target) : target;
+  try {
+    return new PostgresDatabase(pool, owned, await inspect(pool));
+  } catch (error) {
+    if (owned) await pool.end();
+    throw translateError(error);
+  }
+}
+
+function createPool(connectionString: string): pg.Pool {
+  const pool = new pg.Pool({
+    connectionString,
+    keepAlive: true,
+    connectionTimeoutMillis: 30_000,
+    allowExitOnIdle: true,
+  });
+  // The pool has already dropped the idle connection that failed.
+  return pool.on('error', () => {});
+}
+
+async function inspect(pool: pg.Pool): Promise<Server> {
+  const client = await pool.connect();
+  try {
+    const [session] = await new PostgresExecutor(client, false).rows(
+      "select pg_backend_pid(), current_setting('transaction_isolation'), current_setting('server_encoding')",
+      [],
+    );
+    const [backend, isolation, encoding] = session as [number, string, string];
+    if (encoding !== 'UTF8') {
+      throw new DiascopeError(
+        'CANNOT_OPEN',
+        `The database's encoding is ${encoding}. Create one with ENCODING 'UTF8'.`,
+      );
+    }
+    // A pooler announces a process ID of its own making.
+    return {
+      direct: backend === (client as { processID?: number }).processID,
+      readCommitted: isolation === 'read committed',
+    };
+  } finally {
+    client.release();
+  }
+}
+
+class PostgresDatabase extends PostgresExecutor implements Database {
+  readonly signals: Signals;
+  readonly #pool: pg.Pool;
+  readonly #owned: boolean;
+  readonly #server: Server;
+  /** Marks our own notifications, which have been signalled in this process by the time they arrive. */
+  readonly #origin = randomUUID();
+  #closed = false;
+
+  readonly log: LogStore = {
+    commit: (request) => this.#commit(request),
+    read: (selectors, limit) => read(this, selectors, limit),
+    scan: (request) => scan(this, request),
+  };
+
+  constructor(pool: pg.Pool, owned: boolean, server: Server) {
+    super(pool, server.direct);
+    this.#pool = pool;
+    this.#owned = owned;
+    this.#server = server;
+    this.signals = new Signals(listenForCommits(pool.options, this.#origin, server.direct));
+  }
+
+  override send(config: pg.QueryConfig): Promise<pg.QueryResult> {
+    return this.#closed ? Promise.reject(closedError()) : super.send(config);
+  }
+
+  async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
+    if (this.#closed) throw closedError();
+    const client = await this.#pool.connect().catch((error: unknown) => Promise.reject(translateError(error)));
+    let broken = false;
+    // Without a listener, a connection that is lost between two statements would end the process.
+    const markBroken = (): void => {
+      broken = true;
+    };
+    client.on('error', markBroken);
+    const tx = new PostgresTransaction(client, this.direct);
+    try {
+      await tx.script(BEGIN);
+      const result = await work(tx);
+      // After a failure that `work` swallowed, COMMIT alone would roll back and report success.
+      await tx.script([
+        'select',
+        ...[...tx.topics].map((topic) => `notify ${CHANNEL}, '${topic} ${this.#origin}'`),
+        'commit',
+      ]);
+      for (const topic of tx.topics) this.signals.emit(topic);
+      return result;
+    } catch (error) {
+      await tx.script(['rollback']).catch(markBroken);
+      throw error;
+    } finally {
+      if (!broken) client.off('error', markBroken);
+      client.release(broken);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    if (this.#owned) await this.#pool.end();
+  }
+
+  async #commit(request: LogCommit): Promise<CommitOutcome> {
+    // Under a stricter default isolation, the function's snapshot would be older than its lock.
+    const outcome = await (this.#server.readCommitted
+      ? commit(this, request, this.#origin)
+      : this.transaction((tx) => commit(tx, request, this.#origin)));
+    this.signals.emit('log');
+    return outcome;
+  }
+}

@@ -1,0 +1,45 @@
+import { DummyDriver, Kysely, PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler } from 'kysely';
+import type { QueryBuilder } from '../database.js';
+import { type Dialect, quote } from '../dialect.js';
+import type { StoreTables } from '../store-tables.js';
+import { LOG_FUNCTIONS } from './log-functions.js';
+
+export const SCHEMA = 'diascope';
+
+export const dialect: Dialect = {
+  codecs: {
+    // Byte order, as in SQLite, whatever the database's locale.
+    text: { sqlType: 'text collate "C"' },
+    integer: { sqlType: 'bigint' },
+    bigint: { sqlType: 'bigint', select: (column) => `${column}::text` },
+    real: { sqlType: 'double precision' },
+    decimal: { sqlType: 'numeric' },
+    boolean: { sqlType: 'boolean' },
+    // Neither direction depends on the session's TimeZone or DateStyle.
+    timestamp: {
+      sqlType: 'timestamptz',
+      write: (value) => new Date(value as number).toISOString(),
+      select: (column) => `(extract(epoch from ${column}) * 1000)::bigint`,
+    },
+    uuid: { sqlType: 'uuid' },
+    // Unlike jsonb, json keeps the order of keys.
+    json: { sqlType: 'json' },
+  },
+  table: (name) => `${SCHEMA}.${quote(name)}`,
+  parameter: (position) => `$${position}`,
+  oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
+  keyedTable: '',
+  // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
+  beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
+  afterTables: LOG_FUNCTIONS,
+  sequenceKey: 'bigint primary key',
+};
+
+export const builder: QueryBuilder = new Kysely<StoreTables>({
+  dialect: {
+    createAdapter: () => new PostgresAdapter(),
+    createDriver: () => new DummyDriver(),
+    createIntrospector: (db) => new PostgresIntrospector(db),
+    createQueryCompiler: () => new PostgresQueryCompiler(),
+  },
+}).withSchema(SCHEMA);

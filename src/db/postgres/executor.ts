@@ -1,0 +1,72 @@
+import { hash } from 'node:crypto';
+import type { CustomTypesConfig, QueryConfig, QueryResult } from 'pg';
+import type { Executor, Query } from '../database.js';
+import { builder, dialect, SCHEMA } from './dialect.js';
+import { translateError } from './errors.js';
+
+export interface Queryable {
+  query(config: QueryConfig): Promise<QueryResult>;
+}
+
+const BOOLEAN = 16;
+const NUMBERS = new Set([20, 21, 23, 700, 701]);
+
+/** Given with every query, so that parsers which the application set on `pg` change nothing. */
+const TYPES = {
+  getTypeParser: (oid: number) =>
+    NUMBERS.has(oid) ? Number : oid === BOOLEAN ? (text: string) => text === 't' : String,
+} as CustomTypesConfig;
+
+/** A server keeps a named statement until the connection closes, so their number is bounded. */
+const MAX_NAMED_STATEMENTS = 500;
+const statementNames = new Map<string, string>();
+
+function nameOf(sql: string): string | undefined {
+  if (!statementNames.has(sql) && statementNames.size < MAX_NAMED_STATEMENTS) {
+    statementNames.set(sql, `diascope_${hash('sha256', sql).slice(0, 32)}`);
+  }
+  return statementNames.get(sql);
+}
+
+export class PostgresExecutor implements Executor {
+  readonly dialect = dialect;
+  readonly sql = builder;
+  /** False behind a pooler, where the next transaction may get another session, without this one's statements. */
+  readonly direct: boolean;
+  readonly #target: Queryable;
+
+  constructor(target: Queryable, direct: boolean) {
+    this.#target = target;
+    this.direct = direct;
+  }
+
+  async all<Result>(query: Query<Result>): Promise<Result[]> {
+    const { sql, parameters } = query.compile(builder);
+    return (await this.send({ text: sql, values: parameters as unknown[] })).rows;
+  }
+
+  async run(query: Query<unknown>): Promise<number> {
+    const { sql, parameters } = query.compile(builder);
+    return (await this.send({ text: sql, values: parameters as unknown[] })).rowCount ?? 0;
+  }
+
+  async rows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]> {
+    const name = this.direct ? nameOf(sql) : undefined;
+    return (await this.send({ text: sql, values: parameters as unknown[], name, rowMode: 'array' })).rows;
+  }
+
+  async hasTable(name: string): Promise<boolean> {
+    const sql = `select from pg_class c join pg_namespace n on n.oid = c.relnamespace
+      where n.nspname = '${SCHEMA}' and c.relname = $1`;
+    return (await this.rows(sql, [name])).length > 0;
+  }
+
+  async send(config: QueryConfig & { rowMode?: 'array' }): Promise<QueryResult> {
+    try {
+      config.types = TYPES;
+      return await this.#target.query(config);
+    } catch (error) {
+      throw translateError(error);
+    }
+  }
+}

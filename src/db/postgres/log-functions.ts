@@ -1,0 +1,128 @@
+import { SCAN_BYTES, SCAN_FIELDS } from '../log-store.js';
+
+// Functions keep their plans behind a pooler too. A plan made while the log was empty must still use the indexes.
+const INDEXED_PLANS = 'set enable_seqscan = off set jit = off';
+const FIXED_PLANS = `${INDEXED_PLANS} set enable_bitmapscan = off set plan_cache_mode = force_generic_plan`;
+
+const HEAD = '(select coalesce(max(sequence), 0) from diascope.diascope_events)';
+const SELECTOR = 'tenant text, after bigint, types text[], tags text[], "tagHashes" bigint[]';
+
+/** Sequences that match one selector, in no order, among which are the first `_limit` that do. */
+const MATCH = `
+create function diascope.diascope_match(
+  _tenant text, _after bigint, _types text[], _tags text[], _hashes bigint[], _limit integer
+) returns setof bigint language plpgsql stable as $$
+declare
+  _rarest bigint := _hashes[1];
+begin
+  if cardinality(_hashes) > 1 then
+    select h into _rarest from unnest(_hashes) h order by (
+      select sequence from diascope.diascope_tags where hash = h and sequence > _after order by 1 limit 1 offset 63
+    ) desc nulls first limit 1;
+  end if;
+  if _rarest is not null then
+    return query
+      select t.sequence from diascope.diascope_tags t, lateral (
+        select tenant, type, tags from diascope.diascope_events where sequence = t.sequence offset 0
+      ) e
+      where t.hash = _rarest and t.sequence > _after and e.tenant = _tenant and e.tags is not null
+        and (_types is null or e.type = any(_types))
+        and not exists (select from unnest(_tags) tag where strpos(e.tags, tag) = 0)
+      order by t.sequence limit _limit;
+    return;
+  end if;
+  if _types is null then
+    with recursive kinds(type) as (
+      select ''::text collate "C" union all
+      select (
+        select e.type from diascope.diascope_events e
+        where (e.tenant, e.type) > (_tenant, kinds.type) and e.tenant <= _tenant and e.payload is not null
+        order by e.tenant, e.type limit 1
+      ) from kinds where kinds.type is not null
+    ) select array_agg(type) into _types from kinds where type <> '';
+  end if;
+  -- Comparing and ordering by all three columns leaves the planner no index but the one that has them.
+  return query
+    select e.sequence from unnest(_types) kind, lateral (
+      select sequence from diascope.diascope_events
+      where (tenant, type, sequence) > (_tenant, kind, _after) and tenant = any(array[_tenant])
+        and type >= kind and type <= kind and payload is not null
+      order by tenant, type, sequence limit _limit
+    ) e;
+end $$`;
+
+/**
+ * Every statement after the lock takes a new snapshot, and so sees all that the previous holder committed. The head is
+ * read from the events, so the locked row is never rewritten and cannot bloat behind a long transaction.
+ */
+const COMMIT = `
+create function diascope.diascope_commit(
+  _store text, _time bigint, _origin text,
+  _tenants text[], _types text[], _ids text[], _occurred bigint[], _tags text[], _payloads text[],
+  _tag_hashes bigint[], _tag_offsets bigint[], _unused_tenants text[], _unused_ids text[], _unmatched json,
+  out store_id text, out head bigint, out id_taken boolean, out matched json
+) language plpgsql volatile ${FIXED_PLANS} as $$
+begin
+  select s.store_id into store_id from diascope.diascope_store s for update;
+  head := ${HEAD};
+  id_taken := false;
+  if _unused_ids is not null then
+    id_taken := exists (
+      select from unnest(_unused_tenants, _unused_ids) u(tenant, id), lateral (
+        select from diascope.diascope_events e where e.tenant = u.tenant and e.id = u.id limit 1
+      ) e
+    );
+  end if;
+  if _unmatched is not null then
+    select json_agg(s.ordinality - 1) into matched
+    from rows from (json_to_recordset(_unmatched) as (${SELECTOR})) with ordinality s
+    -- Most conditions hold because nothing newer has their tag, and that needs no call.
+    where case when s."tagHashes"[1] is null or (
+        select true from diascope.diascope_tags t where t.hash = s."tagHashes"[1] and t.sequence > s.after limit 1
+      ) then exists (select from diascope.diascope_match(s.tenant, s.after, s.types, s.tags, s."tagHashes", 1)) end;
+  end if;
+  if store_id <> _store or id_taken or matched is not null then return; end if;
+
+  insert into diascope.diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)
+  select head + generate_series(1, cardinality(_ids)), _time,
+    unnest(_occurred), unnest(_tenants), unnest(_types), unnest(_ids), unnest(_tags), unnest(_payloads);
+  if _tag_hashes is not null then
+    insert into diascope.diascope_tags (hash, sequence) select unnest(_tag_hashes), head + unnest(_tag_offsets);
+  end if;
+  if current_setting('synchronous_commit') = 'off' then perform set_config('synchronous_commit', 'on', true); end if;
+  perform pg_notify('diascope', 'log ' || _origin);
+end $$`;
+
+const READ = `
+create function diascope.diascope_read(_selectors json, _limit integer) returns setof diascope.diascope_events
+language plpgsql stable ${FIXED_PLANS} as $$
+begin
+  return query
+    select e.* from (
+      select distinct m from json_to_recordset(_selectors) s(${SELECTOR}),
+        diascope.diascope_match(s.tenant, s.after, s.types, s.tags, s."tagHashes", _limit) m
+      order by m limit _limit
+    ) page, lateral (select * from diascope.diascope_events where sequence = page.m offset 0) e;
+end $$`;
+
+const scanOf = (events: string): string => `
+    select count(*), coalesce(sum(${SCAN_BYTES}), 0) into count, bytes from ${events};
+    if count > 0 and bytes <= _max_bytes then
+      select string_agg(concat_ws(_separator, ${SCAN_FIELDS}), _separator) into text from ${events};
+    end if;`;
+
+const IN_RANGE = 'diascope.diascope_events where sequence > _after and sequence <= _until and payload is not null';
+
+const SCAN = `
+create function diascope.diascope_scan(
+  _types text[], _after bigint, _until bigint, _max_bytes bigint, _separator text,
+  out store_id text, out head bigint, out count bigint, out bytes bigint, out text text
+) language plpgsql stable ${INDEXED_PLANS} set max_parallel_workers_per_gather = 0 as $$
+begin
+  select s.store_id, ${HEAD} into store_id, head from diascope.diascope_store s;
+  if _types is null then ${scanOf(IN_RANGE)}
+  else ${scanOf(`${IN_RANGE} and type = any(_types)`)}
+  end if;
+end $$`;
+
+export const LOG_FUNCTIONS: readonly string[] = [MATCH, COMMIT, READ, SCAN];

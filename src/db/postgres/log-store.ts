@@ -1,0 +1,78 @@
+import type { Executor } from '../database.js';
+import {
+  type CommitOutcome,
+  EVENT_COLUMNS,
+  type EventRecord,
+  type EventRow,
+  type LogCommit,
+  type LogPosition,
+  type ScanRequest,
+  type ScanResult,
+  type Selector,
+} from '../log-store.js';
+import { binaryArray } from './binary-array.js';
+
+const COMMIT = 'select * from diascope.diascope_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)';
+
+// The position is the row with sequence 0, in the shape of an event.
+const READ = `
+  select ${EVENT_COLUMNS} from diascope.diascope_read($1, $2)
+  union all
+  select 0, store_id, null, null, (select coalesce(max(sequence), 0) from diascope.diascope_events), null, null, null
+  from diascope.diascope_store
+  order by 1`;
+
+export async function commit(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
+  const { events, unusedIds, unmatched } = request;
+  const hashes: number[] = [];
+  const offsets: number[] = [];
+  for (const [index, event] of events.entries()) {
+    for (const hash of event.tagHashes) {
+      hashes.push(hash);
+      offsets.push(index + 1);
+    }
+  }
+  const texts = (records: readonly EventRecord[], pick: (record: EventRecord) => string | null): Buffer | null =>
+    records.length > 0 ? binaryArray('text', records.map(pick)) : null;
+  const integers = (values: readonly (number | null)[]): Buffer | null =>
+    values.length > 0 ? binaryArray('bigint', values) : null;
+
+  const [outcome] = await db.rows(COMMIT, [
+    request.storeId,
+    request.time,
+    origin,
+    texts(events, (event) => event.tenant),
+    texts(events, (event) => event.type),
+    texts(events, (event) => event.id),
+    integers(events.map((event) => event.occurredAt)),
+    texts(events, (event) => event.tags),
+    texts(events, (event) => event.payload),
+    integers(hashes),
+    integers(offsets),
+    texts(unusedIds, (event) => event.tenant),
+    texts(unusedIds, (event) => event.id),
+    unmatched.length > 0 ? JSON.stringify(unmatched) : null,
+  ]);
+  const [storeId, head, idTaken, matched] = outcome as [string, number, boolean, string | null];
+  return { storeId, head, idTaken, matched: matched ? JSON.parse(matched) : [] };
+}
+
+export async function read(
+  db: Executor,
+  selectors: readonly Selector[],
+  limit: number,
+): Promise<LogPosition & { rows: EventRow[] }> {
+  const rows = (await db.rows(READ, [JSON.stringify(selectors), limit])) as EventRow[];
+  const [, storeId, , , head] = rows.shift() as EventRow;
+  return { storeId, head, rows };
+}
+
+export async function scan(
+  db: Executor,
+  { types, after, until, maxBytes, separator }: ScanRequest,
+): Promise<ScanResult> {
+  const sql = 'select * from diascope.diascope_scan($1, $2, $3, $4, $5)';
+  const [result] = await db.rows(sql, [types, after, until, maxBytes, separator]);
+  const [storeId, head, count, bytes, text] = result as [string, number, number, number, string | null];
+  return { storeId, head, count, bytes, text };
+}

@@ -1,0 +1,108 @@
+import type { Executor } from '../database.js';
+import type { ValueType } from '../dialect.js';
+import { perShape } from '../per-shape.js';
+import {
+  type ColumnShape,
+  columnList,
+  columnsAt,
+  keyColumns,
+  type Row,
+  type RowShape,
+  replaceOnConflict,
+  rowReader,
+  selectList,
+  toParameter,
+} from '../row-shape.js';
+import { binaryArray, type ElementType } from './binary-array.js';
+import { dialect } from './dialect.js';
+
+/** Every other type travels as text, and is cast. */
+const NATIVE: Partial<Record<ValueType, ElementType>> = {
+  text: 'text',
+  integer: 'bigint',
+  real: 'float8',
+  boolean: 'boolean',
+};
+
+const planOf = perShape((shape) => {
+  const table = dialect.table(shape.table);
+  const key = keyColumns(shape);
+  const insert = `insert into ${table} (${columnList(shape.columns)}) select ${unnested(shape.columns)}`;
+  return {
+    key,
+    insert,
+    upsert: `${insert} ${replaceOnConflict(shape)}`,
+    load: `select ${selectList(dialect, shape.columns)}, k.n from ${probes(key)},
+      lateral (select * from ${table} t where ${equalToProbe(key)} limit 1) t`,
+    delete: `delete from ${table} where ctid = any(array(
+      select (select ctid from ${table} t where ${equalToProbe(key)}) from ${probes(key)}))`,
+    read: rowReader(dialect, shape.columns),
+  };
+});
+
+export async function loadRows(tx: Executor, shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
+  const { load, key, read } = planOf(shape);
+  const found = new Array<Row | undefined>(keys.length).fill(undefined);
+  if (keys.length === 0) return found;
+  for (const selected of await tx.rows(load, arraysOf(key, keys)))
+    found[(selected.pop() as number) - 1] = read(selected);
+  return found;
+}
+
+export async function matchRows(
+  tx: Executor,
+  shape: RowShape,
+  slots: readonly number[],
+  values: readonly Row[],
+  limit: number,
+): Promise<Row[]> {
+  const { key, read } = planOf(shape);
+  const columns = columnsAt(shape, slots);
+  // A lateral subquery with a LIMIT can only be a nested loop, which keeps the order of both sides.
+  const sql = `select ${selectList(dialect, shape.columns)} from ${probes(columns)}, lateral (
+      select * from ${dialect.table(shape.table)} t where ${equalToProbe(columns)}
+      order by ${columnList(key)} limit ${limit}
+    ) t limit ${limit}`;
+  return (await tx.rows(sql, arraysOf(columns, values))).map(read);
+}
+
+export async function writeRows(tx: Executor, shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
+  const { insert, upsert } = planOf(shape);
+  if (rows.length > 0) await tx.rows(replace ? upsert : insert, arraysOf(shape.columns, rows));
+}
+
+export async function deleteRows(tx: Executor, shape: RowShape, keys: readonly Row[]): Promise<void> {
+  const plan = planOf(shape);
+  if (keys.length > 0) await tx.rows(plan.delete, arraysOf(plan.key, keys));
+}
+
+/** One array for each of `columns`, from the first values of the rows. */
+function arraysOf(columns: readonly ColumnShape[], rows: readonly Row[]): Buffer[] {
+  return columns.map(({ type }, slot) =>
+    binaryArray(
+      NATIVE[type] ?? 'text',
+      rows.map((row) => toParameter(dialect, type, row[slot] ?? null)),
+    ),
+  );
+}
+
+function arrayParameter({ type }: ColumnShape, index: number): string {
+  return `$${index + 1}::${NATIVE[type] ?? 'text'}[]`;
+}
+
+function cast(expression: string, { type }: ColumnShape): string {
+  return NATIVE[type] ? expression : `${expression}::${dialect.codecs[type].sqlType}`;
+}
+
+/** In a select list, arrays unnest side by side without being stored first. */
+function unnested(columns: readonly ColumnShape[]): string {
+  return columns.map((column, index) => cast(`unnest(${arrayParameter(column, index)})`, column)).join(', ');
+}
+
+function probes(columns: readonly ColumnShape[]): string {
+  return `unnest(${columns.map(arrayParameter)}) with ordinality k(${columns.map((_, index) => `c${index}`)}, n)`;
+}
+
+function equalToProbe(columns: readonly ColumnShape[]): string {
+  return columns.map((column, index) => `${columnList([column], 't.')} = ${cast(`k.c${index}`, column)}`).join(' and ');
+}

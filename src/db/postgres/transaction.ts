@@ -1,0 +1,41 @@
+import type { Transaction } from '../database.js';
+import type { Row, RowShape } from '../row-shape.js';
+import type { Topic } from '../signals.js';
+import { PostgresExecutor } from './executor.js';
+import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
+
+export class PostgresTransaction extends PostgresExecutor implements Transaction {
+  readonly topics = new Set<Topic>();
+
+  async script(statements: readonly string[]): Promise<void> {
+    await this.send({ text: statements.join(';\n') });
+  }
+
+  lockSchema(): Promise<void> {
+    return this.script(["select pg_advisory_xact_lock(hashtextextended('diascope schema', 0))"]);
+  }
+
+  notify(topic: Topic): void {
+    this.topics.add(topic);
+  }
+
+  loadRows(shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
+    return loadRows(this, shape, keys);
+  }
+
+  matchRows(shape: RowShape, slots: readonly number[], values: readonly Row[], limit: number): Promise<Row[]> {
+    return matchRows(this, shape, slots, values, limit);
+  }
+
+  insertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
+    return writeRows(this, shape, rows, false);
+  }
+
+  upsertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
+    return writeRows(this, shape, rows, true);
+  }
+
+  deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void> {
+    return deleteRows(this, shape, keys);
+  }
+}

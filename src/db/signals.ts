@@ -1,0 +1,46 @@
+/** `log`: events were appended. `progress`: a read model moved or changed state. */
+export type Topic = 'log' | 'progress';
+
+export const TOPICS: readonly Topic[] = ['log', 'progress'];
+
+/** Starts relaying other processes' commits to `signals`, and returns what stops it. */
+export type SignalSource = (signals: Signals) => () => void;
+
+/**
+ * Hints that something may have changed. Whoever hears one looks at the database for the truth, so a spurious signal
+ * costs a query, and a lost one is made up for by the source's polling.
+ */
+export class Signals {
+  readonly #listeners = new Map(TOPICS.map((topic) => [topic, new Set<() => void>()]));
+  readonly #source: SignalSource;
+  #watchers = 0;
+  #stopSource: (() => void) | undefined;
+
+  constructor(source: SignalSource) {
+    this.#source = source;
+  }
+
+  /** Hears this process's commits, and others' only while somebody watches. It holds no timer or connection. */
+  on(topic: Topic, listener: () => void): () => void {
+    this.#listeners.get(topic)?.add(listener);
+    return () => void this.#listeners.get(topic)?.delete(listener);
+  }
+
+  /** Hears every process's commits, until the returned function is called. */
+  watch(topic: Topic, listener: () => void): () => void {
+    const off = this.on(topic, listener);
+    if (this.#watchers++ === 0) this.#stopSource = this.#source(this);
+    return () => {
+      off();
+      if (--this.#watchers === 0) this.#stopSource?.();
+    };
+  }
+
+  emit(topic: Topic): void {
+    for (const listener of this.#listeners.get(topic) ?? []) listener();
+  }
+
+  emitAll(): void {
+    for (const topic of TOPICS) this.emit(topic);
+  }
+}

@@ -1,0 +1,123 @@
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { DiascopeError, messageOf } from '../../errors.js';
+import type { Database, Query } from '../database.js';
+import { closedError } from '../database-error.js';
+import type { LogStore } from '../log-store.js';
+import { Signals } from '../signals.js';
+import { Connection, whenUnlocked } from './connection.js';
+import { builder, dialect } from './dialect.js';
+import { commit, read, scan } from './log-store.js';
+import { pollForCommits } from './signal-source.js';
+import { HAS_TABLE, SqliteTransaction } from './transaction.js';
+
+const SETTINGS = `
+  pragma journal_mode = wal;
+  pragma synchronous = full;
+  pragma cache_size = -48000;
+  pragma journal_size_limit = ${64 * 2 ** 20}`;
+
+export async function openSqlite(target: string): Promise<Database> {
+  // Two connections cannot share memory, so `:memory:` is a file that goes away at close.
+  const scratch = target === ':memory:' ? mkdtempSync(join(tmpdir(), 'diascope-')) : undefined;
+  const path = scratch ? join(scratch, 'store.db') : target;
+  let writer: Connection | undefined;
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    // Only when it is missing: closing a descriptor would drop the locks that this process holds on the file.
+    if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
+    writer = new Connection(path);
+    await whenUnlocked(() => writer?.native.exec(SETTINGS));
+    return new SqliteDatabase(writer, new Connection(path), scratch);
+  } catch (cause) {
+    writer?.native.close();
+    throw new DiascopeError('CANNOT_OPEN', `Cannot open ${path} as a SQLite store. ${messageOf(cause)}`, { cause });
+  }
+}
+
+class SqliteDatabase implements Database {
+  readonly dialect = dialect;
+  readonly sql = builder;
+  readonly signals: Signals;
+  readonly #writer: Connection;
+  readonly #reader: Connection;
+  readonly #scratch: string | undefined;
+  #lastTurn: Promise<unknown> = Promise.resolve();
+  #closed = false;
+
+  readonly log: LogStore = {
+    commit: (request) =>
+      this.transaction((tx) => {
+        tx.notify('log');
+        return tx.use((connection) => commit(connection, request));
+      }),
+    read: (selectors, limit) => this.#read((connection) => read(connection, selectors, limit)),
+    scan: (request) => this.#read((connection) => scan(connection, request)),
+  };
+
+  constructor(writer: Connection, reader: Connection, scratch: string | undefined) {
+    this.#writer = writer;
+    this.#reader = reader;
+    this.#scratch = scratch;
+    this.signals = new Signals(pollForCommits(writer));
+  }
+
+  async all<Result>(query: Query<Result>): Promise<Result[]> {
+    const { sql, parameters } = query.compile(builder);
+    const rows = await this.#read((connection) => connection.prepare(sql).readonly && connection.all(sql, parameters));
+    return rows ? (rows as Result[]) : this.transaction((tx) => tx.all(query));
+  }
+
+  run(query: Query<unknown>): Promise<number> {
+    return this.transaction((tx) => tx.run(query));
+  }
+
+  rows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]> {
+    return this.#read((connection) => connection.prepareArrays(sql).all(...parameters) as unknown[][]);
+  }
+
+  async hasTable(name: string): Promise<boolean> {
+    return (await this.rows(HAS_TABLE, [name])).length > 0;
+  }
+
+  transaction<Result>(work: (tx: SqliteTransaction) => Promise<Result>): Promise<Result> {
+    if (this.#closed) return Promise.reject(closedError());
+    const turn = this.#lastTurn.then(() => this.#transact(work));
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#lastTurn;
+    this.#reader.native.close();
+    this.#writer.native.close();
+    if (this.#scratch) rmSync(this.#scratch, { recursive: true, force: true });
+  }
+
+  /** The writer's cache is the warm one, but while it is in a transaction it would show uncommitted rows. */
+  #read<Result>(work: (connection: Connection) => Result): Promise<Result> {
+    return whenUnlocked(() => {
+      if (this.#closed) throw closedError();
+      return work(this.#writer.native.inTransaction ? this.#reader : this.#writer);
+    });
+  }
+
+  async #transact<Result>(work: (tx: SqliteTransaction) => Promise<Result>): Promise<Result> {
+    // In a turn of its own, no other code of the process runs while the lock is held, and could block on it.
+    await nextTurn();
+    await whenUnlocked(() => this.#writer.prepare('begin immediate').run());
+    const tx = new SqliteTransaction(this.#writer);
+    try {
+      const result = await work(tx);
+      await tx.use((connection) => connection.prepare('commit').run());
+      for (const topic of tx.topics) this.signals.emit(topic);
+      return result;
+    } finally {
+      tx.end();
+      this.#writer.rollBack();
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import { DummyDriver, Kysely, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler } from 'kysely';
+import type { QueryBuilder } from '../database.js';
+import { type Dialect, quote } from '../dialect.js';
+
+const afterSortKey = (column: string): string => `substr(${column}, instr(${column}, ' ') + 1)`;
+
+export const dialect: Dialect = {
+  codecs: {
+    text: { sqlType: 'text' },
+    integer: { sqlType: 'integer' },
+    bigint: {
+      sqlType: 'integer',
+      write: (value) => BigInt(value as string),
+      select: (column) => `cast(${column} as text)`,
+    },
+    real: { sqlType: 'real' },
+    decimal: {
+      sqlType: 'text',
+      write: (value) => withSortKey(value as string),
+      select: afterSortKey,
+      expose: afterSortKey,
+    },
+    boolean: { sqlType: 'integer', write: (value) => (value ? 1 : 0), read: (selected) => selected === 1 },
+    timestamp: {
+      sqlType: 'integer',
+      expose: (column) => `strftime('%Y-%m-%dT%H:%M:%fZ', ${column} / 1000.0, 'unixepoch')`,
+    },
+    uuid: { sqlType: 'text' },
+    json: { sqlType: 'text' },
+  },
+  table: quote,
+  parameter: () => '?',
+  oneOf: (column, placeholder, values) => ({
+    sql: `${column} in (select value from json_each(${placeholder}))`,
+    parameter: `[${values.map((value) => (typeof value === 'bigint' ? value : JSON.stringify(value)))}]`,
+  }),
+  keyedTable: ' without rowid',
+  beforeTables: [],
+  afterTables: [],
+  sequenceKey: 'integer primary key',
+};
+
+export const builder: QueryBuilder = new Kysely({
+  dialect: {
+    createAdapter: () => new SqliteAdapter(),
+    createDriver: () => new DummyDriver(),
+    createIntrospector: (db) => new SqliteIntrospector(db),
+    createQueryCompiler: () => new SqliteQueryCompiler(),
+  },
+});
+
+/** SQLite has no exact decimals, so one is kept as text, behind a prefix that sorts as the number does. */
+function withSortKey(decimal: string): string {
+  const [whole = '', fraction = ''] = decimal.replace('-', '').split('.');
+  const magnitude = String(whole.length).padStart(2, '0') + whole + fraction;
+  if (!decimal.startsWith('-')) return `P${magnitude} ${decimal}`;
+  return `N${magnitude.replace(/\d/g, (digit) => String(9 - Number(digit)))}~ ${decimal}`;
+}

@@ -1,0 +1,133 @@
+import {
+  type CommitOutcome,
+  EVENT_COLUMNS,
+  type EventRow,
+  type LogCommit,
+  type LogPosition,
+  SCAN_BYTES,
+  SCAN_FIELDS,
+  type ScanRequest,
+  type ScanResult,
+  type Selector,
+} from '../log-store.js';
+import type { Connection } from './connection.js';
+import { insertAll } from './row-access.js';
+
+const POSITION = `
+  select store_id as storeId, (select coalesce(max(sequence), 0) from diascope_events) as head from diascope_store`;
+
+const NTH_WITH_TAG = 'select sequence from diascope_tags where hash = ? and sequence > ? order by 1 limit 1 offset 63';
+
+const WITH_TAGS = `
+  select e.sequence from diascope_tags t cross join diascope_events e on e.sequence = t.sequence
+  where t.hash = @hash and t.sequence > @after and e.tenant = @tenant and e.payload is not null
+    and (@types is null or e.type in (select value from json_each(@types)))
+    and not exists (select 1 from json_each(@tags) where instr(e.tags, value) = 0)
+  order by t.sequence limit 0 + @limit`;
+
+const OF_TYPE = `
+  select sequence from diascope_events indexed by diascope_events_by_tenant
+  where tenant = ? and type = ? and sequence > ? and payload is not null order by sequence limit 0 + ?`;
+
+const NEXT_TYPE = `
+  select type from diascope_events indexed by diascope_events_by_tenant
+  where tenant = ? and type > ? and payload is not null order by type limit 1`;
+
+const BY_SEQUENCE = `
+  select ${EVENT_COLUMNS} from diascope_events where sequence in (select value from json_each(?)) order by sequence`;
+
+const INSERT_EVENTS = 'insert into diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)';
+
+/** Call it inside a write transaction. */
+export function commit(connection: Connection, request: LogCommit): CommitOutcome {
+  const { storeId, head } = position(connection);
+  const findId = connection.prepareArrays('select 1 from diascope_events where tenant = ? and id = ?');
+  const idTaken = request.unusedIds.some(({ tenant, id }) => findId.get(tenant, id));
+  const matched = request.unmatched.flatMap((selector, index) =>
+    match(connection, selector, 1).length ? [index] : [],
+  );
+  if (storeId === request.storeId && !idTaken && matched.length === 0) {
+    const tags: [number, number][] = [];
+    insertAll(connection, INSERT_EVENTS, '', 8, request.events, (event, parameters, index) => {
+      const sequence = head + index + 1;
+      parameters.push(
+        sequence,
+        request.time,
+        event.occurredAt,
+        event.tenant,
+        event.type,
+        event.id,
+        event.tags,
+        event.payload,
+      );
+      for (const hash of event.tagHashes) tags.push([hash, sequence]);
+    });
+    insertAll(connection, 'insert into diascope_tags (hash, sequence)', '', 2, tags, (tag, parameters) =>
+      parameters.push(...tag),
+    );
+  }
+  return { storeId, head, idTaken, matched };
+}
+
+export function read(
+  connection: Connection,
+  selectors: readonly Selector[],
+  limit: number,
+): LogPosition & { rows: EventRow[] } {
+  return connection.snapshot(() => {
+    const sequences = new Set(selectors.flatMap((selector) => match(connection, selector, limit)));
+    const first = [...sequences].sort((a, b) => a - b).slice(0, limit);
+    const rows = first.length ? (connection.prepareArrays(BY_SEQUENCE).all(JSON.stringify(first)) as EventRow[]) : [];
+    return { ...position(connection), rows };
+  });
+}
+
+export function scan(connection: Connection, { types, after, until, maxBytes, separator }: ScanRequest): ScanResult {
+  const source = types
+    ? 'diascope_events indexed by diascope_events_by_type where type in (select value from json_each(@types)) and'
+    : 'diascope_events not indexed where';
+  const events = `${source} sequence > @after and sequence <= @until and payload is not null`;
+  const sql = `
+    select position.*, count, bytes, case when bytes <= @maxBytes
+      then (select group_concat(concat_ws(@separator, ${SCAN_FIELDS}), @separator) from ${events}) end as text
+    from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`;
+  return connection.prepare(sql).get({ types: JSON.stringify(types), after, until, maxBytes, separator }) as ScanResult;
+}
+
+function position(connection: Connection): LogPosition {
+  return connection.prepare(POSITION).get() as LogPosition;
+}
+
+/** Sequences that match, in no order, among which are the first `limit` that do. */
+function match(connection: Connection, selector: Selector, limit: number): number[] {
+  const { tenant, after, types, tags } = selector;
+  if (tags.length > 0) {
+    const hash = rarestTag(connection, selector);
+    const parameters = {
+      hash,
+      after,
+      tenant,
+      limit,
+      types: types && JSON.stringify(types),
+      tags: JSON.stringify(tags),
+    };
+    return connection.prepare(WITH_TAGS).pluck().all(parameters) as number[];
+  }
+  const ofType = connection.prepare(OF_TYPE).pluck();
+  return (types ?? typesOf(connection, tenant)).flatMap((type) => ofType.all(tenant, type, after, limit) as number[]);
+}
+
+/** The tag whose next events lie furthest apart. */
+function rarestTag(connection: Connection, { tagHashes, after }: Selector): number | undefined {
+  if (tagHashes.length === 1) return tagHashes[0];
+  const nth = connection.prepare(NTH_WITH_TAG).pluck();
+  const reaches = tagHashes.map((hash) => (nth.get(hash, after) as number | undefined) ?? Number.POSITIVE_INFINITY);
+  return tagHashes[reaches.indexOf(Math.max(...reaches))];
+}
+
+function typesOf(connection: Connection, tenant: string): string[] {
+  const next = connection.prepare(NEXT_TYPE).pluck();
+  const types: string[] = [];
+  for (let type = next.get(tenant, ''); typeof type === 'string'; type = next.get(tenant, type)) types.push(type);
+  return types;
+}

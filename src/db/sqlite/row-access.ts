@@ -1,0 +1,105 @@
+import { perShape } from '../per-shape.js';
+import {
+  type ColumnShape,
+  columnList,
+  columnsAt,
+  keyColumns,
+  type Row,
+  type RowShape,
+  replaceOnConflict,
+  rowReader,
+  selectList,
+} from '../row-shape.js';
+import type { Connection } from './connection.js';
+import { dialect } from './dialect.js';
+
+/** Rows share a statement up to about this many values, which spreads the cost of each call into SQLite. */
+const VALUES_PER_STATEMENT = 500;
+
+const planOf = perShape((shape) => ({
+  table: dialect.table(shape.table),
+  select: `select ${selectList(dialect, shape.columns)} from ${dialect.table(shape.table)} t`,
+  read: rowReader(dialect, shape.columns),
+  bindKey: binder(keyColumns(shape)),
+  bindRow: binder(shape.columns),
+}));
+
+export function loadRows(connection: Connection, shape: RowShape, keys: readonly Row[]): (Row | undefined)[] {
+  const { select, read, bindKey } = planOf(shape);
+  const statement = connection.prepareArrays(`${select} where ${equalTo(keyColumns(shape))}`);
+  return keys.map((key) => {
+    const selected = statement.get(bindKey(key, [])) as unknown[] | undefined;
+    return selected && read(selected);
+  });
+}
+
+export function matchRows(
+  connection: Connection,
+  shape: RowShape,
+  slots: readonly number[],
+  values: readonly Row[],
+  limit: number,
+): Row[] {
+  const { select, read } = planOf(shape);
+  const columns = columnsAt(shape, slots);
+  const order = columnList(keyColumns(shape), 't.');
+  // A bare `limit ?` would make SQLite plan the statement again at every call.
+  const statement = connection.prepareArrays(`${select} where ${equalTo(columns)} order by ${order} limit 0 + ?`);
+  const bind = binder(columns);
+  const rows: Row[] = [];
+  for (const value of values) {
+    for (const selected of statement.all(bind(value, []), limit - rows.length)) rows.push(read(selected as unknown[]));
+    if (rows.length === limit) break;
+  }
+  return rows;
+}
+
+export function writeRows(connection: Connection, shape: RowShape, rows: readonly Row[], replace: boolean): void {
+  const { table, bindRow } = planOf(shape);
+  const insert = `insert into ${table} (${columnList(shape.columns)})`;
+  insertAll(connection, insert, replace ? replaceOnConflict(shape) : '', shape.columns.length, rows, bindRow);
+}
+
+export function deleteRows(connection: Connection, shape: RowShape, keys: readonly Row[]): void {
+  const { table, bindKey } = planOf(shape);
+  const statement = connection.prepare(`delete from ${table} where ${equalTo(keyColumns(shape))}`);
+  for (const key of keys) statement.run(bindKey(key, []));
+}
+
+/** Inserts `items`, many to a statement. `bind` pushes the `width` parameters of one. */
+export function insertAll<Item>(
+  connection: Connection,
+  head: string,
+  tail: string,
+  width: number,
+  items: readonly Item[],
+  bind: (item: Item, parameters: unknown[], index: number) => unknown,
+): void {
+  let index = 0;
+  for (const size of [Math.ceil(VALUES_PER_STATEMENT / width), 1]) {
+    if (index + size > items.length) continue;
+    const statement = connection.prepare(`${head} values ${Array(size).fill(`(${Array(width).fill('?')})`)} ${tail}`);
+    while (index + size <= items.length) {
+      const parameters: unknown[] = [];
+      for (const end = index + size; index < end; index++) bind(items[index] as Item, parameters, index);
+      statement.run(...parameters);
+    }
+  }
+}
+
+function equalTo(columns: readonly ColumnShape[]): string {
+  return columns.map((column) => `${columnList([column])} = ?`).join(' and ');
+}
+
+/** Pushes the parameters for the first values of a row, one for each of `columns`. */
+function binder(columns: readonly ColumnShape[]): (row: Row, parameters: unknown[]) => unknown[] {
+  const writers = columns.map(({ type }) => dialect.codecs[type].write);
+  return (row, parameters) => {
+    for (let slot = 0; slot < writers.length; slot++) {
+      const write = writers[slot];
+      const value = row[slot] ?? null;
+      parameters.push(write && value !== null ? write(value) : value);
+    }
+    return parameters;
+  };
+}

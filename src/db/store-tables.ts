@@ -1,0 +1,36 @@
+/** The tables of the store's core, for typed queries. Other parts add theirs with `db.sql.withTables()`. */
+export interface StoreTables {
+  diascope_store: { format: number; store_id: string; token_key: string };
+  diascope_events: {
+    sequence: number;
+    tenant: string;
+    id: string;
+    type: string;
+    time: number;
+    occurred_at: number | null;
+    tags: string | null;
+    /** Null once the event is erased. */
+    payload: string | null;
+  };
+  diascope_tags: { hash: number; sequence: number };
+  diascope_generations: {
+    id: number;
+    name: string;
+    kind: string;
+    version: number;
+    state: 'live' | 'building' | 'retired';
+    shape: string;
+    samples: string | null;
+    created_at: number;
+  };
+  diascope_checkpoints: { generation: number; partition: number; position: number; revision: number };
+  diascope_dead_letters: {
+    generation: number;
+    sequence: number;
+    tenant: string;
+    type: string;
+    code: string;
+    message: string;
+    parked_at: number;
+  };
+}

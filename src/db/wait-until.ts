@@ -1,0 +1,26 @@
+import { Alarm } from './alarm.js';
+import type { Signals, Topic } from './signals.js';
+
+const LONGEST_POLL_MS = 50;
+
+/** Asks `holds` until it says yes or the time is up: at each signal, with polling behind it. It asks at least once. */
+export async function waitUntil(
+  signals: Signals,
+  topic: Topic,
+  timeoutMs: number,
+  holds: () => Promise<boolean>,
+): Promise<boolean> {
+  const deadline = performance.now() + timeoutMs;
+  const alarm = new Alarm();
+  const off = signals.on(topic, alarm.ring);
+  try {
+    for (let pollMs = 2; !(await holds()); pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS)) {
+      const leftMs = deadline - performance.now();
+      if (leftMs <= 0) return false;
+      await alarm.wait(Math.min(pollMs, leftMs));
+    }
+    return true;
+  } finally {
+    off();
+  }
+}

@@ -1,0 +1,55 @@
+import type { Selector } from '../db/log-store.js';
+import type { PendingWrite } from './pending-write.js';
+
+const MAX_EVENTS = 10_000;
+const MAX_SIZE = 8 * 2 ** 20;
+
+/**
+ * Writes that can share a commit. The database checks them all against what is stored before any of them is, which
+ * equals running them one by one only if none depends on one ahead of it. So such a write waits for the next group.
+ */
+export class CommitGroup {
+  readonly #writes: PendingWrite[] = [];
+  /** What the first `#noted` writes add, for the writes behind them to be compared with. */
+  readonly #marks = new Set<string | number>();
+  #noted = 0;
+  #events = 0;
+  #size = 0;
+
+  /** Adds `write`, unless the group is full or the write may depend on it. The first is always added. */
+  admit(write: PendingWrite): boolean {
+    this.#events += write.fresh.length + write.conditions.length;
+    this.#size += write.size;
+    if (this.#writes.length > 0 && (this.#events > MAX_EVENTS || this.#size > MAX_SIZE || this.#affects(write)))
+      return false;
+    this.#writes.push(write);
+    return true;
+  }
+
+  #affects({ tenant, named, conditions }: PendingWrite): boolean {
+    if (named.length === 0 && conditions.length === 0) return false;
+    for (; this.#noted < this.#writes.length; this.#noted++) this.#note(this.#writes[this.#noted] as PendingWrite);
+    return (
+      named.some(({ id }) => this.#marks.has(idMark(tenant, id))) ||
+      conditions.some(({ selectors }) => selectors.some((selector) => this.#mayMatch(selector)))
+    );
+  }
+
+  #note({ tenant, fresh, named }: PendingWrite): void {
+    for (const { id } of named) this.#marks.add(idMark(tenant, id));
+    for (const { type, tagHashes } of fresh) {
+      this.#marks.add(tenant).add(typeMark(tenant, type));
+      for (const hash of tagHashes) this.#marks.add(hash);
+    }
+  }
+
+  #mayMatch({ tenant, types, tagHashes }: Selector): boolean {
+    return (
+      tagHashes.every((hash) => this.#marks.has(hash)) &&
+      (types ? types.some((type) => this.#marks.has(typeMark(tenant, type))) : this.#marks.has(tenant))
+    );
+  }
+}
+
+const idMark = (tenant: string, id: string): string => `${tenant}\0id\0${id}`;
+const typeMark = (tenant: string, type: string): string => `${tenant}\0type\0${type}`;

@@ -1,0 +1,18 @@
+import { randomUUID } from 'node:crypto';
+
+const IDS_PER_PREFIX = 0x10000;
+
+let millisecond = 0;
+let prefix = '';
+let counter = 0;
+
+/** A version 7 UUID. Those of one millisecond count upwards, so a batch's ids land side by side in the index. */
+export function newEventId(now: number): string {
+  if (now !== millisecond || counter === IDS_PER_PREFIX) {
+    const time = now.toString(16).padStart(12, '0');
+    prefix = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15, 32)}`;
+    millisecond = now;
+    counter = 0;
+  }
+  return prefix + (counter++).toString(16).padStart(4, '0');
+}

@@ -1,0 +1,14 @@
+export const LIMITS = {
+  tenantBytes: 256,
+  idBytes: 512,
+  typeBytes: 1024,
+  /** Type, payload and tags together. */
+  eventBytes: 2 ** 20,
+  eventsPerAppend: 100_000,
+  bytesPerAppend: 128 * 2 ** 20,
+  conditionsPerAppend: 1000,
+  queryItems: 100,
+  valuesPerQueryItem: 100,
+  defaultEventsPerPage: 1000,
+  eventsPerPage: 100_000,
+} as const;

@@ -1,0 +1,138 @@
+import type { Database } from '../db/database.js';
+import type { LogPosition } from '../db/log-store.js';
+import { waitUntil } from '../db/wait-until.js';
+import { DiascopeError } from '../errors.js';
+import type { NewEvent, StoredEvent } from '../events/envelope.js';
+import { show } from '../text.js';
+import type { AppendCondition } from './append-condition.js';
+import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
+import { LIMITS } from './limits.js';
+import { LogEntry } from './log-entry.js';
+import { type AppendOptions, PendingWrite } from './pending-write.js';
+import { Scanner } from './scanner.js';
+import { Subscriptions } from './subscriptions.js';
+import { Tokens } from './tokens.js';
+import { Writer, type Written } from './writer.js';
+
+export interface AppendResult extends Written {
+  /** Present it to a read that must see this write. */
+  readonly token: string;
+}
+
+export interface ReadOptions {
+  /** Every event by default. */
+  readonly query?: EventQuery | undefined;
+  readonly afterSequence?: number | undefined;
+  readonly limit?: number | undefined;
+}
+
+export interface SubscribeOptions extends Omit<ReadOptions, 'limit'> {
+  /** Ends the iteration. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface EventPage {
+  readonly events: StoredEvent[];
+  /** Whether another matching event lies beyond this page. */
+  readonly hasMore: boolean;
+  readonly storeId: string;
+  /** Fails an append if an event matches the query beyond those of this page. */
+  readonly condition: AppendCondition;
+}
+
+/** The log of one store. Callers have checked the tenant. */
+export class Log {
+  readonly tokens: Tokens;
+  readonly writer: Writer;
+  readonly #db: Database;
+  readonly #subscriptions: Subscriptions;
+
+  static async open(db: Database): Promise<Log> {
+    const [store] = await db.all(db.sql.selectFrom('diascope_store').select(['store_id', 'token_key']));
+    const { store_id, token_key } = store as NonNullable<typeof store>;
+    return new Log(db, store_id, new Tokens([token_key]));
+  }
+
+  private constructor(db: Database, storeId: string, tokens: Tokens) {
+    this.#db = db;
+    this.tokens = tokens;
+    this.writer = new Writer(db, storeId);
+    this.#subscriptions = new Subscriptions(db);
+  }
+
+  async append(tenant: string, events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
+    const { storeId, events: appended } = await this.writer.write(new PendingWrite(tenant, events, options));
+    const { tokens } = this;
+    let token: string | undefined;
+    return {
+      storeId,
+      events: appended,
+      // Signing costs more than the rest of a small append, and many writers never look.
+      get token(): string {
+        const last = appended.reduce((highest, { sequence }) => Math.max(highest, sequence), 0);
+        const first = appended.reduce((lowest, { sequence }) => Math.min(lowest, sequence), last);
+        token ??= tokens.issue({ storeId, tenant, first, last });
+        return token;
+      },
+    };
+  }
+
+  async read(tenant: string, options: ReadOptions = {}): Promise<EventPage> {
+    const { entries, hasMore, storeId, head } = await this.readEntries(tenant, options);
+    const afterSequence = hasMore ? entries.at(-1)?.sequence : head;
+    const condition = { failIfEventsMatch: options.query ?? '*', afterSequence, store: storeId };
+    return { events: entries.map((entry) => entry.toJSON()), hasMore, storeId, condition };
+  }
+
+  /** One page of a tenant's events and the log's position, from one snapshot. */
+  async readEntries(
+    tenant: string,
+    options: ReadOptions,
+  ): Promise<LogPosition & { entries: LogEntry[]; hasMore: boolean }> {
+    const { query = '*', afterSequence = 0, limit = LIMITS.defaultEventsPerPage } = options;
+    checkSequence(afterSequence, 'afterSequence');
+    if (!Number.isInteger(limit) || limit < 1 || limit > LIMITS.eventsPerPage) {
+      throw new DiascopeError(
+        'INVALID_QUERY',
+        `limit must be from 1 to ${LIMITS.eventsPerPage}, but is ${show(limit)}`,
+      );
+    }
+    const { storeId, head, rows } = await this.#db.log.read(toSelectors(tenant, query, afterSequence), limit + 1);
+    return {
+      storeId,
+      head,
+      entries: rows.slice(0, limit).map((row) => new LogEntry(row)),
+      hasMore: rows.length > limit,
+    };
+  }
+
+  subscribe(
+    tenant: string,
+    { query = '*', afterSequence = 0, signal }: SubscribeOptions = {},
+  ): AsyncGenerator<StoredEvent, void> {
+    checkSequence(afterSequence, 'afterSequence');
+    return this.#subscriptions.follow(toSelectors(tenant, query, afterSequence), afterSequence, signal);
+  }
+
+  /** Reads every tenant's events of the given types, or of all types. */
+  scanner(types: readonly string[] | null = null): Scanner {
+    return new Scanner(this.#db.log, types);
+  }
+
+  async position(): Promise<LogPosition> {
+    const { table } = this.#db.dialect;
+    const sql = `select store_id, (select coalesce(max(sequence), 0) from ${table('diascope_events')}) from ${table('diascope_store')}`;
+    const [[storeId, head]] = (await this.#db.rows(sql, [])) as [[string, number]];
+    return { storeId, head };
+  }
+
+  /** Whether the log reached `sequence` in time. */
+  waitFor(sequence: number, timeoutMs: number): Promise<boolean> {
+    return waitUntil(this.#db.signals, 'log', timeoutMs, async () => (await this.position()).head >= sequence);
+  }
+
+  close(): Promise<void> {
+    this.#subscriptions.close();
+    return this.writer.close();
+  }
+}

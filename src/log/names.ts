@@ -1,0 +1,14 @@
+import { DiascopeError } from '../errors.js';
+import { exceedsBytes, show, textFault } from '../text.js';
+import { LIMITS } from './limits.js';
+
+/** Why `value` cannot be a tenant, an id or a type, or undefined when it can. */
+export function nameFault(value: unknown, maxBytes: number): string | undefined {
+  if (typeof value !== 'string' || value === '') return `must be a text that is not empty, but is ${show(value)}`;
+  return exceedsBytes(value, maxBytes) ? `is longer than ${maxBytes} bytes` : textFault(value);
+}
+
+export function checkTenant(tenant: unknown): asserts tenant is string {
+  const fault = nameFault(tenant, LIMITS.tenantBytes);
+  if (fault) throw new DiascopeError('INVALID_TENANT', `The tenant ${fault}.`);
+}

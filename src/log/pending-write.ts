@@ -1,0 +1,116 @@
+import type { EventRecord } from '../db/log-store.js';
+import { DiascopeError, locate } from '../errors.js';
+import type { NewEvent } from '../events/envelope.js';
+import { type AppendCondition, type CheckedCondition, checkCondition } from './append-condition.js';
+import { LIMITS } from './limits.js';
+import { checkRepeat, type StoredId } from './stored-ids.js';
+import { toRecord } from './to-record.js';
+
+export interface AppendOptions {
+  readonly conditions?: readonly AppendCondition[] | undefined;
+  /** Withdraws the append while it still waits for its turn. One that has begun completes. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Where one event of an append stands in the log. */
+export interface AppendedEvent {
+  readonly id: string;
+  readonly sequence: number;
+  readonly time: Date;
+  /** True when its id was already stored: the position is then that of the first. */
+  readonly duplicate: boolean;
+}
+
+/** One append, checked, on its way through group commit. */
+export class PendingWrite {
+  readonly tenant: string;
+  readonly signal: AbortSignal | undefined;
+  /** The size of its payloads and tags, in UTF-16 units. */
+  readonly size: number = 0;
+  /** Its events that are not known to be stored, each id once. */
+  fresh: EventRecord[] = [];
+  /** Those of `fresh` whose ids the writer chose. */
+  named: EventRecord[] = [];
+  conditions: readonly CheckedCondition[];
+  readonly #records: EventRecord[] = [];
+  readonly #positions = new Map<string, Pick<StoredId, 'sequence' | 'time'>>();
+
+  constructor(tenant: string, events: readonly NewEvent[], { conditions = [], signal }: AppendOptions) {
+    checkCount('events', events, LIMITS.eventsPerAppend);
+    checkCount('conditions', conditions, LIMITS.conditionsPerAppend);
+    this.tenant = tenant;
+    this.signal = signal;
+    const now = Date.now();
+    const byId = new Map<string, EventRecord>();
+    for (const [index, event] of events.entries()) {
+      try {
+        const record = toRecord(tenant, event, now);
+        this.#records.push(record);
+        this.size += record.payload.length + (record.tags?.length ?? 0);
+        const first = event.id === undefined ? undefined : byId.get(event.id);
+        if (first) checkRepeat(first, record);
+        else {
+          this.fresh.push(record);
+          if (event.id !== undefined) byId.set(event.id, record);
+        }
+      } catch (error) {
+        throw locate(error, `events[${index}]`);
+      }
+      if (this.size > LIMITS.bytesPerAppend) throw tooLarge(`holds more than ${LIMITS.bytesPerAppend} bytes`);
+    }
+    this.named = [...byId.values()];
+    this.conditions = conditions.map((condition, index) => {
+      try {
+        return checkCondition(tenant, condition);
+      } catch (error) {
+        throw locate(error, `conditions[${index}]`);
+      }
+    });
+  }
+
+  /** Leaves out the events that the log already has. Throws if one of their ids is stored with other content. */
+  dropStored(stored: ReadonlyMap<string, StoredId>): void {
+    for (const [index, record] of this.#records.entries()) {
+      const first = stored.get(record.id);
+      if (!first) continue;
+      try {
+        checkRepeat(first, record);
+      } catch (error) {
+        throw locate(error, `events[${index}]`);
+      }
+      this.#positions.set(record.id, first);
+    }
+    this.fresh = this.fresh.filter(({ id }) => !stored.has(id));
+    this.named = this.named.filter(({ id }) => !stored.has(id));
+    // A repeat of an append that succeeded would otherwise fail on its own events.
+    if (this.isRepeat) this.conditions = [];
+  }
+
+  /** Whether it has events, and the log already has them all. */
+  get isRepeat(): boolean {
+    return this.#records.length > 0 && this.fresh.length === 0;
+  }
+
+  /** The position of each event as given, once `fresh` is stored after the sequence `after`. */
+  appended(after: number, time: number): AppendedEvent[] {
+    const hasRepeats = this.fresh.length < this.#records.length;
+    const date = new Date(time);
+    let sequence = after;
+    return this.#records.map(({ id }) => {
+      const first = hasRepeats ? this.#positions.get(id) : undefined;
+      if (first) return { id, sequence: first.sequence, time: new Date(first.time), duplicate: true };
+      sequence++;
+      if (hasRepeats) this.#positions.set(id, { sequence, time });
+      return { id, sequence, time: date, duplicate: false };
+    });
+  }
+}
+
+function checkCount(name: string, list: unknown, limit: number): void {
+  if (!Array.isArray(list)) throw new DiascopeError('INVALID_ARGUMENT', `The ${name} of an append must be an array.`);
+  if (list.length > limit) throw tooLarge(`has ${list.length} ${name}, and the limit is ${limit}`);
+}
+
+function tooLarge(problem: string): DiascopeError {
+  return new DiascopeError('APPEND_TOO_LARGE', `This append ${problem}. Split it into several.`);
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import type { LogPosition, LogStore } from '../db/log-store.js';
+import { FIELDS_PER_EVENT, LogEntry } from './log-entry.js';
+
+/** Small enough to be folded between two turns of the event loop, and to die young in the heap. */
+const TARGET_BYTES = 2 ** 20;
+const MAX_BYTES = 4 * TARGET_BYTES;
+const FIRST_WINDOW = 2048;
+const UNIT_SEPARATOR = '\u001f';
+
+export interface LogPage extends LogPosition {
+  /** In log order. */
+  readonly entries: readonly LogEntry[];
+  /** The page holds every wanted event up to this sequence. */
+  readonly through: number;
+  readonly bytes: number;
+}
+
+/**
+ * Reads the log across tenants, in pages of bounded size. Sequences are gapless, so a page is a window of them, which
+ * widens while the wanted events are rare or small and narrows when they are not.
+ */
+export class Scanner {
+  readonly #store: LogStore;
+  readonly #types: readonly string[] | null;
+  #window = FIRST_WINDOW;
+
+  /** `types` is null for every type. */
+  constructor(store: LogStore, types: readonly string[] | null) {
+    this.#store = store;
+    this.#types = types;
+  }
+
+  async page(after: number, limit = Number.POSITIVE_INFINITY): Promise<LogPage> {
+    for (let separator = UNIT_SEPARATOR; ; ) {
+      const until = Math.min(after + this.#window, limit);
+      // One event is read whatever its size.
+      const maxBytes = until - after > 1 ? MAX_BYTES : Number.MAX_SAFE_INTEGER;
+      const { storeId, head, count, bytes, text } = await this.#store.scan({
+        types: this.#types,
+        after,
+        until,
+        maxBytes,
+        separator,
+      });
+      const through = Math.max(after, Math.min(until, head));
+      if (through - after === this.#window || bytes > TARGET_BYTES) {
+        this.#window = Math.max(1, Math.floor((through - after) * Math.min(4, TARGET_BYTES / bytes)));
+      }
+      if (bytes > maxBytes) continue;
+      const fields = text === null ? [] : text.split(separator);
+      if (fields.length === count * FIELDS_PER_EVENT)
+        return { storeId, head, through, bytes, entries: toEntries(fields) };
+      // Some text contains the separator. None can contain one that did not exist when it was written.
+      separator = `${UNIT_SEPARATOR}${randomUUID()}`;
+    }
+  }
+
+  /** The pages after `after`, up to `limit` or else to the head that the first one sees. Each is read while the last is used. */
+  async *pages(after: number, limit?: number): AsyncGenerator<LogPage> {
+    let page = await this.page(after, limit);
+    const end = Math.min(limit ?? page.head, page.head);
+    while (page.through < Math.min(end, page.head)) {
+      const next = this.page(page.through, end);
+      // If the caller stops early, nobody waits for it.
+      next.catch(() => {});
+      yield page;
+      page = await next;
+    }
+    yield page;
+  }
+}
+
+function toEntries(fields: readonly string[]): LogEntry[] {
+  const entries: LogEntry[] = [];
+  let ordered = true;
+  let last = 0;
+  for (let start = 0; start < fields.length; start += FIELDS_PER_EVENT) {
+    const entry = new LogEntry(fields, start);
+    ordered &&= entry.sequence > last;
+    last = entry.sequence;
+    entries.push(entry);
+  }
+  return ordered ? entries : entries.sort((a, b) => a.sequence - b.sequence);
+}

@@ -1,0 +1,100 @@
+import { Alarm } from '../db/alarm.js';
+import type { Database } from '../db/database.js';
+import type { LogPosition, Selector } from '../db/log-store.js';
+import { DiascopeError } from '../errors.js';
+import type { StoredEvent } from '../events/envelope.js';
+import { selects } from './event-query.js';
+import { LogEntry } from './log-entry.js';
+import { type LogPage, Scanner } from './scanner.js';
+
+const EVENTS_PER_READ = 256;
+const RETRY_MS = 500;
+
+type Step = LogPosition & Pick<LogPage, 'entries' | 'through'>;
+
+/**
+ * Subscriptions are pulled, so a slow one holds a page and nothing more. One that is behind reads by index; those at
+ * the head share a single read of each new page, however many they are.
+ */
+export class Subscriptions {
+  readonly #db: Database;
+  readonly #scanner: Scanner;
+  /** Reads under way that began after the last signal, by the sequence that they start after. */
+  readonly #shared = new Map<number, Promise<LogPage>>();
+  readonly #stops = new Set<() => void>();
+
+  constructor(db: Database) {
+    this.#db = db;
+    this.#scanner = new Scanner(db.log, null);
+    db.signals.on('log', () => this.#shared.clear());
+  }
+
+  async *follow(
+    selectors: readonly Selector[],
+    after: number,
+    signal?: AbortSignal,
+  ): AsyncGenerator<StoredEvent, void> {
+    if (signal?.aborted) return;
+    const alarm = new Alarm();
+    const unwatch = this.#db.signals.watch('log', alarm.ring);
+    const stop = (): void => {
+      if (!this.#stops.delete(stop)) return;
+      signal?.removeEventListener('abort', stop);
+      unwatch();
+      alarm.ring();
+    };
+    this.#stops.add(stop);
+    signal?.addEventListener('abort', stop);
+    try {
+      for (let position = after, last: Step | undefined; this.#stops.has(stop); ) {
+        const reading =
+          last && last.head === position ? this.#atHead(selectors, position) : this.#behind(selectors, position);
+        const step = await reading.catch((error: unknown) => {
+          if (this.#stops.has(stop) && !isOutage(error)) throw error;
+        });
+        if (!step) {
+          if (this.#stops.has(stop)) await alarm.wait(RETRY_MS);
+          continue;
+        }
+        if (last && last.storeId !== step.storeId) {
+          throw new DiascopeError('STORE_CHANGED', 'The store was reset or restored. Subscribe again from sequence 0.');
+        }
+        for (const entry of step.entries) if (this.#stops.has(stop)) yield entry.toJSON();
+        last = step;
+        position = step.through;
+        if (position >= step.head && this.#stops.has(stop)) await alarm.wait();
+      }
+    } finally {
+      stop();
+    }
+  }
+
+  /** Ends every subscription. */
+  close(): void {
+    for (const stop of this.#stops) stop();
+  }
+
+  async #behind(selectors: readonly Selector[], after: number): Promise<Step> {
+    const moved = selectors.map((selector) => ({ ...selector, after }));
+    const { storeId, head, rows } = await this.#db.log.read(moved, EVENTS_PER_READ);
+    const through = rows[EVENTS_PER_READ - 1]?.[0] ?? Math.max(after, head);
+    return { storeId, head, through, entries: rows.map((row) => new LogEntry(row)) };
+  }
+
+  async #atHead(selectors: readonly Selector[], after: number): Promise<Step> {
+    let reading = this.#shared.get(after);
+    if (!reading) {
+      const started = this.#scanner.page(after).finally(() => {
+        if (this.#shared.get(after) === started) this.#shared.delete(after);
+      });
+      this.#shared.set(after, started);
+      reading = started;
+    }
+    const page = await reading;
+    return { ...page, entries: page.entries.filter((entry) => selectors.some((selector) => selects(selector, entry))) };
+  }
+}
+
+function isOutage(error: unknown): boolean {
+  return error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE';
+}

@@ -1,0 +1,21 @@
+import { crc32 } from 'node:zlib';
+import type { Tag } from '../events/tags.js';
+
+export interface IndexedTags {
+  /** The JSON of each tag. */
+  readonly tags: readonly string[];
+  readonly tagHashes: readonly number[];
+}
+
+const NONE: IndexedTags = { tags: [], tagHashes: [] };
+
+/**
+ * Part of the stored format. An event's tags are a JSON array of these texts, and a search for one within it cannot
+ * match across tags: `["i",` never follows a closing quote, nor stands unescaped inside a string.
+ */
+export function indexTags(tenant: string, list: readonly Tag[]): IndexedTags {
+  if (list.length === 0) return NONE;
+  const tags = list.map((tag) => JSON.stringify(tag));
+  const hashes = tags.map((tag) => crc32(tenant + tag));
+  return { tags, tagHashes: hashes.length > 1 ? [...new Set(hashes)] : hashes };
+}

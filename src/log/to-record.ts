@@ -1,0 +1,56 @@
+import type { EventRecord } from '../db/log-store.js';
+import { DiascopeError, TenantMismatchError } from '../errors.js';
+import type { NewEvent } from '../events/envelope.js';
+import { INSTANT_FORMS, toInstant } from '../events/instant.js';
+import { listTags, type Tag } from '../events/tags.js';
+import { show, textFault } from '../text.js';
+import { newEventId } from './event-id.js';
+import { LIMITS } from './limits.js';
+import { nameFault } from './names.js';
+import { indexTags } from './tag-index.js';
+
+/** Checks an event against every rule of the log, and gives it the form in which it is stored. */
+export function toRecord(tenant: string, event: NewEvent, now: number): EventRecord {
+  if (typeof event !== 'object' || event === null)
+    throw invalid('An event', `must be an object, but is ${show(event)}`);
+  const { type, payload, id, tenantId } = event;
+  refuse('type', nameFault(type, LIMITS.typeBytes));
+  if (tenantId !== undefined && tenantId !== tenant)
+    throw new TenantMismatchError(`This ${type} event`, tenantId, tenant);
+  if (id !== undefined) refuse('id', nameFault(id, LIMITS.idBytes));
+  refuse('payload', typeof payload === 'string' ? textFault(payload) : `must be text, but is ${show(payload)}`);
+  const occurredAt = event.occurredAt === undefined ? null : toInstant(event.occurredAt);
+  if (occurredAt === undefined)
+    throw invalid('occurredAt', `must be ${INSTANT_FORMS}, but is ${show(event.occurredAt)}`);
+
+  const list = listTags(event.identifiers, event.metadata);
+  const bytes = eventBytes(event, list);
+  if (bytes > LIMITS.eventBytes) {
+    throw new DiascopeError('EVENT_TOO_LARGE', `The event has ${bytes} bytes, and the limit is ${LIMITS.eventBytes}.`);
+  }
+  const { tags, tagHashes } = indexTags(tenant, list);
+  return {
+    tenant,
+    type,
+    payload,
+    occurredAt,
+    tagHashes,
+    id: id ?? newEventId(now),
+    tags: list.length ? `[${tags}]` : null,
+  };
+}
+
+/** The UTF-8 size of the type, the payload, and each tag's name and value. */
+export function eventBytes({ type, payload }: NewEvent, tags: readonly Tag[]): number {
+  let bytes = Buffer.byteLength(type) + Buffer.byteLength(payload);
+  for (const [, name, value] of tags) bytes += Buffer.byteLength(name) + Buffer.byteLength(value);
+  return bytes;
+}
+
+function refuse(field: string, fault: string | undefined): void {
+  if (fault) throw invalid(field, fault);
+}
+
+function invalid(field: string, fault: string): DiascopeError {
+  return new DiascopeError('INVALID_EVENT', `${field} ${fault}`);
+}

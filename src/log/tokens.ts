@@ -1,0 +1,46 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+
+const LIFETIME_MS = 24 * 60 * 60 * 1000;
+const MAX_LENGTH = 4096;
+
+/** What a write proves: these sequences of this store belong to it. A write of no events has `last` 0. */
+export interface TokenClaim {
+  readonly storeId: string;
+  readonly tenant: string;
+  readonly first: number;
+  readonly last: number;
+}
+
+/** Signs and checks freshness tokens. The first key signs, and any of them verifies. */
+export class Tokens {
+  readonly #keys: readonly [string, ...string[]];
+
+  constructor(keys: readonly [string, ...string[]]) {
+    this.#keys = keys;
+  }
+
+  issue({ storeId, tenant, first, last }: TokenClaim): string {
+    const body = Buffer.from(JSON.stringify([storeId, tenant, first, last, Date.now() + LIFETIME_MS])).toString(
+      'base64url',
+    );
+    return `${body}.${sign(this.#keys[0], body).toString('base64url')}`;
+  }
+
+  /** The token's claim, or undefined when it is forged, expired or another tenant's. */
+  verify(token: unknown, tenant: string): TokenClaim | undefined {
+    if (typeof token !== 'string' || token.length > MAX_LENGTH) return undefined;
+    const [body = '', signature = ''] = token.split('.');
+    const given = Buffer.from(signature, 'base64url');
+    const signedWith = (key: string): boolean => {
+      const expected = sign(key, body);
+      return given.length === expected.length && timingSafeEqual(given, expected);
+    };
+    if (!this.#keys.some(signedWith)) return undefined;
+    const [storeId, owner, first, last, expires] = JSON.parse(Buffer.from(body, 'base64url').toString());
+    return owner === tenant && Date.now() < expires ? { storeId, tenant, first, last } : undefined;
+  }
+}
+
+function sign(key: string, body: string): Buffer {
+  return createHmac('sha256', key).update(body).digest().subarray(0, 16);
+}
