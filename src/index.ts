@@ -1,4 +1,11 @@
+export { type App, open } from './app.js';
+export { type Config, defineConfig } from './config.js';
 export { DefinitionError, type DefinitionFault, DiascopeError, TenantMismatchError } from './errors.js';
 export { defineEvent, type EventDefinition, type EventOptions, type EventType, upcast } from './events/define-event.js';
 export type { Envelope, NewEvent, StoredEnvelope, StoredEvent, Tags } from './events/envelope.js';
+export { type AppendCondition, ConditionFailedError } from './log/append-condition.js';
+export type { EventQuery, QueryItem, TagPair } from './log/event-query.js';
+export type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
+export type { AppendedEvent, AppendOptions } from './log/pending-write.js';
 export type { Logger } from './logger.js';
+export type { Tenant } from './tenant.js';

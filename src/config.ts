@@ -1,0 +1,24 @@
+import type { DatabaseTarget } from './db/connect.js';
+import type { EventType } from './events/define-event.js';
+import type { Logger } from './logger.js';
+
+export const DEFAULT_DATABASE = './diascope.db';
+
+export interface Config {
+  /** A SQLite file's path, a `postgres://` URL or the application's own `pg.Pool`. The default is `./diascope.db`. */
+  readonly database?: DatabaseTarget | undefined;
+  /** The events that this application writes. Those that a read model names need not be listed. */
+  readonly events?: readonly EventType[] | undefined;
+  /** Where background work reports to. Without one the library says nothing. */
+  readonly logger?: Logger | undefined;
+}
+
+/**
+ * Types a `diascope.config.ts`. `open()` takes the same object.
+ *
+ * @example
+ * export default defineConfig({ tables: [board] });
+ */
+export function defineConfig(config: Config): Config {
+  return config;
+}

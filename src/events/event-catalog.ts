@@ -1,0 +1,29 @@
+import type { EventType } from './define-event.js';
+import type { NewEvent } from './envelope.js';
+
+/** The event definitions that an app knows, by their stored types. */
+export class EventCatalog {
+  readonly #byType = new Map<string, EventType>();
+
+  /** Where several definitions share a type, the first speaks for it, so producers go before readers. */
+  constructor(events: Iterable<EventType>) {
+    const queue = [...events];
+    for (const event of queue) {
+      if (!this.#byType.has(event.type)) this.#byType.set(event.type, event);
+      queue.push(...event.upcasts.map(({ from }) => from));
+    }
+  }
+
+  get all(): EventType[] {
+    return [...this.#byType.values()];
+  }
+
+  find(type: string): EventType | undefined {
+    return this.#byType.get(type);
+  }
+
+  /** Validates and completes an event that arrived as text, if its type is defined. Any other stays opaque. */
+  admit(event: NewEvent): NewEvent {
+    return this.#byType.get(event.type)?.admit(event) ?? event;
+  }
+}

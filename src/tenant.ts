@@ -1,0 +1,42 @@
+import type { Engine } from './engine.js';
+import type { NewEvent, StoredEvent } from './events/envelope.js';
+import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
+import { checkTenant } from './log/names.js';
+import type { AppendOptions } from './log/pending-write.js';
+
+/** The store as one tenant sees it. Nothing that it reads or writes belongs to another. */
+export class Tenant {
+  readonly id: string;
+  readonly #engine: Engine;
+
+  constructor(engine: Engine, id: string) {
+    checkTenant(id);
+    this.id = id;
+    this.#engine = engine;
+  }
+
+  /**
+   * Stores the events together, or none of them. They are on disk when it resolves.
+   *
+   * @example
+   * const { token } = await acme.append([TaskSaved({ taskId: 't1', title: 'Ship', version: 1 })]);
+   */
+  append(events: readonly NewEvent[], options?: AppendOptions): Promise<AppendResult> {
+    return this.#engine.log.append(this.id, events, options);
+  }
+
+  /** One page of events, in log order. */
+  read(options?: ReadOptions): Promise<EventPage> {
+    return this.#engine.log.read(this.id, options);
+  }
+
+  /**
+   * The stored events and then each new one, until the loop is left, the signal aborts or the app closes.
+   *
+   * @example
+   * for await (const event of acme.subscribe({ afterSequence: 40 })) console.log(event.type);
+   */
+  subscribe(options?: SubscribeOptions): AsyncGenerator<StoredEvent, void> {
+    return this.#engine.log.subscribe(this.id, options);
+  }
+}
