@@ -124,7 +124,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
 
   async close(): Promise<void> {
     this.#closed = true;
-    if (this.#owned) await this.#pool.end();
+    if (this.#owned && !this.#pool.ending) await this.#pool.end();
   }
 
   async #commit(request: LogCommit): Promise<CommitOutcome> {
