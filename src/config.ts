@@ -1,5 +1,6 @@
 import type { DatabaseTarget } from './db/connect.js';
 import type { EventType } from './events/define-event.js';
+import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
 
 export const DEFAULT_DATABASE = './diascope.db';
@@ -9,6 +10,8 @@ export interface Config {
   readonly database?: DatabaseTarget | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */
   readonly events?: readonly EventType[] | undefined;
+  /** Authentication and limits of `diascope serve` and `diascope/http`. */
+  readonly http?: HttpConfig | undefined;
   /** Where background work reports to. Without one the library says nothing. */
   readonly logger?: Logger | undefined;
 }

@@ -1,0 +1,56 @@
+/** `admin` includes the other two. */
+export type Right = 'read' | 'write' | 'admin';
+
+/** Who a request speaks for. It comes from the credential, never from the request's path or body. */
+export interface Principal {
+  readonly tenant: string;
+  readonly actor: { readonly id: string; readonly type: string };
+  readonly rights: readonly Right[];
+  /** An open stream ends at this time. */
+  readonly expiresAt?: Date | undefined;
+}
+
+/** Gives undefined for a request whose credential is absent or wrong. */
+export type Authenticate = (request: Request) => Principal | undefined | Promise<Principal | undefined>;
+
+export interface JwtConfig {
+  /** A shared HMAC secret of at least 32 bytes. Give this or `jwksUrl`. */
+  readonly secret?: string | undefined;
+  readonly jwksUrl?: string | undefined;
+  readonly issuer?: string | undefined;
+  /** Required with `jwksUrl`, since a provider signs other applications' tokens with the same keys. */
+  readonly audience?: string | undefined;
+  /** The claims to read. The defaults are `tenant`, `sub`, `actor_type` and `scope`. */
+  readonly claims?: Partial<Readonly<Record<'tenant' | 'actor' | 'actorType' | 'rights', string>>> | undefined;
+}
+
+export interface HttpLimits {
+  readonly defaultEventsPerPage: number;
+  readonly maxEventsPerPage: number;
+  readonly maxEventSize: number;
+  readonly maxProjectionSize: number;
+  /** Also caps the conditions of a write, which are counted apart. */
+  readonly maxEventsPerWrite: number;
+  readonly maxProjectionsPerWrite: number;
+  readonly maxRequestBodySize: number;
+  readonly maxQueuedWrites: number;
+  /** Event streams open at once, for each tenant. */
+  readonly maxStreams: number;
+  /** How long a reader may take nothing of a response before it is dropped. */
+  readonly stallTimeoutMs: number;
+}
+
+/** Settings of the HTTP API. With several ways to authenticate, the first that accepts a request decides. */
+export interface HttpConfig {
+  /** A static bearer token, with every right in the tenant `default`. */
+  readonly token?: string | undefined;
+  readonly jwt?: JwtConfig | undefined;
+  readonly authenticate?: Authenticate | undefined;
+  /** Adds `POST /reset`. */
+  readonly dev?: boolean | undefined;
+  /** Host names that a server on loopback answers to besides its own, such as that of a proxy in front of it. */
+  readonly allowedHosts?: readonly string[] | undefined;
+  /** Origins of other sites whose pages may call the API, such as `https://app.example.com`. */
+  readonly allowedOrigins?: readonly string[] | undefined;
+  readonly limits?: Partial<HttpLimits> | undefined;
+}

@@ -1,0 +1,65 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import { DiascopeError } from '../errors.js';
+import { DEFAULT_TENANT } from '../events/envelope.js';
+import type { Authenticate, Principal } from '../http-config.js';
+import { jwtVerifier } from './jwt.js';
+import type { Settings } from './settings.js';
+
+/**
+ * What a route asks of its caller. `operator` is `admin` in the tenant `default`: it guards whatever spans tenants,
+ * so that one tenant's administrator can neither see nor harm another.
+ */
+export type Access = 'public' | 'credential' | 'read' | 'write' | 'admin' | 'operator';
+
+/** The holder of the static token, or anybody at a local server that has no authentication. */
+export const OPERATOR: Principal = {
+  tenant: DEFAULT_TENANT,
+  actor: { id: 'operator', type: 'service' },
+  rights: ['admin'],
+};
+
+/** Undefined when the settings have no way to authenticate. */
+export function authenticator({ token, jwt, authenticate }: Settings): Authenticate | undefined {
+  const ways = [token && bearer(staticToken(token)), jwt && bearer(jwtVerifier(jwt)), authenticate].filter(
+    (way) => typeof way === 'function',
+  );
+  if (ways.length < 2) return ways[0];
+  return async (request) => {
+    for (const way of ways) {
+      const principal = await way(request);
+      if (principal) return principal;
+    }
+    return undefined;
+  };
+}
+
+export function may({ tenant, rights }: Principal, access: Access): boolean {
+  if (access === 'public' || access === 'credential') return true;
+  if (access === 'operator') return tenant === DEFAULT_TENANT && rights.includes('admin');
+  return rights.includes(access) || rights.includes('admin');
+}
+
+export function requireAccess(principal: Principal | undefined, access: Access): asserts principal is Principal {
+  if (!principal) {
+    throw new DiascopeError(
+      'UNAUTHORIZED',
+      'The credential is absent, wrong or expired. Send "Authorization: Bearer …".',
+    );
+  }
+  if (may(principal, access)) return;
+  const needed = access === 'operator' ? `admin right in the tenant "${DEFAULT_TENANT}"` : `${access} right`;
+  throw new DiascopeError('FORBIDDEN', `This route needs the ${needed}.`);
+}
+
+function bearer(verify: (token: string) => ReturnType<Authenticate>): Authenticate {
+  return (request) => {
+    const header = request.headers.get('authorization');
+    return header?.startsWith('Bearer ') ? verify(header.slice('Bearer '.length)) : undefined;
+  };
+}
+
+function staticToken(token: string): (given: string) => Principal | undefined {
+  // Digests have one length, so the comparison tells nothing of the token's.
+  const expected = hash('sha256', token, 'buffer');
+  return (given) => (timingSafeEqual(hash('sha256', given, 'buffer'), expected) ? OPERATOR : undefined);
+}

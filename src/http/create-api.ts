@@ -1,0 +1,84 @@
+// Each request passes these in order, and the first refusal is its answer:
+//
+//   Host ─▶ Origin ─▶ credential ─▶ path and method ─▶ right ─▶ query string and body ─▶ handler
+
+import { type Context, Hono } from 'hono';
+import { cors } from 'hono/cors';
+import type { Authenticate, Principal } from '../http-config.js';
+import { requireAccess } from './authenticate.js';
+import { checkHost, checkOrigin } from './check-site.js';
+import { toFailure } from './failure.js';
+import { HEADERS } from './headers.js';
+import { parseInput, readJson } from './read-input.js';
+import { json, respond, TEXT_TYPE } from './respond.js';
+import type { Route } from './route.js';
+import { allRoutes } from './routes/index.js';
+import type { Server } from './server.js';
+
+export interface Gate {
+  readonly authenticate: Authenticate;
+  readonly checksHost: boolean;
+}
+
+const NOBODY: Principal = { tenant: 'nobody', actor: { id: 'nobody', type: 'anonymous' }, rights: [] };
+/** For a caller who has left, as proxies log it. */
+const CLIENT_CLOSED = 499;
+
+export function createApi(server: Server, { authenticate, checksHost }: Gate): Hono {
+  const { app, engine, settings } = server;
+
+  async function answer(context: Context, methods: ReadonlyMap<string, Route>): Promise<Response> {
+    const request = context.req.raw;
+    const route = methods.get(request.method);
+    let response: Response;
+    try {
+      if (checksHost) checkHost(request, settings);
+      checkOrigin(request, settings);
+      const principal = route?.access === 'public' ? NOBODY : await authenticate(request);
+      requireAccess(principal, route?.access ?? 'credential');
+      if (!route) return unrouted([...methods.keys()]);
+      const result = await route.handle({
+        context,
+        principal,
+        tenant: app.tenant(principal.tenant),
+        params: context.req.param(),
+        query: route.query && parseInput(route.query, context.req.query()),
+        body: route.body && parseInput(route.body, await readJson(request, settings.limits.maxRequestBodySize)),
+      });
+      response = result instanceof Response ? result : json(result);
+    } catch (error) {
+      response = request.signal.aborted
+        ? new Response(null, { status: CLIENT_CLOSED })
+        : toFailure(error, route ?? context.req, engine.logger);
+    }
+    if (route) server.count(route, response.status);
+    return response;
+  }
+
+  const paths = new Map<string, Map<string, Route>>();
+  for (const route of allRoutes(server)) {
+    const methods = (paths.get(route.path) ?? new Map<string, Route>()).set(route.method, route);
+    paths.set(route.path, route.method === 'GET' ? methods.set('HEAD', route) : methods);
+  }
+
+  // Nothing is registered for `*`, so an application that mounts this keeps its own paths to itself.
+  const api = new Hono();
+  for (const [path, methods] of paths) {
+    if (settings.allowedOrigins.length > 0) {
+      const exposeHeaders = Object.values(HEADERS);
+      const allowMethods = [...methods.keys()];
+      api.use(
+        path,
+        cors({ origin: settings.allowedOrigins, credentials: true, maxAge: 600, allowMethods, exposeHeaders }),
+      );
+    }
+    api.all(path, (context) => answer(context, methods));
+  }
+  return api.notFound((context) => answer(context, new Map()));
+}
+
+function unrouted(allowed: readonly string[]): Response {
+  return allowed.length === 0
+    ? respond('Not Found\n', TEXT_TYPE, undefined, 404)
+    : respond('Method Not Allowed\n', TEXT_TYPE, { allow: allowed.join(', ') }, 405);
+}

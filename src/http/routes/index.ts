@@ -1,0 +1,31 @@
+import { toOpenApi } from '../openapi.js';
+import { type Route, route } from '../route.js';
+import type { Server } from '../server.js';
+import { eventStreamRoutes } from './event-stream.js';
+import { healthRoutes } from './health.js';
+import { readEventRoutes } from './read-events.js';
+import { writeRoutes } from './write.js';
+
+const OPENAPI_PATH = '/v1/openapi.json';
+
+/** Where two paths match one request, the earlier wins. */
+const GROUPS: readonly ((server: Server) => Route[])[] = [
+  readEventRoutes,
+  eventStreamRoutes,
+  writeRoutes,
+  healthRoutes,
+];
+
+export function allRoutes(server: Server): Route[] {
+  const routes: Route[] = [
+    ...GROUPS.flatMap((group) => group(server)),
+    route({
+      method: 'GET',
+      path: OPENAPI_PATH,
+      summary: 'This document',
+      access: 'credential',
+      handle: ({ context }) => toOpenApi(routes, context.req.path.slice(0, -OPENAPI_PATH.length) || '/'),
+    }),
+  ];
+  return routes;
+}

@@ -1,0 +1,85 @@
+import type { Context } from 'hono';
+import { type App, engineOf } from '../app.js';
+import type { Engine } from '../engine.js';
+import { DiascopeError } from '../errors.js';
+import type { Route } from './route.js';
+import type { Settings } from './settings.js';
+
+/** What the routes of one API share: the app, the settings, and the writes and streams under way. */
+export class Server {
+  readonly app: App;
+  readonly engine: Engine;
+  readonly settings: Settings;
+  /** Answers so far, by route and then by status. */
+  readonly answered = new Map<Route, Map<number, number>>();
+  /** By tenant. */
+  readonly #streams = new Map<string, Set<AbortController>>();
+  readonly #writes = new Set<Promise<unknown>>();
+  #closing = false;
+
+  constructor(app: App, settings: Settings) {
+    this.app = app;
+    this.engine = engineOf(app);
+    this.settings = settings;
+  }
+
+  get closing(): boolean {
+    return this.#closing;
+  }
+
+  get openStreams(): number {
+    return [...this.#streams.values()].reduce((sum, { size }) => sum + size, 0);
+  }
+
+  /** Lets a write into the log's queue, if there is room. Until its turn, a shutdown or a disconnect withdraws it. */
+  async queue<Result>(context: Context, write: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    this.#checkOpen();
+    if (this.engine.log.writer.queued >= this.settings.limits.maxQueuedWrites) {
+      throw new DiascopeError('WRITE_QUEUE_FULL', 'Too many writes are waiting. Nothing was written. Try again.');
+    }
+    const writing = write({
+      throwIfAborted: () => {
+        this.#checkOpen();
+        context.req.raw.signal.throwIfAborted();
+      },
+    } as AbortSignal);
+    this.#writes.add(writing);
+    try {
+      return await writing;
+    } finally {
+      this.#writes.delete(writing);
+    }
+  }
+
+  /** Counts a stream as open until the controller aborts, which a shutdown does too. */
+  openStream(tenant: string): AbortController {
+    this.#checkOpen();
+    const open = this.#streams.get(tenant) ?? new Set();
+    const { maxStreams } = this.settings.limits;
+    if (open.size >= maxStreams) {
+      throw new DiascopeError('TOO_MANY_STREAMS', `This tenant is at its limit (maxStreams) of ${maxStreams} streams.`);
+    }
+    const stream = new AbortController();
+    this.#streams.set(tenant, open.add(stream));
+    stream.signal.addEventListener('abort', () => {
+      open.delete(stream);
+      if (open.size === 0) this.#streams.delete(tenant);
+    });
+    return stream;
+  }
+
+  count(route: Route, status: number): void {
+    const counts = this.answered.get(route) ?? new Map<number, number>();
+    this.answered.set(route, counts.set(status, (counts.get(status) ?? 0) + 1));
+  }
+
+  async shutDown(): Promise<void> {
+    this.#closing = true;
+    for (const open of this.#streams.values()) for (const stream of open) stream.abort();
+    await Promise.allSettled(this.#writes);
+  }
+
+  #checkOpen(): void {
+    if (this.#closing) throw new DiascopeError('SHUTTING_DOWN', 'The server is shutting down. Try again.');
+  }
+}
