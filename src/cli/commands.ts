@@ -1,0 +1,12 @@
+import type { Command } from 'commander';
+import type { Cli } from './cli.js';
+
+/** A file in commands/. It adds its arguments, options, subcommands and action. */
+interface CommandFile {
+  define(command: Command, cli: Cli): void;
+}
+
+/** In the order of `--help`. A command's file is loaded only when the command line names it. */
+export const COMMANDS: readonly (readonly [name: string, summary: string, load: () => Promise<CommandFile>])[] = [
+  ['export', 'Print the events of the log as NDJSON', () => import('./commands/export.js')],
+];

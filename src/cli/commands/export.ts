@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import { engineOf } from '../../app.js';
+import type { Cli } from '../cli.js';
+import { formatEvent } from '../ndjson/format-event.js';
+import { repeated, wholeNumber } from '../option-values.js';
+import { counted } from '../terminal.js';
+
+interface Options {
+  readonly tenant?: string;
+  readonly type?: string[];
+  readonly after?: number;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .option('--tenant <id>', "only this tenant's events")
+    .option('--type <type>', 'only events of this type (may be repeated)', repeated)
+    .option('--after <sequence>', 'only events after this sequence', wholeNumber)
+    .action(async ({ tenant, type, after = 0 }: Options) => {
+      const { log } = engineOf(await cli.open({ existingStore: true }));
+      let [count, last] = [0, after];
+      for await (const { entries, through } of log.scanner(type).pages(after)) {
+        const wanted = tenant === undefined ? entries : entries.filter(({ tenantId }) => tenantId === tenant);
+        await cli.write(wanted.map(formatEvent));
+        count += wanted.length;
+        last = through;
+        cli.progress(`Exported ${counted(count, 'event')}`);
+      }
+      cli.note(`Exported ${counted(count, 'event')}, through sequence ${last}.`);
+    });
+}

@@ -1,0 +1,21 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Config } from '../config.js';
+import { DiascopeError, locate, messageOf } from '../errors.js';
+import { isPlainObject } from '../text.js';
+
+/** The default export of a TypeScript or JavaScript file. */
+export async function loadConfig(file: string): Promise<Config> {
+  if (!existsSync(file)) {
+    throw new DiascopeError('CONFIG_NOT_FOUND', `There is no ${resolve(file)}. Name the config with --config.`);
+  }
+  const { createJiti } = await import('jiti');
+  const { default: config } = await createJiti(import.meta.url, { interopDefault: false })
+    .import<{ default?: unknown }>(resolve(file))
+    .catch((cause: unknown) => {
+      if (cause instanceof DiascopeError) throw locate(cause, file);
+      throw new DiascopeError('INVALID_CONFIG', `${file} cannot be loaded: ${messageOf(cause)}`, { cause });
+    });
+  if (isPlainObject(config)) return config;
+  throw new DiascopeError('INVALID_CONFIG', `${file} must end with: export default defineConfig({ … })`);
+}

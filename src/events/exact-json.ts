@@ -1,0 +1,24 @@
+import { randomUUID } from 'node:crypto';
+
+/** A number of up to 15 digits and no exponent comes back from a double as the same number. */
+const MAY_ROUND = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+const MARK = randomUUID();
+const MARKED = new RegExp(`"${MARK}([^"]*)"`, 'g');
+
+/** Valid JSON, with `replace` applied to each number that `JSON.parse` may round. */
+export function replaceLongNumbers(json: string, replace: (number: string) => string): string {
+  if (!MAY_ROUND.test(json)) return json;
+  return json.replace(STRING_OR_NUMBER, (token) =>
+    token[0] === '"' || !MAY_ROUND.test(token) || String(Number(token)) === token ? token : replace(token),
+  );
+}
+
+/** A part of a JSON text, written as `JSON.stringify` would, but with long numbers digit for digit. */
+export function restringify<Parsed>(json: string, parsed: Parsed, part: (whole: Parsed) => unknown): string {
+  const marked = replaceLongNumbers(json, (number) => `"${MARK}${number}"`);
+  return marked === json
+    ? JSON.stringify(part(parsed))
+    : JSON.stringify(part(JSON.parse(marked))).replace(MARKED, '$1');
+}
