@@ -1,6 +1,7 @@
 import { type Config, DEFAULT_DATABASE } from './config.js';
 import { connect } from './db/connect.js';
 import type { Database } from './db/database.js';
+import { DocumentStore } from './documents/document-store.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { Log } from './log/log.js';
 import { type Logger, silentLogger } from './logger.js';
@@ -12,6 +13,7 @@ export class Engine {
   readonly db: Database;
   readonly log: Log;
   readonly events: EventCatalog;
+  readonly documents: DocumentStore;
 
   static async open(config: Config): Promise<Engine> {
     const db = await connect(config.database ?? DEFAULT_DATABASE);
@@ -28,6 +30,7 @@ export class Engine {
     this.logger = config.logger ?? silentLogger;
     this.db = db;
     this.log = log;
+    this.documents = new DocumentStore(db, log);
     this.events = new EventCatalog(config.events ?? []);
   }
 

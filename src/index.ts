@@ -1,9 +1,14 @@
 export { type App, open } from './app.js';
 export { type Config, defineConfig } from './config.js';
+export { defineDocument } from './documents/define-document.js';
+export type { DocumentType, StoredDocument, TypedDocument } from './documents/document-type.js';
+export type { TenantDocuments } from './documents/tenant-documents.js';
+export type { PendingEvent, Transaction, TransactionOptions } from './documents/transaction.js';
 export { DefinitionError, type DefinitionFault, DiascopeError, TenantMismatchError } from './errors.js';
 export { defineEvent, type EventDefinition, type EventOptions, type EventType, upcast } from './events/define-event.js';
 export type { Envelope, NewEvent, StoredEnvelope, StoredEvent, Tags } from './events/envelope.js';
 export { type AppendCondition, ConditionFailedError } from './log/append-condition.js';
+export { type DocumentChanges, DocumentConflictError, type DocumentVersions } from './log/document-changes.js';
 export type { EventQuery, QueryItem, TagPair } from './log/event-query.js';
 export type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
 export type { AppendedEvent, AppendOptions } from './log/pending-write.js';

@@ -1,3 +1,5 @@
+import { TenantDocuments } from './documents/tenant-documents.js';
+import { runTransaction, type Transaction, type TransactionOptions } from './documents/transaction.js';
 import type { Engine } from './engine.js';
 import type { NewEvent, StoredEvent } from './events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
@@ -23,6 +25,34 @@ export class Tenant {
    */
   append(events: readonly NewEvent[], options?: AppendOptions): Promise<AppendResult> {
     return this.#engine.log.append(this.id, events, options);
+  }
+
+  get documents(): TenantDocuments {
+    return new TenantDocuments(this.#engine.documents, this.id);
+  }
+
+  /**
+   * Reads, decides and writes as one. On a conflict `decide` runs again, so it must have no other effects.
+   *
+   * @example
+   * await acme.transaction(async (tx) => {
+   *   const taken = await tx.read([{ identifiers: [{ name: 'berth', value: 'n4' }] }]);
+   *   if (taken.length === 0) tx.append([VesselDocked({ vessel: 'kestrel', berth: 'n4' })]);
+   * });
+   */
+  transaction<Value>(
+    decide: (tx: Transaction) => Value | Promise<Value>,
+    options?: TransactionOptions,
+  ): Promise<AppendResult & { readonly value: Value }> {
+    return runTransaction(
+      {
+        read: (page) => this.read(page),
+        readDocument: (type, id) => this.documents.get(type, id),
+        append: (events, write) => this.append(events, write),
+      },
+      decide,
+      options,
+    );
   }
 
   /** One page of events, in log order. */

@@ -34,7 +34,7 @@ export interface Transaction extends Executor, RowAccess {
   notify(topic: Topic): void;
 }
 
-export interface Database extends Executor {
+export interface Database extends Executor, Pick<RowAccess, 'loadRows'> {
   readonly log: LogStore;
   readonly signals: Signals;
   /**

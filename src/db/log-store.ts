@@ -1,3 +1,5 @@
+import type { DocumentRecord } from './document-rows.js';
+
 /** An event as the log keeps it. Times are milliseconds since 1970. */
 export interface EventRecord {
   readonly tenant: string;
@@ -28,21 +30,28 @@ export interface LogPosition {
   readonly head: number;
 }
 
-/** Events to add as one transaction, provided that every check holds under the log's lock. */
+/** Events and documents to store as one transaction, provided that every check holds under the log's lock. */
 export interface LogCommit {
   readonly storeId: string;
+  /** The revision of the rules that the writer kept to. */
+  readonly rules: number;
   readonly time: number;
   readonly events: readonly EventRecord[];
   /** Those of `events` whose ids may have been stored before. */
   readonly unusedIds: readonly EventRecord[];
   readonly unmatched: readonly Selector[];
+  /** Each document once. */
+  readonly documents: readonly DocumentRecord[];
 }
 
 /** What a commit found. It stored its events after `head` if every check held, and otherwise nothing. */
 export interface CommitOutcome extends LogPosition {
+  readonly rules: number;
   readonly idTaken: boolean;
   /** Indexes into `unmatched`. */
   readonly matched: readonly number[];
+  /** Indexes into `documents`, of those that are not at their expected version. */
+  readonly conflicts: readonly number[];
 }
 
 export const EVENT_COLUMNS = 'sequence, tenant, type, id, time, coalesce(occurred_at, time), tags, payload';

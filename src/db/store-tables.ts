@@ -1,6 +1,6 @@
 /** The tables of the store's core, for typed queries. Other parts add theirs with `db.sql.withTables()`. */
 export interface StoreTables {
-  diascope_store: { format: number; store_id: string; token_key: string };
+  diascope_store: { format: number; store_id: string; token_key: string; rules: number };
   diascope_events: {
     sequence: number;
     tenant: string;
@@ -13,6 +13,23 @@ export interface StoreTables {
     payload: string | null;
   };
   diascope_tags: { hash: number; sequence: number };
+  diascope_documents: {
+    generation: number;
+    tenant: string;
+    type: string;
+    id: string;
+    version: string;
+    payload: string;
+  };
+  diascope_document_owners: {
+    type: string;
+    projector: string;
+    version: number;
+    /** Null until an atomic projector's first build is complete. */
+    generation: number | null;
+    /** A JSON array of the event types that must not be written without the projector. Null for an eventual one. */
+    atomic_events: string | null;
+  };
   diascope_generations: {
     id: number;
     name: string;

@@ -1,4 +1,5 @@
 import type { Selector } from '../db/log-store.js';
+import { documentMark } from './document-changes.js';
 import type { PendingWrite } from './pending-write.js';
 
 const MAX_EVENTS = 10_000;
@@ -18,7 +19,7 @@ export class CommitGroup {
 
   /** Adds `write`, unless the group is full or the write may depend on it. The first is always added. */
   admit(write: PendingWrite): boolean {
-    this.#events += write.fresh.length + write.conditions.length;
+    this.#events += write.fresh.length + write.conditions.length + write.documents.length;
     this.#size += write.size;
     if (this.#writes.length > 0 && (this.#events > MAX_EVENTS || this.#size > MAX_SIZE || this.#affects(write)))
       return false;
@@ -26,16 +27,18 @@ export class CommitGroup {
     return true;
   }
 
-  #affects({ tenant, named, conditions }: PendingWrite): boolean {
-    if (named.length === 0 && conditions.length === 0) return false;
+  #affects({ tenant, named, conditions, documents }: PendingWrite): boolean {
+    if (named.length === 0 && conditions.length === 0 && documents.length === 0) return false;
     for (; this.#noted < this.#writes.length; this.#noted++) this.#note(this.#writes[this.#noted] as PendingWrite);
     return (
       named.some(({ id }) => this.#marks.has(idMark(tenant, id))) ||
+      documents.some((document) => this.#marks.has(documentMark(tenant, document))) ||
       conditions.some(({ selectors }) => selectors.some((selector) => this.#mayMatch(selector)))
     );
   }
 
-  #note({ tenant, fresh, named }: PendingWrite): void {
+  #note({ tenant, fresh, named, documents }: PendingWrite): void {
+    for (const document of documents) this.#marks.add(documentMark(tenant, document));
     for (const { id } of named) this.#marks.add(idMark(tenant, id));
     for (const { type, tagHashes } of fresh) {
       this.#marks.add(tenant).add(typeMark(tenant, type));

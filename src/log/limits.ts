@@ -7,6 +7,10 @@ export const LIMITS = {
   eventsPerAppend: 100_000,
   bytesPerAppend: 128 * 2 ** 20,
   conditionsPerAppend: 1000,
+  documentsPerAppend: 100_000,
+  /** A document's type, and its id. */
+  documentNameBytes: 1024,
+  documentBytes: 4 * 2 ** 20,
   queryItems: 100,
   valuesPerQueryItem: 100,
   defaultEventsPerPage: 1000,

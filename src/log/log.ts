@@ -61,12 +61,13 @@ export class Log {
   }
 
   async append(tenant: string, events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
-    const { storeId, events: appended } = await this.writer.write(new PendingWrite(tenant, events, options));
+    const { storeId, events: appended, documents } = await this.writer.write(new PendingWrite(tenant, events, options));
     const { tokens } = this;
     let token: string | undefined;
     return {
       storeId,
       events: appended,
+      documents,
       // Signing costs more than the rest of a small append, and many writers never look.
       get token(): string {
         const last = appended.reduce((highest, { sequence }) => Math.max(highest, sequence), 0);

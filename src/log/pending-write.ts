@@ -1,13 +1,25 @@
+import { randomUUID } from 'node:crypto';
+import { PAYLOAD_SLOT, VERSION_SLOT } from '../db/document-rows.js';
 import type { EventRecord } from '../db/log-store.js';
+import type { Row } from '../db/row-shape.js';
 import { DiascopeError, locate } from '../errors.js';
 import type { NewEvent } from '../events/envelope.js';
 import { type AppendCondition, type CheckedCondition, checkCondition } from './append-condition.js';
+import {
+  checkChanges,
+  type DocumentChange,
+  type DocumentChanges,
+  type DocumentOperation,
+  type DocumentVersions,
+} from './document-changes.js';
 import { LIMITS } from './limits.js';
 import { checkRepeat, type StoredId } from './stored-ids.js';
 import { toRecord } from './to-record.js';
 
 export interface AppendOptions {
   readonly conditions?: readonly AppendCondition[] | undefined;
+  /** Stored with the events, or neither is. */
+  readonly documents?: DocumentChanges | undefined;
   /** Withdraws the append while it still waits for its turn. One that has begun completes. */
   readonly signal?: AbortSignal | undefined;
 }
@@ -32,10 +44,13 @@ export class PendingWrite {
   /** Those of `fresh` whose ids the writer chose. */
   named: EventRecord[] = [];
   conditions: readonly CheckedCondition[];
+  /** Its changes to documents, unless they are known to have been made. */
+  documents: readonly DocumentChange[];
+  #changes: readonly DocumentChange[];
   readonly #records: EventRecord[] = [];
   readonly #positions = new Map<string, Pick<StoredId, 'sequence' | 'time'>>();
 
-  constructor(tenant: string, events: readonly NewEvent[], { conditions = [], signal }: AppendOptions) {
+  constructor(tenant: string, events: readonly NewEvent[], { conditions = [], documents, signal }: AppendOptions) {
     checkCount('events', events, LIMITS.eventsPerAppend);
     checkCount('conditions', conditions, LIMITS.conditionsPerAppend);
     this.tenant = tenant;
@@ -66,6 +81,35 @@ export class PendingWrite {
         throw locate(error, `conditions[${index}]`);
       }
     });
+    this.#changes = documents === undefined ? [] : checkChanges(tenant, documents);
+    this.documents = this.#changes;
+    for (const { payload } of this.documents) this.size += payload?.length ?? 0;
+    if (this.size > LIMITS.bytesPerAppend) throw tooLarge(`holds more than ${LIMITS.bytesPerAppend} bytes`);
+  }
+
+  /** Whether the stored documents could show that it was made before, or are needed to answer it as a repeat. */
+  get mayRepeatDocuments(): boolean {
+    if (this.#records.length === 0) return this.documents.some(({ chosen }) => chosen);
+    return this.isRepeat && this.documents.length > 0;
+  }
+
+  /** Leaves out its documents if it is a repeat. `stored` holds the row of each. */
+  dropRepeatedDocuments(stored: readonly (Row | undefined)[]): void {
+    const made = this.documents.some(({ chosen, version }, at) => chosen && stored[at]?.[VERSION_SLOT] === version);
+    if (!made && !this.isRepeat) return;
+    // A document that has changed since gets a version that matches nothing, as the true one would by now.
+    this.#changes = this.documents.map((change, at) => {
+      const current = stored[at]?.[PAYLOAD_SLOT] === change.payload ? stored[at]?.[VERSION_SLOT] : randomUUID();
+      return change.chosen ? change : { ...change, version: current as string };
+    });
+    this.documents = [];
+    this.conditions = [];
+  }
+
+  get versions(): DocumentVersions {
+    const of = (wanted: DocumentOperation): { version: string }[] =>
+      this.#changes.flatMap(({ operation, version }) => (operation === wanted ? [{ version: version as string }] : []));
+    return { create: of('create'), replace: of('replace') };
   }
 
   /** Leaves out the events that the log already has. Throws if one of their ids is stored with other content. */

@@ -7,15 +7,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../db/database.js';
 import { closedError } from '../db/database-error.js';
-import type { CommitOutcome, Selector } from '../db/log-store.js';
-import { ConditionFailedError } from './append-condition.js';
+import { DOCUMENTS, documentKey } from '../db/document-rows.js';
+import type { LogCommit } from '../db/log-store.js';
 import { CommitGroup } from './commit-group.js';
+import type { DocumentVersions } from './document-changes.js';
+import { failedChecks } from './failed-checks.js';
 import type { AppendedEvent, PendingWrite } from './pending-write.js';
 import { findStoredIds } from './stored-ids.js';
+import { NO_RULES, type WriteRules } from './write-rules.js';
 
 export interface Written {
   readonly storeId: string;
   readonly events: readonly AppendedEvent[];
+  readonly documents: DocumentVersions;
 }
 
 interface Waiting {
@@ -24,9 +28,13 @@ interface Waiting {
   readonly reject: (error: unknown) => void;
 }
 
+/** Work that takes its turn alone. It answers its own caller, and never rejects. */
+type Turn = () => Promise<void>;
+
 export class Writer {
+  rules: WriteRules = NO_RULES;
   readonly #db: Database;
-  readonly #queue: Waiting[] = [];
+  readonly #queue: (Waiting | Turn)[] = [];
   /** As of the last commit. Every commit checks it. */
   #storeId: string;
   #draining: Promise<void> | undefined;
@@ -50,6 +58,19 @@ export class Writer {
     });
   }
 
+  /** Runs `work` after the writes that are queued and before later ones. It must not wait for a write. */
+  alone<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    if (this.#closed) return Promise.reject(closedError());
+    return new Promise((resolve, reject) => {
+      const start = async (): Promise<Result> => {
+        signal?.throwIfAborted();
+        return work();
+      };
+      this.#queue.push(() => start().then(resolve, reject));
+      this.#draining ??= this.#drain();
+    });
+  }
+
   /** Completes the writes that are queued, and refuses later ones. */
   async close(): Promise<void> {
     this.#closed = true;
@@ -60,6 +81,7 @@ export class Writer {
     while (this.#queue.length > 0) {
       // Writers that this same turn of the event loop woke join the group. No timer is waited for.
       await nextTurn();
+      if (typeof this.#queue[0] === 'function') await (this.#queue.shift() as Turn)();
       let group = this.#takeGroup();
       try {
         while (group.length > 0) group = await this.#attempt(group);
@@ -72,40 +94,63 @@ export class Writer {
 
   #takeGroup(): Waiting[] {
     const group = new CommitGroup();
-    const end = this.#queue.findIndex(({ write }) => !group.admit(write));
-    return answerFailing(this.#queue.splice(0, end < 0 ? this.#queue.length : end), (write) =>
+    const end = this.#queue.findIndex((next) => typeof next === 'function' || !group.admit(next.write));
+    return answerFailing(this.#queue.splice(0, end < 0 ? this.#queue.length : end) as Waiting[], (write) =>
       write.signal?.throwIfAborted(),
     );
   }
 
   /** Tries to commit the group, and gives those of its writes that still have no answer. */
-  async #attempt(group: readonly Waiting[]): Promise<Waiting[]> {
-    const writes = group.map(({ write }) => write);
+  async #attempt(group: Waiting[]): Promise<Waiting[]> {
     const storeId = this.#storeId;
-    const time = Date.now();
-    const unmatched = writes.flatMap(({ conditions }) => conditions.flatMap(({ selectors }) => selectors));
-    // With a condition from another store, the commit only finds facts: no store has the empty ID.
-    const doomed = writes.some(({ conditions }) =>
-      conditions.some(({ store }) => store !== undefined && store !== storeId),
-    );
-    const outcome = await this.#db.log.commit({
+    const rules = this.rules.revision;
+    const planning = this.rules.plan(group.map(({ write }) => write));
+    const { documents: planned = [], refusal } = planning ? await planning : {};
+    if (refusal) {
+      // A refusal stands only once the writes ahead of it have their outcomes.
+      this.#queue.unshift(...group.splice(Math.max(refusal.index, 1)));
+      if (refusal.index > 0) return group;
+    }
+    const writes = group.map(({ write }) => write);
+    // With a refusal, or a condition from another store, the commit only finds facts: no store has the empty ID.
+    const doomed =
+      refusal !== undefined ||
+      writes.some(({ conditions }) => conditions.some(({ store }) => store !== undefined && store !== storeId));
+    const commit: LogCommit = {
       storeId: doomed ? '' : storeId,
-      time,
+      rules,
+      time: Date.now(),
       events: writes.flatMap(({ fresh }) => fresh),
       unusedIds: writes.flatMap(({ named }) => named),
-      unmatched,
-    });
+      unmatched: writes.flatMap(({ conditions }) => conditions.flatMap(({ selectors }) => selectors)),
+      documents: planned.concat(writes.flatMap(({ documents }) => documents)),
+    };
+    const outcome = await this.#db.log.commit(commit);
     this.#storeId = outcome.storeId;
-    if (outcome.idTaken) return this.#dropStored(group);
-    if (doomed || outcome.storeId !== storeId || outcome.matched.length > 0)
-      return failConditions(group, unmatched, outcome);
+    if (outcome.rules !== rules) return this.rules.refresh().then(() => group);
+    if (outcome.idTaken) return this.#dropRepeatedDocuments(await this.#dropStored(group));
+    if (doomed || outcome.storeId !== storeId || outcome.matched.length + outcome.conflicts.length > 0) {
+      if (outcome.conflicts.length > 0) await this.#dropRepeatedDocuments(group);
+      const check = failedChecks(commit, outcome);
+      return answerFailing(group, (write) => {
+        check(write);
+        if (refusal) throw refusal.error;
+      });
+    }
 
     let after = outcome.head;
     for (const { write, resolve } of group) {
-      resolve({ storeId, events: write.appended(after, time) });
+      resolve({ storeId, events: write.appended(after, commit.time), documents: write.versions });
       after += write.fresh.length;
     }
     return [];
+  }
+
+  async #dropRepeatedDocuments(group: Waiting[]): Promise<Waiting[]> {
+    for (const { write } of group.filter(({ write }) => write.mayRepeatDocuments)) {
+      write.dropRepeatedDocuments(await this.#db.loadRows(DOCUMENTS, write.documents.map(documentKey)));
+    }
+    return group;
   }
 
   async #dropStored(group: readonly Waiting[]): Promise<Waiting[]> {
@@ -121,18 +166,6 @@ export class Writer {
     const stored = new Map(await Promise.all(lookups));
     return answerFailing(group, (write) => write.dropStored(stored.get(write.tenant) ?? new Map()));
   }
-}
-
-function failConditions(group: readonly Waiting[], unmatched: readonly Selector[], outcome: CommitOutcome): Waiting[] {
-  const matched = new Set(outcome.matched.map((index) => unmatched[index]));
-  return answerFailing(group, ({ conditions }) => {
-    for (const [index, { store, selectors }] of conditions.entries()) {
-      if (store !== undefined && store !== outcome.storeId)
-        throw new ConditionFailedError(index, 'it was read from another store');
-      if (selectors.some((selector) => matched.has(selector)))
-        throw new ConditionFailedError(index, 'the log has a matching event');
-    }
-  });
 }
 
 /** Rejects each write for which `check` throws, and gives the others. */

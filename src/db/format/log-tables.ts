@@ -7,7 +7,8 @@ export function logTables({ table, codecs, keyedTable, sequenceKey }: Dialect): 
     `create table ${table('diascope_store')} (
       format ${integer} not null,
       store_id ${text} not null,
-      token_key ${text} not null
+      token_key ${text} not null,
+      rules ${integer} not null
     )`,
     // An erased event keeps its row, with no payload and no tags: sequences stay gapless, and its id stays taken.
     `create table ${events} (

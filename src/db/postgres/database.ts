@@ -4,10 +4,12 @@ import { DiascopeError } from '../../errors.js';
 import type { Database, Transaction } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { CommitOutcome, LogCommit, LogStore } from '../log-store.js';
+import type { Row, RowShape } from '../row-shape.js';
 import { Signals } from '../signals.js';
 import { translateError } from './errors.js';
 import { PostgresExecutor } from './executor.js';
 import { commit, read, scan } from './log-store.js';
+import { loadRows } from './row-access.js';
 import { CHANNEL, listenForCommits } from './signal-source.js';
 import { PostgresTransaction } from './transaction.js';
 
@@ -90,6 +92,10 @@ class PostgresDatabase extends PostgresExecutor implements Database {
 
   override send(config: pg.QueryConfig): Promise<pg.QueryResult> {
     return this.#closed ? Promise.reject(closedError()) : super.send(config);
+  }
+
+  loadRows(shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
+    return loadRows(this, shape, keys);
   }
 
   async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {

@@ -51,19 +51,26 @@ begin
     ) e;
 end $$`;
 
+const CHANGES = `unnest(_doc_generations, _doc_tenants, _doc_types, _doc_ids, _doc_expected, _doc_versions, _doc_payloads)
+  with ordinality c(generation, tenant, type, id, expected, version, payload, n)`;
+const CHANGED_DOCUMENT = `diascope.diascope_documents d
+  where d.generation = c.generation and d.tenant = c.tenant and d.type = c.type and d.id = c.id`;
+
 /**
  * Every statement after the lock takes a new snapshot, and so sees all that the previous holder committed. The head is
  * read from the events, so the locked row is never rewritten and cannot bloat behind a long transaction.
  */
 const COMMIT = `
 create function diascope.diascope_commit(
-  _store text, _time bigint, _origin text,
+  _store text, _rules bigint, _time bigint, _origin text,
   _tenants text[], _types text[], _ids text[], _occurred bigint[], _tags text[], _payloads text[],
   _tag_hashes bigint[], _tag_offsets bigint[], _unused_tenants text[], _unused_ids text[], _unmatched json,
-  out store_id text, out head bigint, out id_taken boolean, out matched json
+  _doc_generations bigint[], _doc_tenants text[], _doc_types text[], _doc_ids text[],
+  _doc_expected text[], _doc_versions text[], _doc_payloads text[],
+  out store_id text, out rules bigint, out head bigint, out id_taken boolean, out matched json, out conflicts json
 ) language plpgsql volatile ${FIXED_PLANS} as $$
 begin
-  select s.store_id into store_id from diascope.diascope_store s for update;
+  select s.store_id, s.rules into store_id, rules from diascope.diascope_store s for update;
   head := ${HEAD};
   id_taken := false;
   if _unused_ids is not null then
@@ -81,8 +88,23 @@ begin
         select true from diascope.diascope_tags t where t.hash = s."tagHashes"[1] and t.sequence > s.after limit 1
       ) then exists (select from diascope.diascope_match(s.tenant, s.after, s.types, s.tags, s."tagHashes", 1)) end;
   end if;
-  if store_id <> _store or id_taken or matched is not null then return; end if;
+  if _doc_ids is not null then
+    select json_agg(c.n - 1) into conflicts from ${CHANGES}
+    where c.expected is distinct from (select d.version from ${CHANGED_DOCUMENT});
+  end if;
+  if store_id <> _store or rules <> _rules or id_taken or matched is not null or conflicts is not null then return; end if;
 
+  if _doc_ids is not null then
+    insert into diascope.diascope_documents (generation, tenant, type, id, version, payload)
+    select c.generation, c.tenant, c.type, c.id, c.version, c.payload from ${CHANGES}
+    where c.version is not null and c.version is distinct from c.expected
+    on conflict (generation, tenant, type, id) do update set version = excluded.version, payload = excluded.payload;
+    if array_position(_doc_versions, null) is not null then
+      delete from diascope.diascope_documents where ctid = any(array(
+        select (select d.ctid from ${CHANGED_DOCUMENT}) from ${CHANGES} where c.version is null
+      ));
+    end if;
+  end if;
   insert into diascope.diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)
   select head + generate_series(1, cardinality(_ids)), _time,
     unnest(_occurred), unnest(_tenants), unnest(_types), unnest(_ids), unnest(_tags), unnest(_payloads);

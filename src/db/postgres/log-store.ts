@@ -2,7 +2,6 @@ import type { Executor } from '../database.js';
 import {
   type CommitOutcome,
   EVENT_COLUMNS,
-  type EventRecord,
   type EventRow,
   type LogCommit,
   type LogPosition,
@@ -12,7 +11,9 @@ import {
 } from '../log-store.js';
 import { binaryArray } from './binary-array.js';
 
-const COMMIT = 'select * from diascope.diascope_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)';
+const COMMIT = `select * from diascope.diascope_commit(${Array.from({ length: 22 }, (_, index) => `$${index + 1}`)})`;
+
+const DOCUMENT_TEXTS = ['tenant', 'type', 'id', 'expected', 'version', 'payload'] as const;
 
 // The position is the row with sequence 0, in the shape of an event.
 const READ = `
@@ -23,7 +24,7 @@ const READ = `
   order by 1`;
 
 export async function commit(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
-  const { events, unusedIds, unmatched } = request;
+  const { events, unusedIds, unmatched, documents } = request;
   const hashes: number[] = [];
   const offsets: number[] = [];
   for (const [index, event] of events.entries()) {
@@ -32,13 +33,14 @@ export async function commit(db: Executor, request: LogCommit, origin: string): 
       offsets.push(index + 1);
     }
   }
-  const texts = (records: readonly EventRecord[], pick: (record: EventRecord) => string | null): Buffer | null =>
+  const texts = <Item>(records: readonly Item[], pick: (record: Item) => string | null): Buffer | null =>
     records.length > 0 ? binaryArray('text', records.map(pick)) : null;
   const integers = (values: readonly (number | null)[]): Buffer | null =>
     values.length > 0 ? binaryArray('bigint', values) : null;
 
   const [outcome] = await db.rows(COMMIT, [
     request.storeId,
+    request.rules,
     request.time,
     origin,
     texts(events, (event) => event.tenant),
@@ -52,9 +54,12 @@ export async function commit(db: Executor, request: LogCommit, origin: string): 
     texts(unusedIds, (event) => event.tenant),
     texts(unusedIds, (event) => event.id),
     unmatched.length > 0 ? JSON.stringify(unmatched) : null,
+    integers(documents.map((document) => document.generation)),
+    ...DOCUMENT_TEXTS.map((field) => texts(documents, (document) => document[field])),
   ]);
-  const [storeId, head, idTaken, matched] = outcome as [string, number, boolean, string | null];
-  return { storeId, head, idTaken, matched: matched ? JSON.parse(matched) : [] };
+  const [storeId, rules, head, idTaken, ...lists] = outcome as [string, number, number, boolean, ...(string | null)[]];
+  const [matched, conflicts] = lists.map((list) => (list ? JSON.parse(list) : []));
+  return { storeId, rules, head, idTaken, matched, conflicts };
 }
 
 export async function read(

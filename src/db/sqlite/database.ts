@@ -6,10 +6,12 @@ import { DiascopeError, messageOf } from '../../errors.js';
 import type { Database, Query } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { LogStore } from '../log-store.js';
+import type { Row, RowShape } from '../row-shape.js';
 import { Signals } from '../signals.js';
 import { Connection, whenUnlocked } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { commit, read, scan } from './log-store.js';
+import { loadRows } from './row-access.js';
 import { pollForCommits } from './signal-source.js';
 import { HAS_TABLE, SqliteTransaction } from './transaction.js';
 
@@ -76,6 +78,10 @@ class SqliteDatabase implements Database {
 
   rows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]> {
     return this.#read((connection) => connection.prepareArrays(sql).all(...parameters) as unknown[][]);
+  }
+
+  loadRows(shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
+    return this.#read((connection) => connection.snapshot(() => loadRows(connection, shape, keys)));
   }
 
   async hasTable(name: string): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { DOCUMENTS, type DocumentRecord, documentKey, splitRecords } from '../document-rows.js';
 import {
   type CommitOutcome,
   EVENT_COLUMNS,
@@ -11,10 +12,14 @@ import {
   type Selector,
 } from '../log-store.js';
 import type { Connection } from './connection.js';
-import { insertAll } from './row-access.js';
+import { deleteRows, insertAll, writeRows } from './row-access.js';
 
 const POSITION = `
   select store_id as storeId, (select coalesce(max(sequence), 0) from diascope_events) as head from diascope_store`;
+
+const STATE = 'select store_id, rules, (select coalesce(max(sequence), 0) from diascope_events) from diascope_store';
+
+const VERSION = 'select version from diascope_documents where generation = ? and tenant = ? and type = ? and id = ?';
 
 const NTH_WITH_TAG = 'select sequence from diascope_tags where hash = ? and sequence > ? order by 1 limit 1 offset 63';
 
@@ -40,13 +45,19 @@ const INSERT_EVENTS = 'insert into diascope_events (sequence, time, occurred_at,
 
 /** Call it inside a write transaction. */
 export function commit(connection: Connection, request: LogCommit): CommitOutcome {
-  const { storeId, head } = position(connection);
+  const [storeId, rules, head] = connection.prepareArrays(STATE).get() as [string, number, number];
   const findId = connection.prepareArrays('select 1 from diascope_events where tenant = ? and id = ?');
   const idTaken = request.unusedIds.some(({ tenant, id }) => findId.get(tenant, id));
   const matched = request.unmatched.flatMap((selector, index) =>
     match(connection, selector, 1).length ? [index] : [],
   );
-  if (storeId === request.storeId && !idTaken && matched.length === 0) {
+  const conflicts = request.documents.flatMap((document, index) => (isExpected(connection, document) ? [] : [index]));
+  if (storeId === request.storeId && rules === request.rules && !idTaken && matched.length + conflicts.length === 0) {
+    if (request.documents.length > 0) {
+      const { written, deleted } = splitRecords(request.documents);
+      writeRows(connection, DOCUMENTS, written, true);
+      deleteRows(connection, DOCUMENTS, deleted);
+    }
     const tags: [number, number][] = [];
     insertAll(connection, INSERT_EVENTS, '', 8, request.events, (event, parameters, index) => {
       const sequence = head + index + 1;
@@ -66,7 +77,11 @@ export function commit(connection: Connection, request: LogCommit): CommitOutcom
       parameters.push(...tag),
     );
   }
-  return { storeId, head, idTaken, matched };
+  return { storeId, rules, head, idTaken, matched, conflicts };
+}
+
+function isExpected(connection: Connection, document: DocumentRecord): boolean {
+  return (connection.prepare(VERSION).pluck().get(documentKey(document)) ?? null) === document.expected;
 }
 
 export function read(

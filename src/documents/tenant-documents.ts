@@ -1,0 +1,44 @@
+import type { DocumentLookup, DocumentStore } from './document-store.js';
+import { type DocumentTypeOrName, type TypedDocument, toDocumentType, withData } from './document-type.js';
+
+export interface BulkDeleteOptions {
+  /** Withdraws the delete while it still waits for its turn among the writes. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** One tenant's documents. They are written by `append`, by a transaction or by a projector. */
+export class TenantDocuments {
+  readonly #store: DocumentStore;
+  readonly #tenant: string;
+
+  constructor(store: DocumentStore, tenant: string) {
+    this.#store = store;
+    this.#tenant = tenant;
+  }
+
+  /**
+   * The document, or undefined. Its `data` is what a defined type makes of the payload.
+   *
+   * @example
+   * const berth = await acme.documents.get(Berth, 'n4');
+   */
+  async get<Data = string>(type: DocumentTypeOrName<Data>, id: string): Promise<TypedDocument<Data> | undefined> {
+    return withData(toDocumentType(type), (await this.read(type, id)).document);
+  }
+
+  /** The document as it is stored, with the ID of the store that it was looked for in. */
+  read(type: DocumentTypeOrName<unknown>, id: string): Promise<DocumentLookup> {
+    return this.#store.read(this.#tenant, toDocumentType(type).type, id);
+  }
+
+  /** Deletes the documents of one type, whatever their versions, and gives their number. */
+  deleteType(type: DocumentTypeOrName<unknown>, { signal }: BulkDeleteOptions = {}): Promise<number> {
+    // A missing type must be refused, and never come to mean every type.
+    return this.#store.deleteAll(this.#tenant, toDocumentType(type).type ?? '', signal);
+  }
+
+  /** Deletes every document that no projector owns, and gives their number. */
+  deleteAll({ signal }: BulkDeleteOptions = {}): Promise<number> {
+    return this.#store.deleteAll(this.#tenant, undefined, signal);
+  }
+}

@@ -1,0 +1,38 @@
+import type { Transaction } from '../db/database.js';
+import { UNOWNED } from '../db/document-rows.js';
+
+/**
+ * What becomes of a table's rows.
+ *
+ * | Role    | In a backup                  | After a reset |
+ * | ------- | ---------------------------- | ------------- |
+ * | log     | new and erased rows          | gone          |
+ * | kept    | as of the backup's last event | gone          |
+ * | derived | no, they can be rebuilt      | gone          |
+ * | setup   | no, the application has them | still there   |
+ */
+export type TableRole = 'log' | 'kept' | 'derived' | 'setup';
+
+export interface StoreTable {
+  readonly name: string;
+  readonly role: TableRole;
+  /** SQL that picks the rows to keep, when the others can be rebuilt. */
+  readonly where?: string;
+  /** Runs at the end of a restore, for instance to move a counter past the restored keys. */
+  readonly afterRestore?: (tx: Transaction) => Promise<void>;
+}
+
+/**
+ * Every table of the stored format. Backup, restore and reset know no others, and find the columns by themselves. A
+ * kept table needs a primary key and columns of text or integers, and must not refer to a generation.
+ */
+export const STORE_TABLES: readonly StoreTable[] = [
+  { name: 'diascope_store', role: 'setup' },
+  { name: 'diascope_events', role: 'log' },
+  { name: 'diascope_tags', role: 'derived' },
+  { name: 'diascope_documents', role: 'kept', where: `generation = ${UNOWNED}` },
+  { name: 'diascope_document_owners', role: 'setup' },
+  { name: 'diascope_generations', role: 'setup' },
+  { name: 'diascope_checkpoints', role: 'setup' },
+  { name: 'diascope_dead_letters', role: 'derived' },
+];
