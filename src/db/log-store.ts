@@ -71,6 +71,8 @@ export type EventRow = [
 export interface ScanRequest {
   /** Null for every type. */
   readonly types: readonly string[] | null;
+  /** Narrows a list of types to one tenant's events. */
+  readonly tenant?: string | null;
   readonly after: number;
   readonly until: number;
   readonly maxBytes: number;

@@ -23,10 +23,12 @@ export interface LogPage extends LogPosition {
 export class Scanner {
   readonly #store: LogStore;
   readonly #types: readonly string[] | null;
+  readonly #tenant: string | null;
   #window = FIRST_WINDOW;
 
-  /** `types` is null for every type. */
-  constructor(store: LogStore, types: readonly string[] | null) {
+  /** `types` is null for every type. A list of them can be narrowed to one `tenant`. */
+  constructor(store: LogStore, types: readonly string[] | null, tenant: string | null = null) {
+    this.#tenant = tenant;
     this.#store = store;
     this.#types = types;
   }
@@ -38,6 +40,7 @@ export class Scanner {
       const maxBytes = until - after > 1 ? MAX_BYTES : Number.MAX_SAFE_INTEGER;
       const { storeId, head, count, bytes, text } = await this.#store.scan({
         types: this.#types,
+        tenant: this.#tenant,
         after,
         until,
         maxBytes,

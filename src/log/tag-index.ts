@@ -7,6 +7,9 @@ export interface IndexedTags {
   readonly tagHashes: readonly number[];
 }
 
+/** Found in the stored tags of exactly those events that declare a subject sequence. */
+export const SEQUENCED_TAG = '","subjectSequence",';
+
 const NONE: IndexedTags = { tags: [], tagHashes: [] };
 
 /**
@@ -17,5 +20,11 @@ export function indexTags(tenant: string, list: readonly Tag[]): IndexedTags {
   if (list.length === 0) return NONE;
   const tags = list.map((tag) => JSON.stringify(tag));
   const hashes = tags.map((tag) => crc32(tenant + tag));
+  if (list.some(([, name]) => name === 'subjectSequence')) hashes.push(...sequencedTags(tenant).tagHashes);
   return { tags, tagHashes: hashes.length > 1 ? [...new Set(hashes)] : hashes };
+}
+
+/** Selects the events that declare a subject sequence, whatever its value. */
+export function sequencedTags(tenant: string): IndexedTags {
+  return { tags: [SEQUENCED_TAG], tagHashes: [crc32(tenant + SEQUENCED_TAG)] };
 }

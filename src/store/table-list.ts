@@ -35,4 +35,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_generations', role: 'setup' },
   { name: 'diascope_checkpoints', role: 'setup' },
   { name: 'diascope_dead_letters', role: 'derived' },
+  { name: 'diascope_snapshots', role: 'derived' },
+  { name: 'diascope_snapshot_epochs', role: 'derived' },
+  { name: 'diascope_erased_positions', role: 'kept' },
 ];

@@ -137,13 +137,14 @@ const IN_RANGE = 'diascope.diascope_events where sequence > _after and sequence 
 
 const SCAN = `
 create function diascope.diascope_scan(
-  _types text[], _after bigint, _until bigint, _max_bytes bigint, _separator text,
+  _types text[], _after bigint, _until bigint, _max_bytes bigint, _separator text, _tenant text,
   out store_id text, out head bigint, out count bigint, out bytes bigint, out text text
 ) language plpgsql stable ${INDEXED_PLANS} set max_parallel_workers_per_gather = 0 as $$
 begin
   select s.store_id, ${HEAD} into store_id, head from diascope.diascope_store s;
   if _types is null then ${scanOf(IN_RANGE)}
-  else ${scanOf(`${IN_RANGE} and type = any(_types)`)}
+  elsif _tenant is null then ${scanOf(`${IN_RANGE} and type = any(_types)`)}
+  else ${scanOf(`${IN_RANGE} and tenant = _tenant and type = any(_types)`)}
   end if;
 end $$`;
 

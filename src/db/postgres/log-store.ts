@@ -74,10 +74,10 @@ export async function read(
 
 export async function scan(
   db: Executor,
-  { types, after, until, maxBytes, separator }: ScanRequest,
+  { types, tenant = null, after, until, maxBytes, separator }: ScanRequest,
 ): Promise<ScanResult> {
-  const sql = 'select * from diascope.diascope_scan($1, $2, $3, $4, $5)';
-  const [result] = await db.rows(sql, [types, after, until, maxBytes, separator]);
+  const sql = 'select * from diascope.diascope_scan($1, $2, $3, $4, $5, $6)';
+  const [result] = await db.rows(sql, [types, after, until, maxBytes, separator, tenant]);
   const [storeId, head, count, bytes, text] = result as [string, number, number, number, string | null];
   return { storeId, head, count, bytes, text };
 }

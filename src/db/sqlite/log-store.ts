@@ -97,16 +97,20 @@ export function read(
   });
 }
 
-export function scan(connection: Connection, { types, after, until, maxBytes, separator }: ScanRequest): ScanResult {
+export function scan(connection: Connection, request: ScanRequest): ScanResult {
+  const { types, tenant, after, until, maxBytes, separator } = request;
+  const index = tenant ? 'diascope_events_by_tenant where tenant = @tenant and' : 'diascope_events_by_type where';
   const source = types
-    ? 'diascope_events indexed by diascope_events_by_type where type in (select value from json_each(@types)) and'
+    ? `diascope_events indexed by ${index} type in (select value from json_each(@types)) and`
     : 'diascope_events not indexed where';
   const events = `${source} sequence > @after and sequence <= @until and payload is not null`;
   const sql = `
     select position.*, count, bytes, case when bytes <= @maxBytes
       then (select group_concat(concat_ws(@separator, ${SCAN_FIELDS}), @separator) from ${events}) end as text
     from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`;
-  return connection.prepare(sql).get({ types: JSON.stringify(types), after, until, maxBytes, separator }) as ScanResult;
+  return connection
+    .prepare(sql)
+    .get({ types: JSON.stringify(types), tenant, after, until, maxBytes, separator }) as ScanResult;
 }
 
 function position(connection: Connection): LogPosition {

@@ -1,0 +1,117 @@
+// One read of all that is new in the scope answers nearly every warm query. Only when that page is full is it worth
+// finding out which types are wanted: a tenant's are then scanned in bulk, and a space's or subject's read by their tags.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Database } from '../../db/database.js';
+import type { Selector } from '../../db/log-store.js';
+import { waitUntil } from '../../db/wait-until.js';
+import type { StoredEvent } from '../../events/envelope.js';
+import type { Tag } from '../../events/tags.js';
+import type { Log } from '../../log/log.js';
+import { LogEntry } from '../../log/log-entry.js';
+import { checkTenant } from '../../log/names.js';
+import { Scanner } from '../../log/scanner.js';
+import { indexTags, sequencedTags } from '../../log/tag-index.js';
+import { readEventsAt } from '../../runner/code-trial.js';
+import { familyOf } from '../define-view.js';
+import { invalidQuery, ProjectionCursorUnavailableError } from '../errors.js';
+import type { CheckpointRequest, EventPage, EventRequest, ProjectionEventSource } from '../event-source.js';
+import { SCOPE_TAGS } from '../scope.js';
+import { erasedPositions } from './erased-positions.js';
+
+const FIRST_PAGE_EVENTS = 64;
+const MAX_PAGE_EVENTS = 2048;
+const PAGE_BYTES = 2 ** 20;
+
+interface SelectedPage extends EventPage {
+  readonly head: number;
+}
+
+/** A store's log as a view's source. */
+export class LogEventSource implements ProjectionEventSource {
+  readonly #db: Database;
+  readonly #log: Log;
+
+  constructor(db: Database, log: Log) {
+    this.#db = db;
+    this.#log = log;
+  }
+
+  async *read({ scope, after, eventFamilies }: EventRequest): AsyncGenerator<EventPage> {
+    const tenant = scope.tenantId;
+    checkTenant(tenant);
+    const tags = SCOPE_TAGS.flatMap((name): Tag[] => (scope[name] === undefined ? [] : [['i', name, scope[name]]]));
+    const inScope: Selector = { tenant, after, types: null, ...indexTags(tenant, tags) };
+    const first = await this.#select(inScope, FIRST_PAGE_EVENTS);
+    if (after > first.head) throw new ProjectionCursorUnavailableError();
+    yield first;
+    if (first.through === first.head) return;
+
+    const types = await this.#wantedTypes(inScope, eventFamilies);
+    const rest =
+      tags.length > 0
+        ? this.#byTags({ ...inScope, types }, first)
+        : this.#scan(tenant, types, first.through, first.head);
+    for await (const page of rest) {
+      yield page;
+      // SQLite answers at once, so a long replay would otherwise keep the process to itself.
+      await nextTurn();
+    }
+  }
+
+  pick(sequences: readonly number[]): Promise<StoredEvent[]> {
+    return readEventsAt(this.#db, sequences);
+  }
+
+  async waitForCheckpoint({ scope, checkpoint, timeoutMs }: CheckpointRequest): Promise<boolean> {
+    if (!('token' in checkpoint)) return this.#log.waitFor(checkpoint.eventSequence, timeoutMs);
+    const claim = this.#log.tokens.verify(checkpoint.token, scope.tenantId);
+    return waitUntil(this.#db.signals, 'log', timeoutMs, async () => {
+      const { storeId, head } = await this.#log.position();
+      if (claim?.storeId !== storeId)
+        throw invalidQuery('minimumCheckpoint.token is damaged or expired, or is of another tenant or store.');
+      return head >= claim.last;
+    });
+  }
+
+  erasedSubjectSequences(tenantId: string, subject: string): Promise<number[]> {
+    return erasedPositions(this.#db, tenantId, subject);
+  }
+
+  async #select(selector: Selector, limit: number): Promise<SelectedPage> {
+    const { storeId, head, rows } = await this.#db.log.read([selector], limit);
+    const events = rows.map((row) => new LogEntry(row));
+    return { storeId, head, events, through: events[limit - 1]?.sequence ?? head };
+  }
+
+  async *#byTags(selector: Selector, first: SelectedPage): AsyncGenerator<EventPage> {
+    for (let page = first; page.through < Math.min(first.head, page.head); ) {
+      const bytes = page.events.reduce((sum, { payload }) => sum + payload.length, 1);
+      const limit = Math.min(Math.ceil((page.events.length * PAGE_BYTES) / bytes), page.events.length * 4);
+      page = await this.#select({ ...selector, after: page.through }, Math.min(limit, MAX_PAGE_EVENTS));
+      // Beyond the first page's head there may be types that did not exist when the wanted ones were listed.
+      const through = Math.min(page.through, first.head);
+      yield { storeId: page.storeId, through, events: page.events.filter(({ sequence }) => sequence <= through) };
+    }
+  }
+
+  async *#scan(tenant: string, types: string[], after: number, until: number): AsyncGenerator<EventPage> {
+    const scanner = new Scanner(this.#db.log, types, tenant);
+    for await (const { storeId, entries, through } of scanner.pages(after, until))
+      yield { storeId, events: entries, through };
+  }
+
+  /** Every version of the families, so that the host meets one it cannot read; and every type, if gaps must be found. */
+  async #wantedTypes({ tenant, after }: Selector, families: readonly string[]): Promise<string[]> {
+    const { table, parameter } = this.#db.dialect;
+    const nextType = (position: number, previous: string): string => `(
+      select e.type from ${table('diascope_events')} e
+      where e.tenant = ${parameter(position)} and e.type > ${previous} and e.payload is not null
+      order by e.tenant, e.type limit 1)`;
+    const sql = `with recursive kinds(type) as (
+      select ${nextType(1, "''")} union all select ${nextType(2, 'kinds.type')} from kinds where type is not null
+    ) select type from kinds where type is not null`;
+    const types = (await this.#db.rows(sql, [tenant, tenant])).flat() as string[];
+    const sequenced = await this.#db.log.read([{ tenant, after, types: null, ...sequencedTags(tenant) }], 1);
+    return sequenced.rows.length > 0 ? types : types.filter((type) => families.includes(familyOf(type)));
+  }
+}

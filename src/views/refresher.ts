@@ -1,0 +1,132 @@
+// load a snapshot → try the reducers on its samples → replay what came after it → save by compare-and-swap.
+// Whatever shows that the snapshot cannot be continued leads to one more pass, from the first event.
+import { Coalescer } from './coalescer.js';
+import { labelOf } from './define-view.js';
+import { ProjectionCursorUnavailableError, ProjectionIntegrityError } from './errors.js';
+import type { EventPage, ProjectionEventSource } from './event-source.js';
+import type { ProjectionResult } from './query.js';
+import { ReducerTrial } from './reducer-trial.js';
+import { Replay } from './replay.js';
+import type { ProjectionSnapshot, ProjectionSnapshotStore } from './snapshot-store.js';
+import { TrialLedger } from './trial-ledger.js';
+import { upgradedData } from './upgrade.js';
+import type { ViewTarget } from './view-target.js';
+
+/** A read that changes nothing is not worth a write, until the snapshot's time or cursor has fallen this far behind. */
+const RESAVE_AFTER_MS = 1000;
+const RESAVE_AFTER_EVENTS = 100;
+const STORE_CHANGED = 'The store was replaced while its events were being read. Try again.';
+
+/** A state that is still encoded, so that callers can share it. */
+export interface Outcome extends Pick<ProjectionResult, 'source' | 'eventsApplied' | 'ageSeconds'> {
+  readonly snapshot: Pick<ProjectionSnapshot, 'storeId' | 'cursor' | 'data'>;
+}
+
+interface Pass {
+  readonly content: Parameters<ViewTarget['seal']>[0];
+  readonly eventsApplied: number;
+  readonly eventsRead: number;
+}
+
+export class Refresher {
+  readonly #source: ProjectionEventSource;
+  readonly #store: ProjectionSnapshotStore;
+  readonly #now: () => number;
+  readonly #trials: TrialLedger;
+  readonly #refreshes = new Coalescer<Outcome>();
+  #storeId: string | undefined;
+
+  constructor(source: ProjectionEventSource, store: ProjectionSnapshotStore, now: () => number) {
+    this.#source = source;
+    this.#store = store;
+    this.#now = now;
+    this.#trials = new TrialLedger(source, store);
+  }
+
+  /** A state that includes everything committed before this call. */
+  refresh(target: ViewTarget): Promise<Outcome> {
+    return this.#refreshes.run(target.keyText, () => this.#refresh(target));
+  }
+
+  /** Whether the source was last seen to be the snapshot's store, as far as this host has seen it at all. */
+  isOfThisStore(snapshot: ProjectionSnapshot): boolean {
+    return (this.#storeId ?? snapshot.storeId) === snapshot.storeId;
+  }
+
+  /** Whether today's reducers would have made the snapshot, from events that the source still holds. */
+  async trusts(target: ViewTarget, snapshot: ProjectionSnapshot, trial?: ReducerTrial): Promise<boolean> {
+    return (
+      this.#trials.hasPassed(target, snapshot) ||
+      this.#trials.passes(target, snapshot, trial ?? new ReducerTrial(target, snapshot.samples))
+    );
+  }
+
+  async #refresh(target: ViewTarget): Promise<Outcome> {
+    const loaded = await this.#store.load(target.key);
+    const base = target.accept(loaded.snapshot);
+    const warm = base && (await this.#continue(target, base));
+    // After the trial, which may have deleted the record; and before the events, which an erasure may change.
+    const { revision } = base && !warm ? await this.#store.load(target.key) : loaded;
+    const pass = warm ?? (await this.#replay(target, undefined, new ReducerTrial(target, null)));
+    const { content, eventsApplied } = pass;
+    if (!warm || isWorthSaving(target, base, pass)) {
+      const snapshot = target.seal(content);
+      this.#trials.record(target, snapshot);
+      // After a conflict this state is still right for its callers, and the winner's stays in the store.
+      await this.#store.save(snapshot, revision);
+    }
+    return { snapshot: content, source: warm ? 'incremental' : 'cold', eventsApplied, ageSeconds: 0 };
+  }
+
+  async #continue(target: ViewTarget, base: ProjectionSnapshot): Promise<Pass | undefined> {
+    const trial = new ReducerTrial(target, base.samples);
+    if (!(await this.trusts(target, base, trial))) return undefined;
+    try {
+      return await this.#replay(target, base, trial);
+    } catch (error) {
+      if (error instanceof ProjectionCursorUnavailableError) return undefined;
+      throw error;
+    }
+  }
+
+  async #replay(target: ViewTarget, base: ProjectionSnapshot | undefined, trial: ReducerTrial): Promise<Pass> {
+    const { view, scope, parameters } = target;
+    const { cursor = 0, subjectSequences = '[]' } = base ?? {};
+    const data = base ? upgradedData(target, base) : target.initial;
+    const sample = this.#source.pick && trial.offer.bind(trial);
+    const refreshedAt = this.#now();
+    const request = { view: { name: view.name, version: view.version }, scope, parameters, after: cursor };
+    const replay = new Replay(target, { data, cursor, subjectSequences }, sample);
+    let storeId: string | undefined;
+    let eventsRead = 0;
+    for await (const page of this.#source.read({ ...request, eventFamilies: view.eventFamilies })) {
+      this.#storeId = page.storeId;
+      storeId ??= base?.storeId ?? page.storeId;
+      if (page.storeId !== storeId) throw new ProjectionCursorUnavailableError(STORE_CHANGED);
+      if (sample && trial.mustRunBefore(page.events) && (await trial.run(this.#source)) !== 'same')
+        throw new ProjectionCursorUnavailableError();
+      await this.#absorb(replay, page, scope.tenantId);
+      eventsRead += page.events.length;
+    }
+    if (typeof storeId !== 'string')
+      throw new ProjectionIntegrityError(labelOf(view), 'cursor-mismatch', 'the source gave no page with a storeId.');
+    const content = { ...replay.finish(), storeId, refreshedAt, samples: trial.text };
+    return { content, eventsApplied: replay.eventsApplied, eventsRead };
+  }
+
+  async #absorb(replay: Replay, page: EventPage, tenantId: string): Promise<void> {
+    const steps = replay.absorb(page);
+    for (let step = steps.next(); !step.done; ) {
+      step = steps.next(await this.#source.erasedSubjectSequences?.(tenantId, step.value));
+    }
+  }
+}
+
+function isWorthSaving(target: ViewTarget, base: ProjectionSnapshot, pass: Pass): boolean {
+  return (
+    pass.eventsApplied > 0 ||
+    pass.eventsRead >= RESAVE_AFTER_EVENTS ||
+    Math.abs(pass.content.refreshedAt - base.refreshedAt) >= RESAVE_AFTER_MS ||
+    target.isOlder(base)
+  );
+}
