@@ -5,10 +5,10 @@
 import { type Context, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import type { Authenticate, Principal } from '../http-config.js';
+import { HEADERS } from '../http-headers.js';
 import { requireAccess } from './authenticate.js';
 import { checkHost, checkOrigin } from './check-site.js';
 import { toFailure } from './failure.js';
-import { HEADERS } from './headers.js';
 import { parseInput, readJson } from './read-input.js';
 import { json, respond, TEXT_TYPE } from './respond.js';
 import type { Route } from './route.js';

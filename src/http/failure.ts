@@ -27,11 +27,16 @@ const NAMES: Readonly<Record<string, FailureName>> = {
   INVALID_ARGUMENT: 'InvalidRequest',
   INVALID_EVENT: 'InvalidRequest',
   INVALID_QUERY: 'InvalidRequest',
+  INVALID_DOCUMENT: 'InvalidRequest',
+  DOCUMENT_OWNED: 'InvalidRequest',
+  PROJECTOR_FAILED: 'InvalidRequest',
   UNAUTHORIZED: 'Unauthorized',
   FORBIDDEN: 'Forbidden',
   TENANT_MISMATCH: 'Forbidden',
   NOT_FOUND: 'NotFound',
   CONDITION_FAILED: 'ConcurrencyException',
+  DOCUMENT_CONFLICT: 'ConcurrencyException',
+  DOCUMENT_TOO_LARGE: 'PayloadTooLarge',
   ID_CONFLICT: 'Conflict',
   REQUEST_TOO_LARGE: 'PayloadTooLarge',
   EVENT_TOO_LARGE: 'PayloadTooLarge',
@@ -41,15 +46,17 @@ const NAMES: Readonly<Record<string, FailureName>> = {
   SHUTTING_DOWN: 'ShuttingDown',
   CLOSED: 'ShuttingDown',
   DATABASE_UNAVAILABLE: 'Unavailable',
+  PROJECTOR_MISSING: 'Unavailable',
+  PROJECTOR_NOT_BUILT: 'Unavailable',
   KEYS_UNAVAILABLE: 'Unavailable',
 };
 
 /** The protocol sends these with no message. */
-const BARE: readonly FailureName[] = ['ProjectionNotFound', 'WriteQueueFull', 'ShuttingDown'];
+const BARE: readonly FailureName[] = ['WriteQueueFull', 'ShuttingDown'];
 /** The causes of these name hosts, files and SQL, so they go to the log only. */
 const GENERIC: Partial<Record<FailureName, string>> = {
   InternalError: 'The request failed. The log of the server has the cause.',
-  Unavailable: 'The server cannot reach a service that it needs. Try again later.',
+  Unavailable: 'The server cannot do this now, and its log has the cause. Try again later.',
 };
 const MAX_MESSAGE = 1000;
 

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { type JsonSchema, toJsonSchema } from '../events/schema.js';
+import { HEADERS } from '../http-headers.js';
 import { VERSION } from '../version.js';
 import { Failure } from './failure.js';
-import { HEADERS } from './headers.js';
 import { JSON_TYPE } from './respond.js';
 import type { Route } from './route.js';
 

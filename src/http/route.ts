@@ -1,10 +1,10 @@
 import type { Context } from 'hono';
 import type { z } from 'zod';
 import type { Principal } from '../http-config.js';
+import type { HEADERS } from '../http-headers.js';
 import type { Tenant } from '../tenant.js';
 import type { Access } from './authenticate.js';
 import type { FailureName } from './failure.js';
-import type { HEADERS } from './headers.js';
 
 type ParamNames<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamNames<Rest>

@@ -2,7 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { chmod, lstat, rm } from 'node:fs/promises';
 import { createServer, type Server as NodeServer } from 'node:http';
-import { type AddressInfo, connect, type ListenOptions } from 'node:net';
+import { type AddressInfo, connect, type ListenOptions, type Socket } from 'node:net';
 import { resolve } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { type App, engineOf } from '../app.js';
@@ -63,12 +63,13 @@ export async function serve(app: App, options: ServeOptions = {}): Promise<Runni
     { keepAliveTimeout: KEEP_ALIVE_MS },
     getRequestListener(api.fetch, { hostname: 'localhost' }),
   );
+  const closeConnections = closerOf(listener);
   const listening = socket === undefined ? listen(listener, { host: address, port }) : listenOnSocket(listener, socket);
   await listening.catch(cannotListen);
 
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
-    closing ??= server.shutDown().then(() => closeConnections(listener));
+    closing ??= server.shutDown().then(closeConnections);
     return closing;
   };
   return { url: urlOf(listener.address() as AddressInfo | string), close, [Symbol.asyncDispose]: close };
@@ -93,13 +94,20 @@ async function isAbandonedSocket(path: string): Promise<boolean> {
   return failure === 'ECONNREFUSED';
 }
 
-async function closeConnections(listener: NodeServer): Promise<void> {
-  // `close` ends only the connections that are idle at that moment.
-  const sweep = setInterval(() => listener.closeIdleConnections(), 20);
-  const deadline = setTimeout(() => listener.closeAllConnections(), SHUTDOWN_GRACE_MS);
-  await once(listener.close(), 'close');
-  clearInterval(sweep);
-  clearTimeout(deadline);
+/** Node's own `close` leaves open the connections that are busy at that moment, and those that never sent anything. */
+function closerOf(listener: NodeServer): () => Promise<void> {
+  const sockets = new Set<Socket>();
+  listener.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
+  return async () => {
+    const sweep = setInterval(() => {
+      listener.closeIdleConnections();
+      for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+    }, 20);
+    const deadline = setTimeout(() => listener.closeAllConnections(), SHUTDOWN_GRACE_MS);
+    await once(listener.close(), 'close');
+    clearInterval(sweep);
+    clearTimeout(deadline);
+  };
 }
 
 function urlOf(bound: AddressInfo | string): string {

@@ -27,6 +27,10 @@ export class Server {
     return this.#closing;
   }
 
+  get takesWrites(): boolean {
+    return !this.#closing && this.engine.log.writer.queued < this.settings.limits.maxQueuedWrites;
+  }
+
   get openStreams(): number {
     return [...this.#streams.values()].reduce((sum, { size }) => sum + size, 0);
   }
@@ -34,7 +38,7 @@ export class Server {
   /** Lets a write into the log's queue, if there is room. Until its turn, a shutdown or a disconnect withdraws it. */
   async queue<Result>(context: Context, write: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
     this.#checkOpen();
-    if (this.engine.log.writer.queued >= this.settings.limits.maxQueuedWrites) {
+    if (!this.takesWrites) {
       throw new DiascopeError('WRITE_QUEUE_FULL', 'Too many writes are waiting. Nothing was written. Try again.');
     }
     const writing = write({

@@ -57,7 +57,7 @@ export class DocumentConflictError extends DiascopeError {
   }
 }
 
-const OPERATIONS = ['create', 'replace', 'delete'] as const;
+export const OPERATIONS = ['create', 'replace', 'delete'] as const;
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export function placeOf({ operation, index }: Pick<DocumentChange, 'operation' | 'index'>): string {

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+// The HTTP client imports this file, so it must run without Node.
 
 const IDS_PER_PREFIX = 0x10000;
 
@@ -10,7 +10,7 @@ let counter = 0;
 export function newEventId(now: number): string {
   if (now !== millisecond || counter === IDS_PER_PREFIX) {
     const time = now.toString(16).padStart(12, '0');
-    prefix = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15, 32)}`;
+    prefix = `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15, 32)}`;
     millisecond = now;
     counter = 0;
   }

@@ -27,6 +27,8 @@ export interface ReadOptions {
 }
 
 export interface SubscribeOptions extends Omit<ReadOptions, 'limit'> {
+  /** The ID of the store that `afterSequence` was read from. In any other the iteration fails with `STORE_CHANGED`. */
+  readonly store?: string | undefined;
   /** Ends the iteration. */
   readonly signal?: AbortSignal | undefined;
 }
@@ -61,7 +63,16 @@ export class Log {
   }
 
   async append(tenant: string, events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
-    const { storeId, events: appended, documents } = await this.writer.write(new PendingWrite(tenant, events, options));
+    return this.#withToken(tenant, await this.writer.write(new PendingWrite(tenant, events, options)));
+  }
+
+  /** The result of an empty append, without waiting for a turn. */
+  async appendNothing(tenant: string): Promise<AppendResult> {
+    const { storeId } = await this.position();
+    return this.#withToken(tenant, { storeId, events: [], documents: { create: [], replace: [] } });
+  }
+
+  #withToken(tenant: string, { storeId, events: appended, documents }: Written): AppendResult {
     const { tokens } = this;
     let token: string | undefined;
     return {
@@ -109,10 +120,10 @@ export class Log {
 
   subscribe(
     tenant: string,
-    { query = '*', afterSequence = 0, signal }: SubscribeOptions = {},
+    { query = '*', afterSequence = 0, store, signal }: SubscribeOptions = {},
   ): AsyncGenerator<StoredEvent, void> {
     checkSequence(afterSequence, 'afterSequence');
-    return this.#subscriptions.follow(toSelectors(tenant, query, afterSequence), afterSequence, signal);
+    return this.#subscriptions.follow(toSelectors(tenant, query, afterSequence), afterSequence, store, signal);
   }
 
   /** Reads every tenant's events of the given types, or of all types. */

@@ -32,6 +32,7 @@ export class Subscriptions {
   async *follow(
     selectors: readonly Selector[],
     after: number,
+    store: string | undefined,
     signal?: AbortSignal,
   ): AsyncGenerator<StoredEvent, void> {
     if (signal?.aborted) return;
@@ -56,7 +57,7 @@ export class Subscriptions {
           if (this.#stops.has(stop)) await alarm.wait(RETRY_MS);
           continue;
         }
-        if (last && last.storeId !== step.storeId) {
+        if ((last?.storeId ?? store ?? step.storeId) !== step.storeId) {
           throw new DiascopeError('STORE_CHANGED', 'The store was reset or restored. Subscribe again from sequence 0.');
         }
         for (const entry of step.entries) if (this.#stops.has(stop)) yield entry.toJSON();

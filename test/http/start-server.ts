@@ -1,6 +1,7 @@
 import { request } from 'node:http';
 import { SignJWT } from 'jose';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { type App, engineOf } from '../../src/app.js';
 import { type ServeOptions, serve } from '../../src/http/index.js';
 import { type Config, open } from '../../src/index.js';
 import type { TestDatabase } from '../support/databases.js';
@@ -81,3 +82,14 @@ export function signToken(claims: Record<string, unknown>, secret = SECRET): Pro
 }
 
 export const note = (payload = '', more = {}) => ({ type: 'noted', payload, ...more });
+
+/** Occupies the write queue's turn until the function that it gives is called. */
+export async function holdWrites(app: App): Promise<() => void> {
+  const release = await new Promise<() => void>((started) => {
+    engineOf(app).log.writer.alone(() => new Promise<void>(started));
+  });
+  onTestFinished(() => release());
+  return release;
+}
+
+export const queued = (app: App) => expect.poll(() => engineOf(app).log.writer.queued);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DiascopeError } from '../../errors.js';
+import { HEADERS } from '../../http-headers.js';
 import { type EventQuery, toSelectors } from '../../log/event-query.js';
-import { HEADERS } from '../headers.js';
 import { invalidRequest, jsonText, wholeNumberText } from '../read-input.js';
 import { respond, streamOf } from '../respond.js';
 import { type Call, type Route, route } from '../route.js';
@@ -60,7 +60,7 @@ async function sendStream(server: Server, call: Call<string, unknown, Start>): P
     // This gives a reader a position to resume from before it has had any event.
     yield `retry: 1000\nid: ${storeId}:${afterSequence}\n\n`;
     try {
-      for await (const event of tenant.subscribe({ query, afterSequence, signal })) {
+      for await (const event of tenant.subscribe({ query, afterSequence, store: storeId, signal })) {
         yield `id: ${storeId}:${event.sequence}\ndata: ${toWholeJson(event)}\n\n`;
       }
     } catch (err) {

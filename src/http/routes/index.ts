@@ -1,6 +1,7 @@
 import { toOpenApi } from '../openapi.js';
 import { type Route, route } from '../route.js';
 import type { Server } from '../server.js';
+import { documentRoutes } from './documents.js';
 import { eventStreamRoutes } from './event-stream.js';
 import { healthRoutes } from './health.js';
 import { readEventRoutes } from './read-events.js';
@@ -13,6 +14,7 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   readEventRoutes,
   eventStreamRoutes,
   writeRoutes,
+  documentRoutes,
   healthRoutes,
 ];
 

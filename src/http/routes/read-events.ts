@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { StoredEvent } from '../../events/envelope.js';
+import { HEADERS } from '../../http-headers.js';
 import type { EventQuery } from '../../log/event-query.js';
-import { HEADERS } from '../headers.js';
 import { optional } from '../read-input.js';
 import { respond, streamOf } from '../respond.js';
 import { type Call, type Route, route } from '../route.js';

@@ -1,68 +1,90 @@
 import { z } from 'zod';
-import { DiascopeError, locate } from '../../errors.js';
-import type { NewEvent } from '../../events/envelope.js';
-import { listTags } from '../../events/tags.js';
+import { DiascopeError } from '../../errors.js';
+import { HEADERS } from '../../http-headers.js';
 import type { AppendResult } from '../../log/log.js';
-import { eventBytes, toRecord } from '../../log/to-record.js';
-import { HEADERS } from '../headers.js';
-import { list, optional } from '../read-input.js';
+import { PendingWrite } from '../../log/pending-write.js';
+import { optional } from '../read-input.js';
 import { json } from '../respond.js';
-import { type Route, route } from '../route.js';
+import { type Call, type Route, route } from '../route.js';
 import type { Server } from '../server.js';
-import { Sequence, toWireTime, WireQuery, WireTags } from '../wire-events.js';
+import { Sequence, toWireTime } from '../wire-events.js';
+import { admitWrite, countChanges, type Write, writeSchemas } from '../wire-write.js';
 
-const WrittenEvent = z.strictObject({
-  type: z.string(),
-  payload: z.string(),
-  identifiers: optional(WireTags),
-  metadata: optional(WireTags),
-  id: optional(z.string()),
-  occurredAt: optional(z.string()),
-});
+const Position = z.object({ sequence: Sequence, time: z.iso.datetime() });
+const Version = z.object({ version: z.string() });
+const Versions = z.object({ create: z.array(Version), replace: z.array(Version) });
 
-const Condition = z.strictObject({
-  failIfEventsMatch: optional(WireQuery),
-  afterSequence: optional(Sequence),
-  store: optional(z.string()),
-});
+const BEYOND_PROTOCOL = {
+  event: { tenantId: optional(z.string()).describe("The write is refused unless this is the credential's tenant.") },
+  document: { nextVersion: optional(z.string()).describe('A new UUID. It makes the write safe to repeat.') },
+};
 
 export function writeRoutes(server: Server): Route[] {
-  const { maxEventsPerWrite, maxEventSize } = server.settings.limits;
-  const perWrite = { count: maxEventsPerWrite, name: 'maxEventsPerWrite' };
-  const admit = (tenant: string, event: NewEvent, index: number): NewEvent => {
-    try {
-      toRecord(tenant, event, 0);
-      if (eventBytes(event, listTags(event.identifiers, event.metadata)) > maxEventSize)
-        throw new DiascopeError(
-          'EVENT_TOO_LARGE',
-          `The event is over the limit (maxEventSize) of ${maxEventSize} bytes.`,
-        );
-      return server.engine.events.admit({ ...event, tenantId: tenant });
-    } catch (error) {
-      throw locate(error, `events[${index}]`);
-    }
-  };
-  return [
+  const { limits } = server.settings;
+  const { documents: projections, ...parts } = writeSchemas(limits, {}, {});
+  const routes = [
     route({
       method: 'POST',
       path: '/write',
-      summary: 'Writes events, all or none',
+      summary: 'Writes events and projections, all or none',
       access: 'write',
-      body: z.strictObject({
-        events: optional(list(WrittenEvent, perWrite)),
-        conditions: optional(list(Condition, perWrite)),
-      }),
-      response: { headers: ['store', 'token'] },
-      async handle({ body: { events = [], conditions }, tenant, context }) {
-        const admitted = events.map((event, index) => admit(tenant.id, event, index));
-        const written: AppendResult = await server.queue(context, (signal) =>
-          tenant.append(admitted, { conditions, signal }),
-        );
-        return json(
-          { events: written.events.map(({ sequence, time }) => ({ sequence, time: toWireTime(time) })) },
-          { [HEADERS.store]: written.storeId, [HEADERS.token]: written.token },
-        );
+      body: z.strictObject({ ...parts, projections }),
+      // In the protocol a 503 promises that nothing was written, and a commit whose connection broke cannot.
+      errors: { DATABASE_UNAVAILABLE: 'InternalError' },
+      response: { schema: z.object({ events: z.array(Position), projections: Versions }), headers: ['store', 'token'] },
+      async handle(call) {
+        const { events, conditions, projections } = call.body;
+        const written = await write(server, call, { events, conditions, documents: projections }).catch(asProjections);
+        const positions = written.events.map(({ sequence, time }) => ({ sequence, time: toWireTime(time) }));
+        return json({ events: positions, projections: written.documents }, headersOf(written));
+      },
+    }),
+    route({
+      method: 'POST',
+      path: '/v1/write',
+      summary: 'Writes events and documents, all or none, and tells which events were stored before',
+      access: 'write',
+      body: z.strictObject(writeSchemas(limits, BEYOND_PROTOCOL.event, BEYOND_PROTOCOL.document)),
+      response: {
+        schema: z.object({
+          events: z.array(Position.extend({ id: z.string(), duplicate: z.boolean() })),
+          documents: Versions,
+        }),
+        headers: ['store', 'token'],
+      },
+      async handle(call) {
+        const written = await write(server, call, call.body);
+        return json({ events: written.events, documents: written.documents }, headersOf(written));
       },
     }),
   ];
+  return routes;
+}
+
+/** For a write that added no event. */
+export async function tokenHeader({ engine }: Server, tenant: string): Promise<Record<string, string>> {
+  return { [HEADERS.token]: (await engine.log.appendNothing(tenant)).token };
+}
+
+async function write(
+  server: Server,
+  { tenant, context }: Pick<Call, 'tenant' | 'context'>,
+  given: Write,
+): Promise<AppendResult> {
+  const { log, events: catalog } = server.engine;
+  const { conditions, documents } = given;
+  const events = admitWrite(tenant.id, given, server.settings.limits, catalog);
+  if (events.length + (conditions?.length ?? 0) + countChanges(documents) === 0) return log.appendNothing(tenant.id);
+  // A write that is wrong is told so even when the queue is full, since trying it again could not help.
+  if (!server.takesWrites) new PendingWrite(tenant.id, events, { conditions, documents });
+  return server.queue(context, (signal) => tenant.append(events, { conditions, documents, signal }));
+}
+
+function headersOf({ storeId, token }: AppendResult): Record<string, string> {
+  return { [HEADERS.store]: storeId, [HEADERS.token]: token };
+}
+
+function asProjections(error: unknown): never {
+  if (error instanceof DiascopeError) error.message = error.message.replace(/^documents\./, 'projections.');
+  throw error;
 }

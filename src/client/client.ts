@@ -1,0 +1,86 @@
+import { runTransaction, type Transaction, type TransactionOptions } from '../documents/transaction.js';
+import type { NewEvent, StoredEvent } from '../events/envelope.js';
+import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../log/log.js';
+import type { AppendOptions } from '../log/pending-write.js';
+import { storeChanged } from './errors.js';
+import { followEvents } from './follow-events.js';
+import { type Abortable, readPage } from './read-page.js';
+import { RemoteDocuments } from './remote-documents.js';
+import { sendWrite } from './send-write.js';
+import { type ClientOptions, Transport } from './transport.js';
+
+/** The store as the credential's tenant sees it, over HTTP. Its methods are those of `app.tenant(id)`. */
+export class Client {
+  readonly documents: RemoteDocuments;
+  readonly #transport: Transport;
+
+  constructor(options: ClientOptions) {
+    this.#transport = new Transport(options);
+    this.documents = new RemoteDocuments(this.#transport);
+  }
+
+  /**
+   * Stores the events and documents together, or none of them. It is stored once, however often it must be sent.
+   *
+   * @example
+   * const { token } = await client.append([TaskSaved({ taskId: 't1', title: 'Ship', version: 1 })]);
+   */
+  append(events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
+    return sendWrite(this.#transport, events, options);
+  }
+
+  /** Reads, decides and writes as one. On a conflict `decide` runs again, so it must have no other effects. */
+  transaction<Value>(
+    decide: (tx: Transaction) => Value | Promise<Value>,
+    options: TransactionOptions = {},
+  ): Promise<AppendResult & { readonly value: Value }> {
+    const { signal } = options;
+    return runTransaction(
+      {
+        read: (page) => this.read({ ...page, signal }),
+        readDocument: async (type, id) => (await this.documents.read(type, id, { signal })).document,
+        append: (events, write) => this.append(events, write),
+      },
+      decide,
+      options,
+    );
+  }
+
+  /** One page of events, in log order. */
+  read(options: ReadOptions & Abortable = {}): Promise<EventPage> {
+    return readPage(this.#transport, options);
+  }
+
+  /**
+   * Every stored event that matches, a page at a time.
+   *
+   * @example
+   * for await (const event of client.events({ query: [{ types: [TaskSaved.type] }] })) console.log(TaskSaved.decode(event));
+   */
+  async *events(options: SubscribeOptions = {}): AsyncGenerator<StoredEvent, void> {
+    let { afterSequence, store } = options;
+    for (let hasMore = true; hasMore; ) {
+      const page = await this.read({ ...options, afterSequence });
+      store ??= page.storeId;
+      if (page.storeId !== store) throw storeChanged();
+      afterSequence = page.condition.afterSequence;
+      hasMore = page.hasMore;
+      yield* page.events;
+    }
+  }
+
+  /** The stored events and then each new one, until the loop is left or the signal aborts. It outlasts an outage. */
+  subscribe(options: SubscribeOptions = {}): AsyncGenerator<StoredEvent, void> {
+    return followEvents(this.#transport, options);
+  }
+}
+
+/**
+ * A client of `diascope serve`, or of a mounted API. It needs only `fetch`, and holds nothing open.
+ *
+ * @example
+ * const client = createClient({ url: 'http://127.0.0.1:8085', credential: process.env.STORE_TOKEN });
+ */
+export function createClient(options: ClientOptions): Client {
+  return new Client(options);
+}

@@ -1,0 +1,5 @@
+export { DiascopeError } from '../errors.js';
+export { type Client, createClient } from './client.js';
+export { HttpError } from './errors.js';
+export type { RemoteDocuments } from './remote-documents.js';
+export type { ClientOptions } from './transport.js';

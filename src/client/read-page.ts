@@ -1,0 +1,55 @@
+import type { StoredEvent } from '../events/envelope.js';
+import { HEADERS } from '../http-headers.js';
+import type { EventPage, ReadOptions } from '../log/log.js';
+import { connectionFailed } from './errors.js';
+import { parseJson, type Transport } from './transport.js';
+
+export interface Abortable {
+  readonly signal?: AbortSignal | undefined;
+}
+
+type WireEvent = Omit<StoredEvent, 'time' | 'occurredAt'> & { readonly time: string; readonly occurredAt: string };
+type Trailer = { readonly hasMore: boolean; readonly head: number };
+
+export function toStoredEvent(event: WireEvent): StoredEvent {
+  return { ...event, time: new Date(event.time), occurredAt: new Date(event.occurredAt) };
+}
+
+/** A page without its trailer is incomplete, and is resumed after its last whole line. */
+export function readPage(transport: Transport, options: ReadOptions & Abortable): Promise<EventPage> {
+  const { query = '*', afterSequence: start, limit, signal } = options;
+  let events: StoredEvent[] = [];
+  let storeId = '';
+
+  async function attempt(): Promise<EventPage> {
+    // If only the trailer was lost, the last event is asked for again to bring it.
+    if (events.length === limit) events.pop();
+    const afterSequence = events.at(-1)?.sequence ?? start;
+    const body = { query, afterSequence, limit: limit && limit - events.length };
+    const { headers, lines } = await transport.open({ path: '/v1/events/query', body, signal });
+    if (headers.get(HEADERS.store) !== storeId && events.length > 0) {
+      events = [];
+      for await (const _ of lines) break;
+      return attempt();
+    }
+    storeId = headers.get(HEADERS.store) ?? '';
+    let trailer: Trailer | undefined;
+    for await (const some of lines) {
+      for (const line of some) {
+        const item = parseJson<WireEvent | Trailer>(line);
+        if ('hasMore' in item) trailer = item;
+        else events.push(toStoredEvent(item));
+      }
+    }
+    if (!trailer) throw connectionFailed('the page has no trailer');
+    const { hasMore, head } = trailer;
+    const condition = {
+      failIfEventsMatch: query,
+      afterSequence: hasMore ? events.at(-1)?.sequence : head,
+      store: storeId,
+    };
+    return { events, hasMore, storeId, condition };
+  }
+
+  return transport.retrying(attempt, signal);
+}

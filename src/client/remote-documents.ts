@@ -1,0 +1,45 @@
+import type { DocumentLookup } from '../documents/document-store.js';
+import { type DocumentTypeOrName, type TypedDocument, toDocumentType, withData } from '../documents/document-type.js';
+import type { Abortable } from './read-page.js';
+import type { Transport } from './transport.js';
+
+/** The documents of the credential's tenant. They are written by `append`, by a transaction or by a projector. */
+export class RemoteDocuments {
+  readonly #transport: Transport;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  /** The document, or undefined. Its `data` is what a defined type makes of the payload. */
+  async get<Data = string>(
+    type: DocumentTypeOrName<Data>,
+    id: string,
+    options?: Abortable,
+  ): Promise<TypedDocument<Data> | undefined> {
+    return withData(toDocumentType(type), (await this.read(type, id, options)).document);
+  }
+
+  /** The document as it is stored, with the ID of the store that it was looked for in. */
+  async read(type: DocumentTypeOrName<unknown>, id: string, { signal }: Abortable = {}): Promise<DocumentLookup> {
+    const key = { type: toDocumentType(type).type, id };
+    const { body } = await this.#transport.json<DocumentLookup>({ path: '/v1/documents/get', body: key, signal });
+    return { storeId: body.storeId, document: body.document };
+  }
+
+  /** Deletes the documents of one type, whatever their versions, and gives their number. */
+  deleteType(type: DocumentTypeOrName<unknown>, options?: Abortable): Promise<number> {
+    return this.#delete({ type: toDocumentType(type).type }, options);
+  }
+
+  /** Deletes every document that no projector owns, and gives their number. */
+  deleteAll(options?: Abortable): Promise<number> {
+    return this.#delete({ all: true }, options);
+  }
+
+  /** A repeat would also delete what others wrote after the first. */
+  async #delete(body: object, { signal }: Abortable = {}): Promise<number> {
+    const exchange = { path: '/v1/documents/delete', body, signal };
+    return (await this.#transport.json<{ deleted: number }>(exchange, { repeatable: false })).body.deleted;
+  }
+}
