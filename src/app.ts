@@ -1,4 +1,8 @@
 import type { Config } from './config.js';
+import type { MaintainOptions, Maintenance } from './db/database.js';
+import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
+import { reset } from './store/reset.js';
+import { type RestoreResult, restore } from './store/restore.js';
 import { Engine } from './engine.js';
 import { Tenant } from './tenant.js';
 
@@ -20,6 +24,31 @@ export class App implements AsyncDisposable {
 
   tenant(id: string): Tenant {
     return new Tenant(this.#engine, id);
+  }
+
+  /**
+   * Brings a backup file up to date, or creates it, while writes go on.
+   *
+   * @example
+   * const { head } = await app.backup('./backups/app.backup');
+   */
+  backup(file: string, options?: CopyOptions): Promise<BackupResult> {
+    return backup(this.#engine.db, file, options);
+  }
+
+  /** Fills this store, which must be empty, from a backup of either database. It gets a new store ID. */
+  restore(file: string, options?: CopyOptions): Promise<RestoreResult> {
+    return this.#engine.log.writer.alone(() => restore(this.#engine.db, file, options));
+  }
+
+  /** Gives back disk space, and refreshes the planner's statistics. On SQLite, writes wait meanwhile. */
+  maintain(options: MaintainOptions = {}): Promise<Maintenance> {
+    return this.#engine.db.maintain(options);
+  }
+
+  /** Deletes every tenant's events, documents and read models for good, and gives the store a new ID. */
+  reset({ signal }: { readonly signal?: AbortSignal | undefined } = {}): Promise<{ readonly storeId: string }> {
+    return this.#engine.log.writer.alone(() => this.#engine.db.transaction(reset), signal);
   }
 
   /** Completes the writes and batches under way, and lets go of the database. */

@@ -14,3 +14,6 @@ export type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './l
 export type { AppendedEvent, AppendOptions } from './log/pending-write.js';
 export type { Logger } from './logger.js';
 export type { Tenant } from './tenant.js';
+export type { MaintainOptions, Maintenance } from './db/database.js';
+export type { BackupResult, CopyOptions } from './store/backup.js';
+export type { RestoreResult } from './store/restore.js';

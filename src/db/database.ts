@@ -34,6 +34,19 @@ export interface Transaction extends Executor, RowAccess {
   notify(topic: Topic): void;
 }
 
+export interface Snapshot extends Executor, Pick<RowAccess, 'loadRows'> {}
+
+export interface MaintainOptions {
+  /** On PostgreSQL, rewrites each table, which nobody can use meanwhile. SQLite always rewrites its file. */
+  readonly full?: boolean | undefined;
+}
+
+/** The size of the store on disk. */
+export interface Maintenance {
+  readonly bytesBefore: number;
+  readonly bytesAfter: number;
+}
+
 export interface Database extends Executor, Pick<RowAccess, 'loadRows'> {
   readonly log: LogStore;
   readonly signals: Signals;
@@ -42,5 +55,9 @@ export interface Database extends Executor, Pick<RowAccess, 'loadRows'> {
    * it holds the file's one write lock, and on PostgreSQL perhaps the pool's last connection.
    */
   transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
+  /** Runs reads that all see one moment, and hold up no writer. Old rows are kept for as long as it lasts. */
+  snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result>;
+  /** Gives back the space of deleted rows, and refreshes the planner's statistics. */
+  maintain(options: MaintainOptions): Promise<Maintenance>;
   close(): Promise<void>;
 }

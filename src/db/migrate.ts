@@ -20,15 +20,22 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<vo
 }
 
 async function storedFormat(db: Executor, newest: number): Promise<number> {
-  if (!(await db.hasTable('diascope_store'))) return 0;
+  if (!(await db.hasTable('diascope_store'))) {
+    if (!(await db.hasTable('diascope_backup'))) return 0;
+    throw new DiascopeError('CANNOT_OPEN', 'This file is a backup, not a store. Make one from it with diascope restore.');
+  }
   const [store] = await db.all(db.sql.selectFrom('diascope_store').select('format'));
   if (!store)
     throw new DiascopeError('STORE_DAMAGED', 'The table diascope_store is empty. Restore the store from a backup.');
-  if (store.format > newest) {
+  checkFormat(store.format, newest);
+  return store.format;
+}
+
+export function checkFormat(format: number, newest = FORMAT_VERSION): void {
+  if (format > newest) {
     throw new DiascopeError(
       'FORMAT_TOO_NEW',
-      `The store has format ${store.format}, and this release reads formats up to ${newest}. Upgrade diascope.`,
+      `The store has format ${format}, and this release reads formats up to ${newest}. Upgrade diascope.`,
     );
   }
-  return store.format;
 }

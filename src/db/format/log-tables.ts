@@ -24,6 +24,7 @@ export function logTables({ table, codecs, keyedTable, sequenceKey }: Dialect): 
     `create unique index diascope_events_by_id on ${events} (tenant, id)`,
     `create index diascope_events_by_type on ${events} (type, sequence) where payload is not null`,
     `create index diascope_events_by_tenant on ${events} (tenant, type, sequence) where payload is not null`,
+    `create index diascope_events_erased on ${events} (sequence) where payload is null`,
     // A hash of the tenant and the tag only narrows the search: the event's own tags decide.
     `create table ${table('diascope_tags')} (
       hash ${integer} not null,

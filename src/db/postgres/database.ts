@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { DiascopeError } from '../../errors.js';
-import type { Database, Transaction } from '../database.js';
+import type { Database, MaintainOptions, Maintenance, Snapshot, Transaction } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { CommitOutcome, LogCommit, LogStore } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
@@ -9,6 +9,7 @@ import { Signals } from '../signals.js';
 import { translateError } from './errors.js';
 import { PostgresExecutor } from './executor.js';
 import { commit, read, scan } from './log-store.js';
+import { maintain } from './maintain.js';
 import { loadRows } from './row-access.js';
 import { CHANNEL, listenForCommits } from './signal-source.js';
 import { PostgresTransaction } from './transaction.js';
@@ -126,6 +127,17 @@ class PostgresDatabase extends PostgresExecutor implements Database {
       if (!broken) client.off('error', markBroken);
       client.release(broken);
     }
+  }
+
+  snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result> {
+    return this.transaction(async (tx) => {
+      await tx.script(['set transaction isolation level repeatable read, read only']);
+      return work(tx);
+    });
+  }
+
+  maintain(options: MaintainOptions): Promise<Maintenance> {
+    return maintain(this, options);
   }
 
   async close(): Promise<void> {

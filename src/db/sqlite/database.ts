@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError, messageOf } from '../../errors.js';
-import type { Database, Query } from '../database.js';
+import type { Database, Maintenance, Query, Snapshot } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { LogStore } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
@@ -11,6 +11,7 @@ import { Signals } from '../signals.js';
 import { Connection, whenUnlocked } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { commit, read, scan } from './log-store.js';
+import { maintain } from './maintain.js';
 import { loadRows } from './row-access.js';
 import { pollForCommits } from './signal-source.js';
 import { HAS_TABLE, SqliteTransaction } from './transaction.js';
@@ -89,10 +90,25 @@ class SqliteDatabase implements Database {
   }
 
   transaction<Result>(work: (tx: SqliteTransaction) => Promise<Result>): Promise<Result> {
-    if (this.#closed) return Promise.reject(closedError());
-    const turn = this.#lastTurn.then(() => this.#transact(work));
-    this.#lastTurn = turn.catch(() => {});
-    return turn;
+    return this.#inTurn(() => this.#transact(work));
+  }
+
+  async snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result> {
+    const connection = await this.#read(({ native }) => new Connection(native.name));
+    try {
+      // The moment is that of the first read.
+      await whenUnlocked(() => {
+        connection.rollBack();
+        connection.native.exec('begin; select 1 from sqlite_schema limit 1');
+      });
+      return await work(new SqliteTransaction(connection));
+    } finally {
+      connection.native.close();
+    }
+  }
+
+  maintain(): Promise<Maintenance> {
+    return this.#inTurn(() => maintain(this.#writer));
   }
 
   async close(): Promise<void> {
@@ -101,6 +117,13 @@ class SqliteDatabase implements Database {
     this.#reader.native.close();
     this.#writer.native.close();
     if (this.#scratch) rmSync(this.#scratch, { recursive: true, force: true });
+  }
+
+  #inTurn<Result>(write: () => Promise<Result>): Promise<Result> {
+    if (this.#closed) return Promise.reject(closedError());
+    const turn = this.#lastTurn.then(write);
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
   }
 
   /** The writer's cache is the warm one, but while it is in a transaction it would show uncommitted rows. */

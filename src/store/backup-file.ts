@@ -1,0 +1,92 @@
+// A backup is a SQLite file, whichever database it came from. It has the store's own tables for what it keeps, without
+// their indexes, and one row that says how far it is complete.
+
+import { existsSync } from 'node:fs';
+import type { Database, Executor, Transaction } from '../db/database.js';
+import { quote } from '../db/dialect.js';
+import { createStore } from '../db/format/create-store.js';
+import { checkFormat, FORMAT_VERSION } from '../db/migrate.js';
+import type { RowShape } from '../db/row-shape.js';
+import { DiascopeError } from '../errors.js';
+import { show } from '../text.js';
+import { STORE_TABLES, type StoreTable } from './table-list.js';
+
+export interface Manifest {
+  /** Of the store that it is a backup of. */
+  readonly storeId: string;
+  /** The last sequence of the last backup that finished, or null before the first. Later events do not count yet. */
+  readonly head: number | null;
+}
+
+export interface KeptTable extends StoreTable {
+  readonly shape: RowShape;
+}
+
+export async function withBackupFile<Result>(
+  file: string,
+  { mustExist }: { readonly mustExist: boolean },
+  work: (backup: Database) => Promise<Result>,
+): Promise<Result> {
+  if (typeof file !== 'string' || /^$|^:memory:$|:\/\//.test(file)) {
+    // The value is left out, since a URL may hold a password.
+    throw new DiascopeError('INVALID_ARGUMENT', "A backup is a file. Give the file's path.");
+  }
+  if (mustExist && !existsSync(file)) throw new DiascopeError('NOT_A_BACKUP', `There is no file at ${show(file)}.`);
+  const backup = await (await import('../db/sqlite/database.js')).openSqlite(file);
+  try {
+    return await work(backup);
+  } finally {
+    await backup.close();
+  }
+}
+
+/** Undefined for an empty file. */
+export async function readManifest(backup: Executor): Promise<Manifest | undefined> {
+  if (!(await backup.hasTable('diascope_backup'))) {
+    if ((await backup.rows('select 1 from sqlite_schema limit 1', [])).length === 0) return undefined;
+    throw new DiascopeError('NOT_A_BACKUP', 'This file holds a database, but no backup. Name another file.');
+  }
+  const [row] = await backup.rows('select format, store_id, head from diascope_backup', []);
+  const [format, storeId, head] = row as [number, string, number | null];
+  checkFormat(format);
+  return { storeId, head };
+}
+
+export async function createBackup(backup: Transaction, storeId: string): Promise<Manifest> {
+  await createStore(backup);
+  const wanted = STORE_TABLES.filter(({ role }) => role === 'log' || role === 'kept').map(({ name }) => name);
+  const objects = (await backup.rows('select type, name from sqlite_schema where sql is not null', [])) as string[][];
+  await backup.script([
+    ...objects
+      .filter(([, name = '']) => !wanted.includes(name) && !name.startsWith('sqlite_'))
+      .map(([type, name = '']) => `drop ${type} if exists ${quote(name)}`),
+    'create table diascope_backup (format integer not null, store_id text not null, head integer)',
+  ]);
+  await backup.rows('insert into diascope_backup values (?, ?, null) returning 1', [FORMAT_VERSION, storeId]);
+  return { storeId, head: null };
+}
+
+export async function markComplete(backup: Transaction, head: number): Promise<void> {
+  await backup.rows('update diascope_backup set head = ? returning 1', [head]);
+}
+
+export async function keptTables(backup: Executor): Promise<KeptTable[]> {
+  const kept = STORE_TABLES.filter(({ role }) => role === 'kept');
+  return Promise.all(kept.map(async (table) => ({ ...table, shape: await shapeOf(backup, table.name) })));
+}
+
+/** Both databases have the same columns, so the backup's own serve for either. */
+export async function shapeOf(backup: Executor, table: string): Promise<RowShape> {
+  const sql = 'select name, lower(type), pk from pragma_table_info(?) order by pk = 0, pk, cid';
+  const columns = (await backup.rows(sql, [table])) as [string, 'text' | 'integer', number][];
+  if (columns.length === 0) throw damaged(`it has no table ${table}`);
+  return {
+    table,
+    columns: columns.map(([name, type]) => ({ name, type })),
+    keyLength: columns.filter(([, , position]) => position > 0).length,
+  };
+}
+
+export function damaged(problem: string): DiascopeError {
+  return new DiascopeError('BACKUP_DAMAGED', `The backup cannot be used: ${problem}. Use another, or make a new one.`);
+}

@@ -1,0 +1,83 @@
+// Each step is one transaction of the backup, against one short snapshot of the store.
+//
+//   a page of new events ─▶ … ─▶ the last events, erasures and the kept tables ─▶ complete up to that snapshot's head
+//
+// Until the last step commits, the file still restores to what the backup before it held.
+
+import type { Database, Executor, Snapshot, Transaction } from '../db/database.js';
+import type { LogPosition } from '../db/log-store.js';
+import type { RowShape } from '../db/row-shape.js';
+import { DiascopeError } from '../errors.js';
+import { readPosition } from '../log/position.js';
+import { createBackup, keptTables, markComplete, readManifest, shapeOf, withBackupFile } from './backup-file.js';
+import { copyChangedRows, mirrorRows } from './mirror-rows.js';
+import { rowPages } from './row-pages.js';
+
+export interface CopyOptions {
+  /** Stops the work, and leaves what it was writing to as good as it was. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called after each page of events. */
+  readonly onProgress?: ((progress: { position: number; head: number }) => void) | undefined;
+}
+
+export interface BackupResult extends LogPosition {
+  /** How many events this run added. */
+  readonly events: number;
+  /** How many other rows it added, changed or removed: documents, erased events and the like. */
+  readonly changes: number;
+}
+
+export function backup(db: Database, file: string, { signal, onProgress }: CopyOptions = {}): Promise<BackupResult> {
+  return withBackupFile(file, { mustExist: false }, async (target) => {
+    const goal = (await readPosition(db)).head;
+    let events = 0;
+
+    async function step(source: Snapshot, tx: Transaction): Promise<BackupResult | undefined> {
+      // What an erasure overwrites must not linger in the file's free pages.
+      await tx.script(['pragma secure_delete = on']);
+      const { storeId, head } = await readPosition(source);
+      const held = await checkSameLog(source, tx, storeId);
+      const log = await shapeOf(tx, 'diascope_events');
+      for await (const page of rowPages(source, log, { after: [held] })) {
+        await tx.insertRows(log, page);
+        events += page.length;
+        const position = page.at(-1)?.[0] as number;
+        onProgress?.({ position, head });
+        if (position < goal) return undefined;
+      }
+      let changes = await applyErasures(source, tx, log);
+      for (const { shape, where } of await keptTables(tx)) changes += await mirrorRows(source, tx, shape, { where, signal });
+      await markComplete(tx, head);
+      return { storeId, head, events, changes };
+    }
+
+    for (;;) {
+      signal?.throwIfAborted();
+      // The file's lock comes before the snapshot, so that of two racing backups the later never writes older rows.
+      const result = await target.transaction((tx) => db.snapshot((source) => step(source, tx)));
+      if (result) return result;
+    }
+  });
+}
+
+/** Erasure is the only change to a stored event, and always leaves it without a payload. */
+async function applyErasures(source: Snapshot, backup: Transaction, log: RowShape): Promise<number> {
+  return (await copyChangedRows(source, backup, log, { where: 'payload is null' })).changed;
+}
+
+/** Gives the last sequence that the backup holds, once it is sure that the store's log continues from there. */
+async function checkSameLog(source: Snapshot, backup: Transaction, storeId: string): Promise<number> {
+  const manifest = (await readManifest(backup)) ?? (await createBackup(backup, storeId));
+  if (manifest.storeId !== storeId) throw mismatch('is of another store, or of this one before a reset');
+  const [[held]] = (await backup.rows('select coalesce(max(sequence), 0) from diascope_events', [])) as [[number]];
+  const identify = async (db: Executor): Promise<string> =>
+    JSON.stringify(
+      await db.all(db.sql.selectFrom('diascope_events').select(['tenant', 'id', 'time']).where('sequence', '=', held)),
+    );
+  if ((await identify(source)) !== (await identify(backup))) throw mismatch('holds events that this store does not');
+  return held;
+}
+
+function mismatch(problem: string): DiascopeError {
+  return new DiascopeError('BACKUP_MISMATCH', `The backup ${problem}. It was left as it is: back up to a new file.`);
+}

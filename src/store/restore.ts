@@ -1,0 +1,81 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Database, Snapshot, Transaction } from '../db/database.js';
+import type { LogPosition } from '../db/log-store.js';
+import type { Row, RowShape } from '../db/row-shape.js';
+import { DiascopeError } from '../errors.js';
+import { lockLog } from '../log/lock-log.js';
+import { indexTags } from '../log/tag-index.js';
+import type { CopyOptions } from './backup.js';
+import { damaged, keptTables, readManifest, shapeOf, withBackupFile } from './backup-file.js';
+import { reset } from './reset.js';
+import { rowPages } from './row-pages.js';
+import { STORE_TABLES } from './table-list.js';
+
+export interface RestoreResult extends LogPosition {
+  /** The ID of the store that the backup was made of. */
+  readonly restoredFrom: string;
+}
+
+const TAGS: RowShape = {
+  table: 'diascope_tags',
+  columns: [
+    { name: 'hash', type: 'integer' },
+    { name: 'sequence', type: 'integer' },
+  ],
+  keyLength: 2,
+};
+
+/** One transaction: a restore that stops halfway leaves the store empty. */
+export function restore(db: Database, file: string, options: CopyOptions = {}): Promise<RestoreResult> {
+  return withBackupFile(file, { mustExist: true }, (backup) =>
+    backup.snapshot(async (source) => {
+      const manifest = await readManifest(source);
+      if (!manifest) throw new DiascopeError('NOT_A_BACKUP', 'This file is empty.');
+      const { head, storeId: restoredFrom } = manifest;
+      if (head === null) throw damaged('its first run never finished');
+      return db.transaction(async (tx) => {
+        await tx.lockSchema();
+        await lockLog(tx);
+        await checkEmpty(tx);
+        const { storeId } = await reset(tx);
+        await restoreLog(source, tx, head, options);
+        for (const { shape, afterRestore } of await keptTables(source)) {
+          for await (const page of rowPages(source, shape)) await tx.insertRows(shape, page);
+          await afterRestore?.(tx);
+        }
+        return { storeId, head, restoredFrom };
+      });
+    }),
+  );
+}
+
+async function checkEmpty(tx: Transaction): Promise<void> {
+  for (const { name, role, where = 'true' } of STORE_TABLES) {
+    if (role !== 'log' && role !== 'kept') continue;
+    if ((await tx.rows(`select 1 from ${tx.dialect.table(name)} where ${where} limit 1`, [])).length > 0) {
+      throw new DiascopeError('STORE_NOT_EMPTY', `The store has rows in ${name}. Restore into a new database.`);
+    }
+  }
+}
+
+async function restoreLog(source: Snapshot, tx: Transaction, head: number, options: CopyOptions): Promise<void> {
+  const log = await shapeOf(source, 'diascope_events');
+  const slotOf = (column: string): number => log.columns.findIndex(({ name }) => name === column);
+  const [tenant, tags] = [slotOf('tenant'), slotOf('tags')];
+  let position = 0;
+  for await (const page of rowPages(source, log, { where: `sequence <= ${Number(head)}` })) {
+    const index: Row[] = [];
+    for (const row of page) {
+      if (row[0] !== ++position) throw damaged(`event ${position} is missing`);
+      if (row[tags] === null) continue;
+      const { tagHashes } = indexTags(row[tenant] as string, JSON.parse(row[tags] as string));
+      for (const hash of tagHashes) index.push([hash, position]);
+    }
+    await tx.insertRows(log, page);
+    await tx.insertRows(TAGS, index);
+    options.onProgress?.({ position, head });
+    await nextTurn();
+    options.signal?.throwIfAborted();
+  }
+  if (position < head) throw damaged(`event ${position + 1} is missing`);
+}
