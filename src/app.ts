@@ -1,9 +1,9 @@
 import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
+import { Engine } from './engine.js';
 import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
 import { reset } from './store/reset.js';
 import { type RestoreResult, restore } from './store/restore.js';
-import { Engine } from './engine.js';
 import { Tenant } from './tenant.js';
 
 /** For this package's own edges. It is not public. */

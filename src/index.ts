@@ -1,5 +1,6 @@
 export { type App, open } from './app.js';
 export { type Config, defineConfig } from './config.js';
+export type { MaintainOptions, Maintenance } from './db/database.js';
 export { defineDocument } from './documents/define-document.js';
 export type { DocumentType, StoredDocument, TypedDocument } from './documents/document-type.js';
 export type { TenantDocuments } from './documents/tenant-documents.js';
@@ -13,7 +14,6 @@ export type { EventQuery, QueryItem, TagPair } from './log/event-query.js';
 export type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
 export type { AppendedEvent, AppendOptions } from './log/pending-write.js';
 export type { Logger } from './logger.js';
-export type { Tenant } from './tenant.js';
-export type { MaintainOptions, Maintenance } from './db/database.js';
 export type { BackupResult, CopyOptions } from './store/backup.js';
 export type { RestoreResult } from './store/restore.js';
+export type { Tenant } from './tenant.js';

@@ -22,7 +22,10 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<vo
 async function storedFormat(db: Executor, newest: number): Promise<number> {
   if (!(await db.hasTable('diascope_store'))) {
     if (!(await db.hasTable('diascope_backup'))) return 0;
-    throw new DiascopeError('CANNOT_OPEN', 'This file is a backup, not a store. Make one from it with diascope restore.');
+    throw new DiascopeError(
+      'CANNOT_OPEN',
+      'This file is a backup, not a store. Make one from it with diascope restore.',
+    );
   }
   const [store] = await db.all(db.sql.selectFrom('diascope_store').select('format'));
   if (!store)

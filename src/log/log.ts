@@ -9,6 +9,7 @@ import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
 import { LIMITS } from './limits.js';
 import { LogEntry } from './log-entry.js';
 import { type AppendOptions, PendingWrite } from './pending-write.js';
+import { readPosition } from './position.js';
 import { Scanner } from './scanner.js';
 import { Subscriptions } from './subscriptions.js';
 import { Tokens } from './tokens.js';
@@ -131,11 +132,8 @@ export class Log {
     return new Scanner(this.#db.log, types);
   }
 
-  async position(): Promise<LogPosition> {
-    const { table } = this.#db.dialect;
-    const sql = `select store_id, (select coalesce(max(sequence), 0) from ${table('diascope_events')}) from ${table('diascope_store')}`;
-    const [[storeId, head]] = (await this.#db.rows(sql, [])) as [[string, number]];
-    return { storeId, head };
+  position(): Promise<LogPosition> {
+    return readPosition(this.#db);
   }
 
   /** Whether the log reached `sequence` in time. */

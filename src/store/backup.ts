@@ -46,7 +46,8 @@ export function backup(db: Database, file: string, { signal, onProgress }: CopyO
         if (position < goal) return undefined;
       }
       let changes = await applyErasures(source, tx, log);
-      for (const { shape, where } of await keptTables(tx)) changes += await mirrorRows(source, tx, shape, { where, signal });
+      for (const { shape, where } of await keptTables(tx))
+        changes += await mirrorRows(source, tx, shape, { where, signal });
       await markComplete(tx, head);
       return { storeId, head, events, changes };
     }

@@ -30,14 +30,22 @@ export async function copyChangedRows(
 }
 
 /** Makes the target's table equal to the source's, writes only what differs, and says how many rows did. */
-export async function mirrorRows(source: Snapshot, target: Transaction, shape: RowShape, options: Options): Promise<number> {
+export async function mirrorRows(
+  source: Snapshot,
+  target: Transaction,
+  shape: RowShape,
+  options: Options,
+): Promise<number> {
   const { total, changed } = await copyChangedRows(source, target, shape, options);
   const [[held]] = (await target.rows(`select count(*) from ${target.dialect.table(shape.table)}`, [])) as [[number]];
   if (held === total) return changed;
   const keys = { ...shape, columns: keyColumns(shape) };
   for await (const page of rowPages(target, keys)) {
     const current = await source.loadRows(keys, page);
-    await target.deleteRows(shape, page.filter((_, at) => !current[at]));
+    await target.deleteRows(
+      shape,
+      page.filter((_, at) => !current[at]),
+    );
     await nextTurn();
   }
   return changed + held - total;
