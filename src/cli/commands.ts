@@ -8,6 +8,7 @@ interface CommandFile {
 
 /** In the order of `--help`. A command's file is loaded only when the command line names it. */
 export const COMMANDS: readonly (readonly [name: string, summary: string, load: () => Promise<CommandFile>])[] = [
+  ['import', 'Append the events of an NDJSON file', () => import('./commands/import.js')],
   ['export', 'Print the events of the log as NDJSON', () => import('./commands/export.js')],
   ['backup', 'Bring a backup file up to date, while writes go on', () => import('./commands/backup.js')],
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
+import { VERSION } from '../version.js';
 import { Cli, DEFAULT_CONFIG } from './cli.js';
 import { COMMANDS } from './commands.js';
 import { EXIT } from './exit-codes.js';
@@ -12,7 +12,7 @@ const program = new Command('diascope')
   .option('--config <file>', `the definitions (default: ${DEFAULT_CONFIG})`)
   .addOption(new Option('--db <url-or-path>', "the store (default: the config's, or ./diascope.db)").env('DIASCOPE_DB'))
   .option('--json', 'print one JSON object a line')
-  .version(createRequire(import.meta.url)('../../package.json').version)
+  .version(VERSION)
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: (text, write) => write(text.split('\n').map(printable).join('\n')) })
   .showHelpAfterError('Add --help for usage.')

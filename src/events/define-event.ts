@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type DefinitionFault, DiascopeError, refuseFaults, TenantMismatchError } from '../errors.js';
 import { show } from '../text.js';
 import type { Envelope, NewEvent, Tags } from './envelope.js';
-import { parseData, parsePayload, toPayload } from './payload.js';
+import { parseData, parsePayload, refuseRoundedIntegers, toPayload } from './payload.js';
 import { isSchema } from './schema.js';
 
 /** An event type as its readers see it. */
@@ -102,8 +102,12 @@ export function defineEvent<Input, Data>(
     return parseData(type, schema, older.convert(older.from.decode(event)));
   }
 
-  const admit = (event: NewEvent): NewEvent =>
-    complete(parsePayload(type, schema, event.payload), event.payload, event);
+  function admit(event: NewEvent): NewEvent {
+    const data = parsePayload(type, schema, event.payload);
+    refuseRoundedIntegers(type, schema, event.payload, data);
+    return complete(data, event.payload, event);
+  }
+
   return Object.assign(create, { type, schema, storedTypes, upcasts, decode, admit });
 }
 

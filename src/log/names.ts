@@ -8,7 +8,7 @@ export function nameFault(value: unknown, maxBytes: number): string | undefined 
   return exceedsBytes(value, maxBytes) ? `is longer than ${maxBytes} bytes` : textFault(value);
 }
 
-export function checkTenant(tenant: unknown): asserts tenant is string {
+export function checkTenant(tenant: unknown, field = 'The tenant'): asserts tenant is string {
   const fault = nameFault(tenant, LIMITS.tenantBytes);
-  if (fault) throw new DiascopeError('INVALID_TENANT', `The tenant ${fault}.`);
+  if (fault) throw new DiascopeError('INVALID_TENANT', `${field} ${fault}.`);
 }

@@ -1,5 +1,6 @@
-import type { Executor } from '../db/database.js';
+import type { Database } from '../db/database.js';
 import type { EventRecord } from '../db/log-store.js';
+import type { Row, RowShape } from '../db/row-shape.js';
 import { DiascopeError } from '../errors.js';
 import { show } from '../text.js';
 
@@ -13,23 +14,28 @@ export interface StoredId extends EventContent {
   readonly time: number;
 }
 
-const IDS_PER_QUERY = 5000;
+/** The log, keyed by its unique index. */
+const BY_ID: RowShape = {
+  table: 'diascope_events',
+  keyLength: 2,
+  columns: [
+    ...['tenant', 'id', 'type', 'tags', 'payload'].map((name) => ({ name, type: 'text' as const })),
+    ...['sequence', 'time', 'occurred_at'].map((name) => ({ name, type: 'integer' as const })),
+  ],
+};
 
-/** The events that a tenant has stored under any of `ids`, by id. */
+/** The events that are stored under the ids of `events`, by tenant and then by id. */
 export async function findStoredIds(
-  db: Executor,
-  tenant: string,
-  ids: readonly string[],
-): Promise<Map<string, StoredId>> {
-  const { table, parameter, oneOf } = db.dialect;
-  const found = new Map<string, StoredId>();
-  for (let start = 0; start < ids.length; start += IDS_PER_QUERY) {
-    const among = oneOf('id', parameter(2), ids.slice(start, start + IDS_PER_QUERY));
-    const sql = `select id, sequence, time, type, occurred_at, tags, payload from ${table('diascope_events')}
-      where tenant = ${parameter(1)} and ${among.sql}`;
-    for (const [id, sequence, time, type, occurredAt, tags, payload] of await db.rows(sql, [tenant, among.parameter])) {
-      found.set(id as string, { sequence, time, type, occurredAt, tags, payload } as StoredId);
-    }
+  db: Database,
+  events: readonly Pick<EventRecord, 'tenant' | 'id'>[],
+): Promise<Map<string, Map<string, StoredId>>> {
+  const found = new Map<string, Map<string, StoredId>>();
+  const keys = events.map(({ tenant, id }) => [tenant, id]);
+  for (const row of await db.loadRows(BY_ID, keys)) {
+    if (!row) continue;
+    const [tenant, id, type, tags, payload, sequence, time, occurredAt] = row as [string, string, ...Row];
+    const ids = found.get(tenant) ?? new Map<string, StoredId>();
+    found.set(tenant, ids.set(id, { sequence, time, type, occurredAt, tags, payload } as StoredId));
   }
   return found;
 }

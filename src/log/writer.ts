@@ -154,16 +154,8 @@ export class Writer {
   }
 
   async #dropStored(group: readonly Waiting[]): Promise<Waiting[]> {
-    const ids = new Map<string, string[]>();
-    for (const { write } of group) {
-      const list = ids.get(write.tenant) ?? [];
-      for (const { id } of write.named) list.push(id);
-      ids.set(write.tenant, list);
-    }
-    const lookups = [...ids].map(
-      async ([tenant, list]) => [tenant, await findStoredIds(this.#db, tenant, list)] as const,
-    );
-    const stored = new Map(await Promise.all(lookups));
+    const named = group.flatMap(({ write }) => write.named);
+    const stored = await findStoredIds(this.#db, named);
     return answerFailing(group, (write) => write.dropStored(stored.get(write.tenant) ?? new Map()));
   }
 }

@@ -1,0 +1,59 @@
+import { hash } from 'node:crypto';
+import { open } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { engineOf } from '../../app.js';
+import { DiascopeError } from '../../errors.js';
+import type { Cli } from '../cli.js';
+import { checkInput } from '../import/check-input.js';
+import { Spool } from '../import/spool.js';
+import { storeEvents } from '../import/store-events.js';
+import { counted } from '../terminal.js';
+
+interface Options {
+  readonly tenant?: string;
+  readonly source?: string;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument('<file>', 'one JSON event a line, or - for standard input')
+    .option('--tenant <id>', 'the tenant of every event')
+    .option(
+      '--source <name>',
+      "identify events without an id by this name and their position, not by the file's content",
+    )
+    .action(async (file: string, options: Options) => {
+      const input = file === '-' ? process.stdin : (await open(file)).createReadStream();
+      const spool = new Spool();
+      try {
+        await importEvents(cli, input, spool, options);
+      } finally {
+        spool.close();
+      }
+    });
+}
+
+async function importEvents(cli: Cli, input: AsyncIterable<Buffer>, spool: Spool, options: Options): Promise<void> {
+  const engine = engineOf(await cli.open());
+  const { events, duplicates, digest } = await checkInput(engine, input, spool, {
+    tenant: options.tenant,
+    onProgress: (checked) => cli.progress(`Checked ${counted(checked, 'event')}`),
+  }).catch((error: unknown) => {
+    if (error instanceof DiascopeError) error.message += '\nNothing was stored.';
+    throw error;
+  });
+
+  cli.signal.addEventListener('abort', () => cli.note('Stopping. Run the same import again to store the rest.'));
+  const stored = await storeEvents(engine.log, spool.pages(), {
+    source: options.source === undefined ? digest : hash('sha256', `\0${options.source}`).slice(0, digest.length),
+    signal: cli.signal,
+    onProgress: (done) =>
+      cli.progress(`Stored ${done.toLocaleString('en')} of ${counted(events - duplicates, 'event')}`),
+  });
+
+  const repeats = stored < events ? ` Skipped ${counted(events - stored, 'event')} already stored.` : '';
+  await cli.print({ events, stored, duplicates: events - stored }, `Stored ${counted(stored, 'event')}.${repeats}`);
+  if (stored === 0 && events > duplicates) {
+    cli.note('These same lines were imported before. If they are new events, name them with --source NAME.');
+  }
+}

@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import type { EventRecord } from '../../db/log-store.js';
+import type { Engine } from '../../engine.js';
+import { DiascopeError, locate, messageOf } from '../../errors.js';
+import { DEFAULT_TENANT } from '../../events/envelope.js';
+import { checkTenant } from '../../log/names.js';
+import { checkRepeat, findStoredIds } from '../../log/stored-ids.js';
+import { toRecord } from '../../log/to-record.js';
+import { parseEvent } from '../ndjson/parse-event.js';
+import { type Line, readLines } from '../ndjson/read-lines.js';
+import type { Spool, SpooledEvent } from './spool.js';
+
+const EVENTS_PER_PAGE = 2000;
+const TEXT_PER_PAGE = 2 ** 20;
+
+export interface CheckOptions {
+  /** The tenant of every event. A line may repeat it, but not name another. */
+  readonly tenant: string | undefined;
+  readonly onProgress: (checked: number) => void;
+}
+
+export interface CheckedInput {
+  readonly events: number;
+  /** Events that were left out of the spool, since their ids are stored. */
+  readonly duplicates: number;
+  /** The same for the same lines, however the file ends them. */
+  readonly digest: string;
+}
+
+interface Checked {
+  readonly event: SpooledEvent;
+  readonly record: EventRecord;
+}
+
+/** Puts every line through each check that an append would make, and spools the events. It writes nothing to the store. */
+export async function checkInput(
+  engine: Engine,
+  input: AsyncIterable<Buffer>,
+  spool: Spool,
+  { tenant, onProgress }: CheckOptions,
+): Promise<CheckedInput> {
+  const digest = createHash('sha256');
+  const storeIsEmpty = (await engine.log.position()).head === 0;
+  let [events, duplicates, size] = [0, 0, 0];
+  let page: Checked[] = [];
+
+  async function flush(): Promise<void> {
+    const fresh = storeIsEmpty ? page : await withoutStored(engine, page);
+    duplicates += page.length - fresh.length;
+    for (const { event, record } of fresh) if (event.id !== undefined) spool.noteId(record, event.line);
+    spool.add(fresh.map(({ event }) => event));
+    [page, size] = [[], 0];
+    onProgress(events);
+  }
+
+  for await (const lines of readLines(input)) {
+    digest.update(lines.map(({ text }) => `${text}\n`).join(''));
+    for (const line of lines) {
+      page.push(check(engine, line, ++events, tenant));
+      size += line.text.length;
+      if (page.length === EVENTS_PER_PAGE || size >= TEXT_PER_PAGE) await flush();
+    }
+  }
+  await flush();
+  spool.checkIds();
+  return { events, duplicates, digest: digest.digest('hex').slice(0, 24) };
+}
+
+function check(engine: Engine, { number: line, text }: Line, ordinal: number, bound: string | undefined): Checked {
+  try {
+    const admitted = engine.events.admit(parseEvent(text));
+    const tenantId = bound ?? admitted.tenantId ?? DEFAULT_TENANT;
+    checkTenant(tenantId, 'tenantId');
+    const record = toRecord(tenantId, admitted, 0);
+    const { id, type, occurredAt, identifiers, metadata, payload } = admitted;
+    return { record, event: { line, ordinal, tenantId, id, type, occurredAt, identifiers, metadata, payload } };
+  } catch (error) {
+    throw locate(error instanceof DiascopeError ? error : asInvalid(error), `line ${line}`);
+  }
+}
+
+/** What a definition's own code threw. */
+function asInvalid(cause: unknown): DiascopeError {
+  return new DiascopeError('INVALID_EVENT', messageOf(cause), { cause });
+}
+
+async function withoutStored({ db }: Engine, page: readonly Checked[]): Promise<Checked[]> {
+  const named = page.flatMap(({ event, record }) => (event.id === undefined ? [] : [record]));
+  const stored = await findStoredIds(db, named);
+  return page.filter(({ event, record }) => {
+    const first = stored.get(record.tenant)?.get(record.id);
+    try {
+      if (first) checkRepeat(first, record);
+    } catch (error) {
+      throw locate(error, `line ${event.line}`);
+    }
+    return !first;
+  });
+}

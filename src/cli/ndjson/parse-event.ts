@@ -1,0 +1,52 @@
+import { DiascopeError, messageOf } from '../../errors.js';
+import type { NewEvent } from '../../events/envelope.js';
+import { restringify } from '../../events/exact-json.js';
+import { isPlainObject, show } from '../../text.js';
+
+const FIELDS = ['id', 'type', 'tenantId', 'occurredAt', 'identifiers', 'metadata', 'data', 'payload'];
+/** An event that was read from a log also has these. The log assigns its own. */
+const KNOWN = new Set([...FIELDS, 'sequence', 'time']);
+
+/** The event on one line. The log's own checks of each field are still to come. A null stands for no value. */
+export function parseEvent(text: string): NewEvent {
+  if (text[0] === '[') throw invalid("This is a JSON array. Put one event on each line, as jq -c '.[]' does.");
+  const line = parseJson(text);
+  if (!isPlainObject(line)) throw invalid(`An event must be a JSON object, but is ${show(line)}`);
+  for (const key in line) {
+    // A misspelt tenantId would otherwise put the event into the wrong tenant.
+    if (!KNOWN.has(key)) throw invalid(`${show(key)} is not a field of an event. They are: ${FIELDS.join(', ')}.`);
+  }
+  const { id, type, tenantId, occurredAt, time, identifiers, metadata, data, payload = null } = line;
+  if (payload === null && data === undefined) throw invalid('data is missing. Give data, or a payload of text.');
+  if (payload !== null && (data ?? null) !== null) throw invalid('data and payload are both given. Keep one.');
+  return {
+    type,
+    id: id ?? undefined,
+    tenantId: tenantId ?? undefined,
+    occurredAt: occurredAt ?? time ?? undefined,
+    identifiers: identifiers ?? undefined,
+    metadata: metadata ?? undefined,
+    payload: payload ?? dataOf(text, line),
+  } as NewEvent;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const advice = text.includes('\0') ? 'Save the file as UTF-8.' : 'Each event must be whole, on a line of its own.';
+    throw invalid(`This is not JSON (${messageOf(error)}). ${advice}`);
+  }
+}
+
+function dataOf(text: string, line: Record<string, unknown>): string {
+  try {
+    return restringify(text, line, ({ data }) => data);
+  } catch {
+    throw invalid('data is nested too deeply.');
+  }
+}
+
+function invalid(message: string): DiascopeError {
+  return new DiascopeError('INVALID_EVENT', message);
+}

@@ -1,0 +1,165 @@
+import { readdirSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { openLog, range } from '../log/open-log.js';
+import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
+import { scratchDirectory } from '../support/scratch-directory.js';
+import { userProject } from '../support/user-project.js';
+
+const project = userProject(`
+import { z } from 'zod';
+import { defineConfig, defineEvent } from 'diascope';
+
+const Paid = defineEvent('paid', z.object({ shop: z.string(), cents: z.coerce.bigint() }), {
+  tenantFrom: 'shop',
+  identifiers: ({ shop }) => ({ shop }),
+});
+export default defineConfig({ events: [Paid] });
+`);
+
+const ndjson = (events: unknown[]): string => events.map((event) => `${JSON.stringify(event)}\n`).join('');
+const click = (data: unknown = {}, rest = {}) => ({ type: 'click', data, ...rest });
+
+async function store(database: TestDatabase) {
+  const { log, target } = await openLog(await database.create());
+  const args = ['--db', target];
+  return {
+    log,
+    args,
+    load: async (input: string, ...more: string[]) =>
+      (await project.json(['import', '-', ...args, ...more], { input }))[0],
+    async events() {
+      const events = [];
+      for await (const { entries } of log.scanner().pages(0)) events.push(...entries);
+      return events;
+    },
+  };
+}
+
+eachDatabase('import', (database) => {
+  it('keeps the order of a large file whose tenants alternate, and finishes it after a kill', async () => {
+    const { log, args, events } = await store(database);
+    const count = 70_000;
+    const file = project.write('large.ndjson', ndjson(range(1, count).map((n) => click(n, { tenantId: `t${n % 7}` }))));
+    const temporary = scratchDirectory();
+    const first = project.start(['import', file, ...args], { env: { TMPDIR: temporary } });
+    await log.waitFor(1, 60_000);
+    first.child.kill('SIGKILL');
+    await first.exited;
+    expect(readdirSync(temporary).filter((name) => name !== 'jiti')).toEqual([]);
+
+    const [result] = await project.json(['import', file, ...args]);
+    expect(result.duplicates).toBeGreaterThan(0);
+    expect(result.stored + result.duplicates).toBe(count);
+    const stored = (await events()).map(({ sequence, tenantId, payload }) => `${sequence} ${tenantId} ${payload}`);
+    expect(stored.join()).toBe(
+      range(1, count)
+        .map((n) => `${n} t${n % 7} ${n}`)
+        .join(),
+    );
+  });
+
+  it('stores nothing of a file that reuses a stored id for other content', async () => {
+    const { log, args, load } = await store(database);
+    await load(ndjson([click(1, { id: 'a' })]));
+    const input = ndjson([...Array(3000).fill(click()), click(2, { id: 'a' })]);
+    const { code, stderr } = await project.cli(['import', '-', ...args], { input });
+    expect([code, (await log.position()).head]).toEqual([1, 1]);
+    expect(stderr).toMatch(/line 3001: id "a" already names an event/);
+  });
+
+  it('takes what export gives, and gives the same events', async () => {
+    const [from, to] = [await store(database), await store(database)];
+    const payloads = [
+      '',
+      'tide=low\n',
+      '{ "a": 1 }',
+      '{"a":1.0}',
+      '{"b":1,"2":2}',
+      '"\\u00e9"',
+      'null',
+      '"\u009b\u202e"',
+    ];
+    payloads.push('{"n":9007199254740993,"x":[1e999,0.1234567890123456789]}', '{"a":1,"a":2}');
+    const envelope = { identifiers: { k: ['b', 'a'] }, metadata: { m: '\u001b[2J' }, occurredAt: new Date(-5) };
+    await from.log.append(
+      'a',
+      payloads.map((payload) => ({ type: 'any', payload })),
+    );
+    await from.log.append('b', [{ type: 'any', payload: '{"a":1}', ...envelope }]);
+    const { stdout } = await project.cli(['export', ...from.args]);
+    expect(stdout).toContain('"data":{"n":9007199254740993,');
+    expect(stdout.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]/u);
+
+    expect(await to.load(stdout)).toEqual({ events: 11, stored: 11, duplicates: 0 });
+    expect(await from.load(stdout)).toEqual({ events: 11, stored: 0, duplicates: 11 });
+    const contents = async (side: typeof to) => (await side.events()).map((event) => ({ ...event.toJSON(), time: 0 }));
+    expect(await contents(to)).toEqual(await contents(from));
+  });
+});
+
+onSqlite('import', (database) => {
+  it('keeps identical lines apart, in one file and in two, but stores no file twice', async () => {
+    const { args, load, events } = await store(database);
+    const twice = ndjson([click(), click()]);
+    expect(await load(twice)).toEqual({ events: 2, stored: 2, duplicates: 0 });
+    expect(await load(twice + ndjson([click(3)]))).toMatchObject({ stored: 3 });
+    const resaved = project.write('resaved.ndjson', `\ufeff\r\n${twice.replaceAll('\n', ' \r\n\r\n').trimEnd()}`);
+    const again = await project.cli(['import', resaved, ...args]);
+    expect(again).toMatchObject({ code: 0, stdout: 'Stored 0 events. Skipped 2 events already stored.\n' });
+    expect(again.stderr).toContain('--source');
+    expect(await events()).toHaveLength(5);
+  });
+
+  it('stores only the new lines of a named source that has grown', async () => {
+    const { load } = await store(database);
+    await load(ndjson([click()]), '--source', 'clicks');
+    expect(await load(ndjson([click(), click()]), '--source', 'clicks')).toMatchObject({ stored: 1, duplicates: 1 });
+    expect(await load(ndjson([click(), click()]), '--source', 'other')).toMatchObject({ stored: 2 });
+  });
+
+  it('stores a repeated id once, however its data is spaced', async () => {
+    const { load, events } = await store(database);
+    const lines = [click({ é: 1 }, { id: 'a' }), click({ é: 1 }, { id: 'a', tenantId: 'other' })];
+    const spaced = '{"id": "a", "type": "click", "data": {"\\u00e9": 1.0}, "tenantId": null, "metadata": null}';
+    expect(await load(ndjson(lines) + spaced)).toEqual({ events: 3, stored: 2, duplicates: 1 });
+    expect((await events()).map(({ tenantId }) => tenantId)).toEqual(['default', 'other']);
+  });
+
+  it('keeps long numbers digit for digit, and completes defined events', async () => {
+    const { load, events } = await store(database);
+    const data = '{"n":[-9007199254740993,0.1234567890123456789,1e999],"s":":12345678901234567890"}';
+    const paid = '{"shop":"acme","cents":"9007199254740993","unread":9007199254740993}';
+    await load(`{"data": ${data.replace(',', ', ')}, "type": "click"}\n{"type":"paid","data":${paid}}`);
+    expect((await events()).map((event) => event.toJSON())).toMatchObject([
+      { payload: data },
+      { payload: paid, tenantId: 'acme', identifiers: { shop: 'acme' } },
+    ]);
+  });
+
+  it('names the line and field of a bad event, and stores nothing', async () => {
+    const { log, args } = await store(database);
+    const good = ndjson([click(1, { id: 'a' }), ...Array(2500).fill(click())]);
+    const cases: [string | Buffer, RegExp, ...string[]][] = [
+      ['{"type":"click","data":', /2503: This is not JSON/],
+      ['[{"type":"click","data":1}]', /2503: This is a JSON array/],
+      ['{"type":"click"}', /2503: data is missing/],
+      ['{"data":1}', /2503: type must be/],
+      ['{"type":"click","data":1,"tenant":"a"}', /2503: "tenant" is not a field/],
+      ['{"type":"click","data":1,"tenantId":7}', /2503: tenantId must be/],
+      ['{"type":"click","data":1,"occurredAt":"2027-03-14 08:09"}', /2503: occurredAt must be/],
+      ['{"type":"click","data":2,"id":"a"}', /line 1 and line 2503: id "a"/],
+      ['{"type":"paid","data":{"cents":1}}', /2503: paid: data.shop/],
+      ['{"type":"paid","data":{"shop":"a","cents":9007199254740993}}', /2503: paid: data.cents is an integer/],
+      ['{"type":"paid","data":{"shop":"a","cents":1}}', /2503: .*tenant "a".*"b"/, '--tenant', 'b'],
+      [Buffer.from('{"type":"é","data":1}', 'latin1'), /2503 is not UTF-8/],
+      ['x'.repeat(9 * 2 ** 20), /2503 is longer than/],
+    ];
+    for (const [bad, message, ...more] of cases) {
+      const input = Buffer.concat([Buffer.from(`${good}\n`), Buffer.from(bad)]);
+      const { code, stdout, stderr } = await project.cli(['import', '-', ...args, ...more], { input });
+      expect(stderr).toMatch(message);
+      expect([code, stdout]).toEqual([1, '']);
+    }
+    expect((await log.position()).head).toBe(0);
+  });
+});
