@@ -5,6 +5,7 @@ import type { NewEvent, StoredEvent } from './events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
 import { checkTenant } from './log/names.js';
 import type { AppendOptions } from './log/pending-write.js';
+import { readToHead } from './log/read-to-head.js';
 
 /** The store as one tenant sees it. Nothing that it reads or writes belongs to another. */
 export class Tenant {
@@ -58,6 +59,16 @@ export class Tenant {
   /** One page of events, in log order. */
   read(options?: ReadOptions): Promise<EventPage> {
     return this.#engine.log.read(this.id, options);
+  }
+
+  /**
+   * Every matching event that is stored by now, however many pages that takes.
+   *
+   * @example
+   * for await (const event of acme.events({ query: [{ types: [TaskSaved.type] }] })) console.log(event.id);
+   */
+  events(options?: Omit<ReadOptions, 'limit'>): AsyncGenerator<StoredEvent, void> {
+    return readToHead(this.#engine.log, this.id, options);
   }
 
   /**

@@ -62,7 +62,8 @@ export async function openWriter(database, { conditional }) {
       const envelope = { identifiers: { stream } };
       const events = list.map((data) => ItemSaved(data, envelope));
       if (!conditional) return tenant.append(events);
-      return tenant.append(events, { conditions: [{ failIfEventsMatch: [{ types: [TYPE], ...envelope }] }] });
+      const failIfEventsMatch = [{ types: [TYPE], identifiers: [{ name: 'stream', value: stream }] }];
+      return tenant.append(events, { conditions: [{ failIfEventsMatch }] });
     },
     async count() {
       let count = 0;
