@@ -13,4 +13,5 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['backup', 'Bring a backup file up to date, while writes go on', () => import('./commands/backup.js')],
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],
   ['maintain', 'Give back disk space and refresh statistics', () => import('./commands/maintain.js')],
+  ['serve', 'Serve the HTTP API, and run the background work', () => import('./commands/serve.js')],
 ];

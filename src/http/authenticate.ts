@@ -1,4 +1,4 @@
-import { hash, timingSafeEqual } from 'node:crypto';
+import { timingSafeEqual } from 'node:crypto';
 import { DiascopeError } from '../errors.js';
 import { DEFAULT_TENANT } from '../events/envelope.js';
 import type { Authenticate, Principal } from '../http-config.js';
@@ -59,7 +59,11 @@ function bearer(verify: (token: string) => ReturnType<Authenticate>): Authentica
 }
 
 function staticToken(token: string): (given: string) => Principal | undefined {
-  // Digests have one length, so the comparison tells nothing of the token's.
-  const expected = hash('sha256', token, 'buffer');
-  return (given) => (timingSafeEqual(hash('sha256', given, 'buffer'), expected) ? OPERATOR : undefined);
+  const expected = Buffer.from(token);
+  return (text) => {
+    const given = Buffer.from(text);
+    const sameLength = given.length === expected.length;
+    // A token of another length costs a comparison too, so the time tells nothing of the length.
+    return timingSafeEqual(sameLength ? given : expected, expected) && sameLength ? OPERATOR : undefined;
+  };
 }

@@ -10,7 +10,7 @@ import { requireAccess } from './authenticate.js';
 import { checkHost, checkOrigin } from './check-site.js';
 import { toFailure } from './failure.js';
 import { parseInput, readJson } from './read-input.js';
-import { json, respond, TEXT_TYPE } from './respond.js';
+import { hasLeft, json, respond, TEXT_TYPE } from './respond.js';
 import type { Route } from './route.js';
 import { allRoutes } from './routes/index.js';
 import type { Server } from './server.js';
@@ -47,7 +47,7 @@ export function createApi(server: Server, { authenticate, checksHost }: Gate): H
       });
       response = result instanceof Response ? result : json(result);
     } catch (error) {
-      response = request.signal.aborted
+      response = hasLeft(context)
         ? new Response(null, { status: CLIENT_CLOSED })
         : toFailure(error, route ?? context.req, engine.logger);
     }

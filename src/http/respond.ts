@@ -27,6 +27,15 @@ export function noContent(headers: HeaderValues = {}): Response {
   return new Response(null, { status: 204, headers });
 }
 
+/** Whether the caller has disconnected. The socket is asked first, because a request's signal is costly to make. */
+export function hasLeft(context: Context): boolean {
+  return nodeResponse(context)?.socket?.destroyed ?? context.req.raw.signal.aborted;
+}
+
+function nodeResponse({ env }: Context): HttpBindings['outgoing'] | undefined {
+  return (env as Partial<HttpBindings> | undefined)?.outgoing;
+}
+
 export interface StreamOptions {
   readonly context: Context;
   readonly stallTimeoutMs: number;
@@ -41,7 +50,7 @@ const encoder = new TextEncoder();
 /** A body that asks for the next chunk only when the connection has taken the last, so a slow reader costs one. */
 export function streamOf(chunks: AsyncIterator<string>, options: StreamOptions): ReadableStream<Uint8Array> {
   const { context, stallTimeoutMs, heartbeat, onEnd } = options;
-  (context.env as Partial<HttpBindings> | undefined)?.outgoing?.setTimeout(stallTimeoutMs);
+  nodeResponse(context)?.setTimeout(stallTimeoutMs);
   let timer: NodeJS.Timeout | undefined;
   let open = true;
   const end = (): void => {

@@ -2,6 +2,7 @@ import type { Context } from 'hono';
 import { type App, engineOf } from '../app.js';
 import type { Engine } from '../engine.js';
 import { DiascopeError } from '../errors.js';
+import { hasLeft } from './respond.js';
 import type { Route } from './route.js';
 import type { Settings } from './settings.js';
 
@@ -41,10 +42,11 @@ export class Server {
     if (!this.takesWrites) {
       throw new DiascopeError('WRITE_QUEUE_FULL', 'Too many writes are waiting. Nothing was written. Try again.');
     }
+    // The queue asks a signal for nothing else.
     const writing = write({
       throwIfAborted: () => {
         this.#checkOpen();
-        context.req.raw.signal.throwIfAborted();
+        if (hasLeft(context)) throw new DiascopeError('WITHDRAWN', 'The caller left before its turn.');
       },
     } as AbortSignal);
     this.#writes.add(writing);
