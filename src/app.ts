@@ -5,6 +5,8 @@ import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
 import { reset } from './store/reset.js';
 import { type RestoreResult, restore } from './store/restore.js';
 import { Tenant } from './tenant.js';
+import type { Projecting, PruneOptions } from './views/projection-host.js';
+import type { ProjectionQuery } from './views/query.js';
 
 /** For this package's own edges. It is not public. */
 export let engineOf: (app: App) => Engine;
@@ -24,6 +26,19 @@ export class App implements AsyncDisposable {
 
   tenant(id: string): Tenant {
     return new Tenant(this.#engine, id);
+  }
+
+  /**
+   * Reads a view, if `authorize` allows it.
+   *
+   * @example
+   * const { state } = await app.project({ view: summary, scope: { tenantId: 'acme' }, actor: { id: 'u1', type: 'user' } });
+   */
+  readonly project: Projecting['project'] = (query: ProjectionQuery) => this.#engine.views.project(query);
+
+  /** Deletes the views' snapshots that have not been refreshed for a while, and gives their number. */
+  pruneSnapshots(options: PruneOptions): Promise<number> {
+    return this.#engine.views.pruneSnapshots(options);
   }
 
   /**

@@ -2,10 +2,11 @@ import type { DatabaseTarget } from './db/connect.js';
 import type { EventType } from './events/define-event.js';
 import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
+import type { ViewsConfig } from './views/app-host.js';
 
 export const DEFAULT_DATABASE = './diascope.db';
 
-export interface Config {
+export interface Config extends ViewsConfig {
   /** A SQLite file's path, a `postgres://` URL or the application's own `pg.Pool`. The default is `./diascope.db`. */
   readonly database?: DatabaseTarget | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */

@@ -5,6 +5,9 @@ import { DocumentStore } from './documents/document-store.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { Log } from './log/log.js';
 import { type Logger, silentLogger } from './logger.js';
+import { createAppHost } from './views/app-host.js';
+import { eventsOfViews } from './views/define-view.js';
+import type { ProjectionHost } from './views/projection-host.js';
 
 /** The parts of an open app, wired together. Users hold an `App`; the CLI and the server reach these through it. */
 export class Engine {
@@ -13,6 +16,7 @@ export class Engine {
   readonly db: Database;
   readonly log: Log;
   readonly events: EventCatalog;
+  readonly views: ProjectionHost;
   readonly documents: DocumentStore;
 
   static async open(config: Config): Promise<Engine> {
@@ -31,7 +35,8 @@ export class Engine {
     this.db = db;
     this.log = log;
     this.documents = new DocumentStore(db, log);
-    this.events = new EventCatalog(config.events ?? []);
+    this.views = createAppHost(config, db, log);
+    this.events = new EventCatalog([...(config.events ?? []), ...eventsOfViews(config.views ?? [])]);
   }
 
   async close(): Promise<void> {

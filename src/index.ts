@@ -17,3 +17,4 @@ export type { Logger } from './logger.js';
 export type { BackupResult, CopyOptions } from './store/backup.js';
 export type { RestoreResult } from './store/restore.js';
 export type { Tenant } from './tenant.js';
+export * from './views/index.js';

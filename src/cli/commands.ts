@@ -14,4 +14,10 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],
   ['maintain', 'Give back disk space and refresh statistics', () => import('./commands/maintain.js')],
   ['serve', 'Serve the HTTP API, and run the background work', () => import('./commands/serve.js')],
+  ['graphql', 'Write the GraphQL schema and resolvers of the views', () => import('./commands/graphql.js')],
+  [
+    'prune-snapshots',
+    'Delete the snapshots that no view read has refreshed lately',
+    () => import('./commands/prune-snapshots.js'),
+  ],
 ];

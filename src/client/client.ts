@@ -4,6 +4,7 @@ import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../
 import type { AppendOptions } from '../log/pending-write.js';
 import { storeChanged } from './errors.js';
 import { followEvents } from './follow-events.js';
+import { projectOver, type RemoteProject } from './project.js';
 import { type Abortable, readPage } from './read-page.js';
 import { RemoteDocuments } from './remote-documents.js';
 import { sendWrite } from './send-write.js';
@@ -12,10 +13,18 @@ import { type ClientOptions, Transport } from './transport.js';
 /** The store as the credential's tenant sees it, over HTTP. Its methods are those of `app.tenant(id)`. */
 export class Client {
   readonly documents: RemoteDocuments;
+  /**
+   * Reads a view as the credential's actor. Given a definition, its state and parameters are typed.
+   *
+   * @example
+   * const { state } = await client.project({ view: { name: 'taskboard/summary', version: '1' } });
+   */
+  readonly project: RemoteProject;
   readonly #transport: Transport;
 
   constructor(options: ClientOptions) {
     this.#transport = new Transport(options);
+    this.project = projectOver(this.#transport);
     this.documents = new RemoteDocuments(this.#transport);
   }
 

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type DefinitionFault, refuseFaults } from '../errors.js';
-import { isEventType } from '../events/define-event.js';
+import { type EventType, isEventType } from '../events/define-event.js';
 import { isSchema } from '../events/schema.js';
 import { show } from '../text.js';
 import type { Reducer } from './reduce.js';
@@ -80,6 +80,10 @@ export function defineView<State, Input = undefined, Parameters = undefined>(
     compatibleSnapshotVersions: given.compatibleSnapshotVersions ?? [],
     upgradeSnapshot: given.upgradeSnapshot,
   });
+}
+
+export function eventsOfViews(views: readonly ViewDefinition[]): EventType[] {
+  return views.flatMap(({ reducers }) => [...reducers.values()].map(({ event }) => event));
 }
 
 export function familyOf(type: string): string {

@@ -94,7 +94,7 @@ const CALLERS_CODES = new Set([
 ]);
 
 /** Whether a remote caller may see the message. Other messages can quote events, which the right to a view does not cover. */
-export function concernsCaller(error: unknown): error is DiascopeError {
+export function concernsCaller(error: unknown): boolean {
   if (error instanceof ProjectionIntegrityError) return error.fault === 'incomplete-subject-scope';
   return error instanceof DiascopeError && CALLERS_CODES.has(error.code);
 }

@@ -5,6 +5,7 @@ import { documentRoutes } from './documents.js';
 import { eventStreamRoutes } from './event-stream.js';
 import { healthRoutes } from './health.js';
 import { readEventRoutes } from './read-events.js';
+import { viewRoutes } from './views.js';
 import { writeRoutes } from './write.js';
 
 const OPENAPI_PATH = '/v1/openapi.json';
@@ -15,6 +16,7 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   eventStreamRoutes,
   writeRoutes,
   documentRoutes,
+  viewRoutes,
   healthRoutes,
 ];
 

@@ -1,0 +1,32 @@
+import type { ViewDefinition, ViewId } from '../views/define-view.js';
+import { fromTree } from '../views/from-tree.js';
+import type { ParametersOf, ProjectionResult, ReadOptions } from '../views/query.js';
+import type { ProjectionScope } from '../views/scope.js';
+import type { Abortable } from './read-page.js';
+import type { Transport } from './transport.js';
+
+/** The tenant and the actor are the credential's. */
+interface RemoteQuery extends ReadOptions, Abortable {
+  readonly scope?: Omit<ProjectionScope, 'tenantId'> | undefined;
+}
+
+type NamedQuery = RemoteQuery & { readonly view: ViewId; readonly parameters?: unknown };
+
+export interface RemoteProject {
+  <State, Input>(
+    query: RemoteQuery & { readonly view: ViewDefinition<State, Input> } & ParametersOf<NoInfer<Input>>,
+  ): Promise<ProjectionResult<State>>;
+  <State = unknown>(query: NamedQuery & { view: { reducers?: never } }): Promise<ProjectionResult<State>>;
+}
+
+export function projectOver(transport: Transport): RemoteProject {
+  return (async ({ view, signal, ...query }: NamedQuery) => {
+    const path = `/v1/views/${encodeURIComponent(view.name)}`;
+    const { body } = await transport.json<ProjectionResult>({
+      path,
+      body: { ...query, version: view.version },
+      signal,
+    });
+    return { ...body, state: fromTree(body.state) };
+  }) as RemoteProject;
+}

@@ -1,0 +1,3 @@
+export type { ConformanceCheck } from './check.js';
+export { type EventSourceFixture, eventSourceConformance } from './event-source.js';
+export { snapshotStoreConformance } from './snapshot-store.js';
