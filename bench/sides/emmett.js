@@ -36,7 +36,7 @@ async function timeConsumer(consumer, workload, addProjection) {
   return time;
 }
 
-async function openSqlite(fileName) {
+export async function openSqlite(fileName) {
   const connection = sqliteConnection({ fileName });
   for (const setting of ['journal_mode = wal', 'synchronous = full', 'cache_size = -64000']) {
     await connection.query(`pragma ${setting}`);

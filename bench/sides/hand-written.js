@@ -20,7 +20,7 @@ function newestOfEachKey(page) {
   return [...newest.values()];
 }
 
-function openSqlite(path) {
+export function openSqlite(path) {
   const db = new Database(path);
   for (const setting of ['journal_mode = wal', 'synchronous = full', 'cache_size = -64000']) db.pragma(setting);
   return db;
