@@ -18,7 +18,7 @@ const NONE: IndexedTags = { tags: [], tagHashes: [] };
  */
 export function indexTags(tenant: string, list: readonly Tag[]): IndexedTags {
   if (list.length === 0) return NONE;
-  const tags = list.map((tag) => JSON.stringify(tag));
+  const tags = list.map(toJson);
   const hashes = tags.map((tag) => crc32(tenant + tag));
   if (list.some(([, name]) => name === 'subjectSequence')) hashes.push(...sequencedTags(tenant).tagHashes);
   return { tags, tagHashes: hashes.length > 1 ? [...new Set(hashes)] : hashes };
@@ -27,4 +27,11 @@ export function indexTags(tenant: string, list: readonly Tag[]): IndexedTags {
 /** Selects the events that declare a subject sequence, whatever its value. */
 export function sequencedTags(tenant: string): IndexedTags {
   return { tags: [SEQUENCED_TAG], tagHashes: [crc32(tenant + SEQUENCED_TAG)] };
+}
+
+/** Anything that `JSON.stringify` would escape, and a little more. */
+const ESCAPED = /[^ !#-[\]-\ud7ff]/;
+
+function toJson(tag: Tag): string {
+  return ESCAPED.test(tag[1]) || ESCAPED.test(tag[2]) ? JSON.stringify(tag) : `["${tag[0]}","${tag[1]}","${tag[2]}"]`;
 }

@@ -120,10 +120,10 @@ export class Writer {
       storeId: doomed ? '' : storeId,
       rules,
       time: Date.now(),
-      events: writes.flatMap(({ fresh }) => fresh),
-      unusedIds: writes.flatMap(({ named }) => named),
-      unmatched: writes.flatMap(({ conditions }) => conditions.flatMap(({ selectors }) => selectors)),
-      documents: planned.concat(writes.flatMap(({ documents }) => documents)),
+      events: gather(writes, ({ fresh }) => fresh),
+      unusedIds: gather(writes, ({ named }) => named),
+      unmatched: gather(writes, ({ conditions }) => gather(conditions, ({ selectors }) => selectors)),
+      documents: planned.concat(gather(writes, ({ documents }) => documents)),
     };
     const outcome = await this.#db.log.commit(commit);
     this.#storeId = outcome.storeId;
@@ -154,10 +154,17 @@ export class Writer {
   }
 
   async #dropStored(group: readonly Waiting[]): Promise<Waiting[]> {
-    const named = group.flatMap(({ write }) => write.named);
+    const named = gather(group, ({ write }) => write.named);
     const stored = await findStoredIds(this.#db, named);
     return answerFailing(group, (write) => write.dropStored(stored.get(write.tenant) ?? new Map()));
   }
+}
+
+/** `flatMap`, which V8 runs many times slower. */
+function gather<Item, Part>(items: readonly Item[], partsOf: (item: Item) => readonly Part[]): Part[] {
+  const parts: Part[] = [];
+  for (const item of items) for (const part of partsOf(item)) parts.push(part);
+  return parts;
 }
 
 /** Rejects each write for which `check` throws, and gives the others. */

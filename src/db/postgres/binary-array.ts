@@ -1,6 +1,7 @@
 const ELEMENT_TYPES = { text: 25, bigint: 20, float8: 701, boolean: 16 } as const;
 const FIXED_SIZES = { bigint: 8, float8: 8, boolean: 1 } as const;
 const HEADER_BYTES = 20;
+const SHORT_TEXT = 32;
 
 export type ElementType = keyof typeof ELEMENT_TYPES;
 
@@ -21,7 +22,7 @@ export function binaryArray(type: ElementType, values: readonly unknown[]): Buff
     const start = end + 4;
     let size = -1;
     if (value !== null) {
-      size = type === 'text' ? buffer.write(value as string, start) : FIXED_SIZES[type];
+      size = type === 'text' ? writeText(buffer, value as string, start) : FIXED_SIZES[type];
       if (type === 'float8') view.setFloat64(start, value as number);
       else if (type === 'boolean') view.setInt8(start, value ? 1 : 0);
       else if (type === 'bigint') {
@@ -33,4 +34,15 @@ export function binaryArray(type: ElementType, values: readonly unknown[]): Buff
     end = start + Math.max(size, 0);
   }
   return buffer.subarray(0, end);
+}
+
+/** Short ASCII is copied here, which costs less than the call into Node that encodes any other text. */
+function writeText(buffer: Buffer, text: string, start: number): number {
+  if (text.length > SHORT_TEXT) return buffer.write(text, start);
+  for (let index = 0; index < text.length; index++) {
+    const unit = text.charCodeAt(index);
+    if (unit > 0x7f) return buffer.write(text, start);
+    buffer[start + index] = unit;
+  }
+  return text.length;
 }

@@ -56,6 +56,13 @@ const CHANGES = `unnest(_doc_generations, _doc_tenants, _doc_types, _doc_ids, _d
 const CHANGED_DOCUMENT = `diascope.diascope_documents d
   where d.generation = c.generation and d.tenant = c.tenant and d.type = c.type and d.id = c.id`;
 
+const INSERT_EVENTS =
+  'insert into diascope.diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)';
+
+const FINISH = `
+  if current_setting('synchronous_commit') = 'off' then perform set_config('synchronous_commit', 'on', true); end if;
+  perform pg_notify('diascope', 'log ' || _origin);`;
+
 /**
  * Every statement after the lock takes a new snapshot, and so sees all that the previous holder committed. The head is
  * read from the events, so the locked row is never rewritten and cannot bloat behind a long transaction.
@@ -105,14 +112,40 @@ begin
       ));
     end if;
   end if;
-  insert into diascope.diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)
+  ${INSERT_EVENTS}
   select head + generate_series(1, cardinality(_ids)), _time,
     unnest(_occurred), unnest(_tenants), unnest(_types), unnest(_ids), unnest(_tags), unnest(_payloads);
   if _tag_hashes is not null then
     insert into diascope.diascope_tags (hash, sequence) select unnest(_tag_hashes), head + unnest(_tag_offsets);
   end if;
-  if current_setting('synchronous_commit') = 'off' then perform set_config('synchronous_commit', 'on', true); end if;
-  perform pg_notify('diascope', 'log ' || _origin);
+  ${FINISH}
+end $$`;
+
+/**
+ * The commonest commit, one event with nothing else to check, without the cost of arrays. It gives the head that it
+ * found, or else null, and then `diascope_commit` can say why.
+ */
+const COMMIT_ONE = `
+create function diascope.diascope_commit_one(
+  _store text, _rules bigint, _time bigint, _origin text,
+  _tenant text, _type text, _id text, _occurred bigint, _tags text, _payload text, _tag_hashes bigint[], _check_id boolean
+) returns bigint language plpgsql volatile ${INDEXED_PLANS} as $$
+declare
+  _sequence bigint;
+  _hash bigint;
+begin
+  perform from diascope.diascope_store where store_id = _store and rules = _rules for update;
+  if not found then return null; end if;
+  if _check_id then
+    if exists (select from diascope.diascope_events where tenant = _tenant and id = _id) then return null; end if;
+  end if;
+  ${INSERT_EVENTS} values (${HEAD} + 1, _time, _occurred, _tenant, _type, _id, _tags, _payload)
+  returning sequence into _sequence;
+  foreach _hash in array _tag_hashes loop
+    insert into diascope.diascope_tags (hash, sequence) values (_hash, _sequence);
+  end loop;
+  ${FINISH}
+  return _sequence - 1;
 end $$`;
 
 const READ = `
@@ -148,4 +181,4 @@ begin
   end if;
 end $$`;
 
-export const LOG_FUNCTIONS: readonly string[] = [MATCH, COMMIT, READ, SCAN];
+export const LOG_FUNCTIONS: readonly string[] = [MATCH, COMMIT, COMMIT_ONE, READ, SCAN];

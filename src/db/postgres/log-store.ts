@@ -2,6 +2,7 @@ import type { Executor } from '../database.js';
 import {
   type CommitOutcome,
   EVENT_COLUMNS,
+  type EventRecord,
   type EventRow,
   type LogCommit,
   type LogPosition,
@@ -11,7 +12,9 @@ import {
 } from '../log-store.js';
 import { binaryArray } from './binary-array.js';
 
-const COMMIT = `select * from diascope.diascope_commit(${Array.from({ length: 22 }, (_, index) => `$${index + 1}`)})`;
+const parameters = (length: number): string[] => Array.from({ length }, (_, index) => `$${index + 1}`);
+const COMMIT = `select * from diascope.diascope_commit(${parameters(22)})`;
+const COMMIT_ONE = `select diascope.diascope_commit_one(${parameters(12)})`;
 
 const DOCUMENT_TEXTS = ['tenant', 'type', 'id', 'expected', 'version', 'payload'] as const;
 
@@ -23,7 +26,23 @@ const READ = `
   from diascope.diascope_store
   order by 1`;
 
-export async function commit(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
+export function commit(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
+  const isLone = request.events.length === 1 && request.unmatched.length + request.documents.length === 0;
+  return isLone ? commitOne(db, request, origin) : commitAll(db, request, origin);
+}
+
+async function commitOne(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
+  const { storeId, rules, time, events, unusedIds } = request;
+  const { tenant, type, id, occurredAt, tags, payload, tagHashes } = events[0] as EventRecord;
+  const values = [storeId, rules, time, origin, tenant, type, id, occurredAt, tags, payload];
+  const [[head]] = (await db.rows(COMMIT_ONE, [...values, `{${tagHashes}}`, unusedIds.length > 0])) as [
+    [number | null],
+  ];
+  if (head === null) return commitAll(db, request, origin);
+  return { storeId, rules, head, idTaken: false, matched: [], conflicts: [] };
+}
+
+async function commitAll(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
   const { events, unusedIds, unmatched, documents } = request;
   const hashes: number[] = [];
   const offsets: number[] = [];
