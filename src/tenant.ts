@@ -67,8 +67,11 @@ export class Tenant {
    * @example
    * for await (const event of acme.events({ query: [{ types: [TaskSaved.type] }] })) console.log(event.id);
    */
-  events(options?: Omit<ReadOptions, 'limit'>): AsyncGenerator<StoredEvent, void> {
-    return readToHead(this.#engine.log, this.id, options);
+  events(options: Omit<SubscribeOptions, 'signal'> = {}): AsyncGenerator<StoredEvent, void> {
+    return readToHead(async (afterSequence) => {
+      const { entries, ...page } = await this.#engine.log.readEntries(this.id, { query: options.query, afterSequence });
+      return { ...page, events: entries.map((entry) => entry.toJSON()) };
+    }, options);
   }
 
   /**

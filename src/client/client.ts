@@ -2,7 +2,7 @@ import { runTransaction, type Transaction, type TransactionOptions } from '../do
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../log/log.js';
 import type { AppendOptions } from '../log/pending-write.js';
-import { storeChanged } from './errors.js';
+import { readToHead } from '../log/read-to-head.js';
 import { followEvents } from './follow-events.js';
 import { projectOver, type RemoteProject } from './project.js';
 import { type Abortable, readPage } from './read-page.js';
@@ -56,8 +56,10 @@ export class Client {
   }
 
   /** One page of events, in log order. */
-  read(options: ReadOptions & Abortable = {}): Promise<EventPage> {
-    return readPage(this.#transport, options);
+  async read(options: ReadOptions & Abortable = {}): Promise<EventPage> {
+    const { head, ...page } = await readPage(this.#transport, options);
+    const afterSequence = page.hasMore ? page.events.at(-1)?.sequence : head;
+    return { ...page, condition: { failIfEventsMatch: options.query ?? '*', afterSequence, store: page.storeId } };
   }
 
   /**
@@ -66,16 +68,8 @@ export class Client {
    * @example
    * for await (const event of client.events({ query: [{ types: [TaskSaved.type] }] })) console.log(TaskSaved.decode(event));
    */
-  async *events(options: SubscribeOptions = {}): AsyncGenerator<StoredEvent, void> {
-    let { afterSequence, store } = options;
-    for (let hasMore = true; hasMore; ) {
-      const page = await this.read({ ...options, afterSequence });
-      store ??= page.storeId;
-      if (page.storeId !== store) throw storeChanged();
-      afterSequence = page.condition.afterSequence;
-      hasMore = page.hasMore;
-      yield* page.events;
-    }
+  events(options: SubscribeOptions = {}): AsyncGenerator<StoredEvent, void> {
+    return readToHead((afterSequence) => readPage(this.#transport, { ...options, afterSequence }), options);
   }
 
   /** The stored events and then each new one, until the loop is left or the signal aborts. It outlasts an outage. */

@@ -29,10 +29,6 @@ export function connectionFailed(cause: unknown): DiascopeError {
   });
 }
 
-export function storeChanged(): DiascopeError {
-  return new DiascopeError('STORE_CHANGED', 'The store was reset or restored. Read again from sequence 0.');
-}
-
 export function outcomeUnknown(cause: unknown): DiascopeError {
   const message = `The reply to this write was lost, so it may have been stored. Read before you repeat it. ${messageOf(cause)}`;
   return new DiascopeError('OUTCOME_UNKNOWN', message, { cause });

@@ -1,6 +1,7 @@
 import type { StoredEvent } from '../events/envelope.js';
 import type { SubscribeOptions } from '../log/log.js';
-import { isTransient, storeChanged } from './errors.js';
+import { storeChanged } from '../log/read-to-head.js';
+import { isTransient } from './errors.js';
 import { toStoredEvent } from './read-page.js';
 import { parseJson, pause, type Transport } from './transport.js';
 

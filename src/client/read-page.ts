@@ -1,6 +1,7 @@
 import type { StoredEvent } from '../events/envelope.js';
 import { HEADERS } from '../http-headers.js';
-import type { EventPage, ReadOptions } from '../log/log.js';
+import type { ReadOptions } from '../log/log.js';
+import type { PageToHead } from '../log/read-to-head.js';
 import { connectionFailed } from './errors.js';
 import { parseJson, type Transport } from './transport.js';
 
@@ -16,12 +17,15 @@ export function toStoredEvent(event: WireEvent): StoredEvent {
 }
 
 /** A page without its trailer is incomplete, and is resumed after its last whole line. */
-export function readPage(transport: Transport, options: ReadOptions & Abortable): Promise<EventPage> {
+export function readPage(
+  transport: Transport,
+  options: ReadOptions & Abortable,
+): Promise<PageToHead & { events: StoredEvent[] }> {
   const { query = '*', afterSequence: start, limit, signal } = options;
   let events: StoredEvent[] = [];
   let storeId = '';
 
-  async function attempt(): Promise<EventPage> {
+  async function attempt(): ReturnType<typeof readPage> {
     // If only the trailer was lost, the last event is asked for again to bring it.
     if (events.length === limit) events.pop();
     const afterSequence = events.at(-1)?.sequence ?? start;
@@ -42,13 +46,7 @@ export function readPage(transport: Transport, options: ReadOptions & Abortable)
       }
     }
     if (!trailer) throw connectionFailed('the page has no trailer');
-    const { hasMore, head } = trailer;
-    const condition = {
-      failIfEventsMatch: query,
-      afterSequence: hasMore ? events.at(-1)?.sequence : head,
-      store: storeId,
-    };
-    return { events, hasMore, storeId, condition };
+    return { events, hasMore: trailer.hasMore, head: trailer.head, storeId };
   }
 
   return transport.retrying(attempt, signal);

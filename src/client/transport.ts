@@ -11,7 +11,7 @@ export interface ClientOptions {
   readonly credential?: string | (() => string | Promise<string>) | undefined;
   /** How many times a request is tried again after a 503 or a lost reply. 10 by default, about eight seconds in all. */
   readonly retries?: number | undefined;
-  /** How long the server may stay silent before a reply counts as lost. 60,000 by default. */
+  /** How long the server may stay silent before a reply counts as lost. 75,000 by default. */
   readonly timeoutMs?: number | undefined;
   /** For a proxy, a unix socket, or cookies on another origin. */
   readonly fetch?: ((url: string, init: RequestInit) => Response | Promise<Response>) | undefined;
@@ -56,7 +56,7 @@ export class Transport {
 
   /** One attempt. */
   async open({ path, body, headers: given, signal }: Exchange): Promise<Reply> {
-    const { credential, fetch: send = fetch, timeoutMs = 60_000 } = this.#options;
+    const { credential, fetch: send = fetch, timeoutMs = 75_000 } = this.#options;
     const headers = { ...given, ...(credential !== undefined && { authorization: await toBearer(credential) }) };
     const request =
       body === undefined

@@ -100,6 +100,22 @@ onSqlite('the client on a bad network', (database) => {
     expect(requests.map((body) => JSON.parse(body).afterSequence)).toEqual([undefined, 1, 2]);
   });
 
+  it('never joins two stores in one page or one subscription', async () => {
+    const { client, faults, tenant, app } = await connect(database);
+    await tenant.append([note('old'), note('old')]);
+    const events = client.subscribe({ afterSequence: 1 });
+    await events.next();
+    faults.push(
+      cutReply(async (body) => {
+        await app.reset();
+        await tenant.append([note('new'), note('new')]);
+        return body.slice(0, body.indexOf('\n') + 1);
+      }),
+    );
+    expect((await client.read()).events).toMatchObject([{ payload: 'new' }, { payload: 'new' }]);
+    await expect(events.next()).rejects.toMatchObject({ code: 'STORE_CHANGED' });
+  });
+
   it('keeps a subscription going through lost connections, with no gap or repeat', async () => {
     const { client, tenant, cut } = await connect(database);
     await tenant.append([note('0')]);

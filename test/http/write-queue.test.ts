@@ -36,6 +36,22 @@ eachDatabase('the write queue', (database) => {
     expect((await send('GET', '/projections/t/b')).status).toBe(200);
   });
 
+  it('runs the writes behind a reset against the new store', async () => {
+    const { send, app } = await startServer(database, { dev: true });
+    const before = await send('POST', '/write', { events: [note(), note()], ...create('a') });
+    const store = before.headers['x-tamarackdb-store'];
+    const release = await holdWrites(app);
+    const reset = send('POST', '/reset');
+    await queued(app).toBe(1);
+    const outdated = send('POST', '/write', { events: [note()], conditions: [{ afterSequence: 2, store }] });
+    const fresh = send('POST', '/write', { events: [note()], ...create('a') });
+    await queued(app).toBe(3);
+    release();
+    expect([(await reset).status, (await outdated).status]).toEqual([204, 409]);
+    expect((await fresh).json.events).toMatchObject([{ sequence: 1 }]);
+    expect((await fresh).headers['x-tamarackdb-store']).not.toBe(store);
+  });
+
   it('drops a write whose sender leaves while it waits', async () => {
     const { send, app, url, logged } = await startServer(database);
     const release = await holdWrites(app);

@@ -4,6 +4,7 @@ import type { Server } from '../server.js';
 import { documentRoutes } from './documents.js';
 import { eventStreamRoutes } from './event-stream.js';
 import { healthRoutes } from './health.js';
+import { metricsRoutes } from './metrics.js';
 import { readEventRoutes } from './read-events.js';
 import { viewRoutes } from './views.js';
 import { writeRoutes } from './write.js';
@@ -18,6 +19,7 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   documentRoutes,
   viewRoutes,
   healthRoutes,
+  metricsRoutes,
 ];
 
 export function allRoutes(server: Server): Route[] {

@@ -4,7 +4,7 @@ import { HEADERS } from '../../http-headers.js';
 import type { AppendResult } from '../../log/log.js';
 import { PendingWrite } from '../../log/pending-write.js';
 import { optional } from '../read-input.js';
-import { json } from '../respond.js';
+import { json, noContent } from '../respond.js';
 import { type Call, type Route, route } from '../route.js';
 import type { Server } from '../server.js';
 import { Sequence, toWireTime } from '../wire-events.js';
@@ -20,7 +20,7 @@ const BEYOND_PROTOCOL = {
 };
 
 export function writeRoutes(server: Server): Route[] {
-  const { limits } = server.settings;
+  const { limits, dev } = server.settings;
   const { documents: projections, ...parts } = writeSchemas(limits, {}, {});
   const routes = [
     route({
@@ -58,7 +58,18 @@ export function writeRoutes(server: Server): Route[] {
       },
     }),
   ];
-  return routes;
+  const reset = route({
+    method: 'POST',
+    path: '/reset',
+    summary: "Removes every tenant's events, documents and read models, and gives the store a new ID",
+    access: 'operator',
+    response: { status: 204, headers: ['token'] },
+    async handle({ context, tenant }) {
+      await server.queue(context, (signal) => server.app.reset({ signal }));
+      return noContent(await tokenHeader(server, tenant.id));
+    },
+  });
+  return dev ? [...routes, reset] : routes;
 }
 
 /** For a write that added no event. */

@@ -1,0 +1,38 @@
+import { type Metric, PROMETHEUS_TYPE, toPrometheus } from '../prometheus.js';
+import { respond } from '../respond.js';
+import { type Route, route } from '../route.js';
+import type { Server } from '../server.js';
+
+export function metricsRoutes(server: Server): Route[] {
+  return [
+    route({
+      method: 'GET',
+      path: '/metrics',
+      summary: 'Metrics for Prometheus',
+      access: 'operator',
+      response: { type: PROMETHEUS_TYPE },
+      handle: async () => respond(toPrometheus(await collect(server)), PROMETHEUS_TYPE),
+    }),
+  ];
+}
+
+async function collect({ engine, answered, openStreams }: Server): Promise<Metric[]> {
+  const { head } = await engine.log.position();
+  return [
+    gauge('diascope_log_head', 'The last sequence of the log.', [[head]]),
+    gauge('diascope_queued_writes', 'Writes that wait for their turn in this process.', [[engine.log.writer.queued]]),
+    gauge('diascope_http_open_streams', 'Event streams that are open.', [[openStreams]]),
+    {
+      name: 'diascope_http_requests_total',
+      type: 'counter',
+      help: 'Requests answered.',
+      samples: [...answered].flatMap(([{ method, path }, counts]) =>
+        [...counts].map(([status, count]) => [count, { method, route: path, status }] as const),
+      ),
+    },
+  ];
+}
+
+function gauge(name: string, help: string, samples: Metric['samples']): Metric {
+  return { name, type: 'gauge', help, samples };
+}
