@@ -1,6 +1,8 @@
 import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { Engine } from './engine.js';
+import type { CatchUpOptions, RunOptions } from './runner/runner.js';
+import { readStatus, type Status } from './runner/status.js';
 import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
 import { reset } from './store/reset.js';
 import { type RestoreResult, restore } from './store/restore.js';
@@ -26,6 +28,21 @@ export class App implements AsyncDisposable {
 
   tenant(id: string): Tenant {
     return new Tenant(this.#engine, id);
+  }
+
+  /** Starts the background work in this process. It goes on, through any outage, until `close()`. */
+  start(options?: RunOptions): Promise<void> {
+    return this.#engine.runner.start(options);
+  }
+
+  /** Applies everything that has been committed so far. It needs no `start()`. */
+  catchUp(options?: CatchUpOptions): Promise<void> {
+    return this.#engine.runner.catchUp(options);
+  }
+
+  /** Where each read model stands, against the log's head. */
+  status(): Promise<Status> {
+    return readStatus(this.#engine);
   }
 
   /**

@@ -2,6 +2,7 @@ import type { DatabaseTarget } from './db/connect.js';
 import type { EventType } from './events/define-event.js';
 import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
+import type { AnyTable } from './tables/tables.js';
 import type { ViewsConfig } from './views/app-host.js';
 
 export const DEFAULT_DATABASE = './diascope.db';
@@ -9,6 +10,9 @@ export const DEFAULT_DATABASE = './diascope.db';
 export interface Config extends ViewsConfig {
   /** A SQLite file's path, a `postgres://` URL or the application's own `pg.Pool`. The default is `./diascope.db`. */
   readonly database?: DatabaseTarget | undefined;
+  readonly tables?: readonly AnyTable[] | undefined;
+  /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
+  readonly batchSize?: number | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */
   readonly events?: readonly EventType[] | undefined;
   /** Authentication and limits of `diascope serve` and `diascope/http`. */

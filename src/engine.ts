@@ -1,10 +1,15 @@
 import { type Config, DEFAULT_DATABASE } from './config.js';
+import { findConfigFaults } from './config-faults.js';
 import { connect } from './db/connect.js';
 import type { Database } from './db/database.js';
 import { DocumentStore } from './documents/document-store.js';
+import { refuseFaults } from './errors.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { Log } from './log/log.js';
 import { type Logger, silentLogger } from './logger.js';
+import { addFirstGenerations } from './runner/generations.js';
+import { Runner } from './runner/runner.js';
+import { Tables } from './tables/tables.js';
 import { createAppHost } from './views/app-host.js';
 import { eventsOfViews } from './views/define-view.js';
 import type { ProjectionHost } from './views/projection-host.js';
@@ -18,11 +23,16 @@ export class Engine {
   readonly events: EventCatalog;
   readonly views: ProjectionHost;
   readonly documents: DocumentStore;
+  readonly tables: Tables;
+  readonly runner: Runner;
 
   static async open(config: Config): Promise<Engine> {
+    refuseFaults('The app', findConfigFaults(config));
     const db = await connect(config.database ?? DEFAULT_DATABASE);
     try {
-      return new Engine(config, db, await Log.open(db));
+      const engine = new Engine(config, db, await Log.open(db));
+      await addFirstGenerations(db, engine.runner.models);
+      return engine;
     } catch (error) {
       await db.close();
       throw error;
@@ -36,10 +46,18 @@ export class Engine {
     this.log = log;
     this.documents = new DocumentStore(db, log);
     this.views = createAppHost(config, db, log);
-    this.events = new EventCatalog([...(config.events ?? []), ...eventsOfViews(config.views ?? [])]);
+    this.tables = new Tables({ db, log }, config.tables ?? []);
+    this.events = new EventCatalog([
+      ...(config.events ?? []),
+      ...this.tables.models.flatMap(({ events }) => events),
+      ...eventsOfViews(config.views ?? []),
+    ]);
+    const models = [...this.tables.models];
+    this.runner = new Runner({ db, log, logger: this.logger, models, jobs: [], batchSize: config.batchSize });
   }
 
   async close(): Promise<void> {
+    await this.runner.stop();
     await this.log.close();
     await this.db.close();
   }

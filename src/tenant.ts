@@ -6,6 +6,8 @@ import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './l
 import { checkTenant } from './log/names.js';
 import type { AppendOptions } from './log/pending-write.js';
 import { readToHead } from './log/read-to-head.js';
+import type { Table } from './tables/define/define-table.js';
+import type { TableReader } from './tables/read/table-reader.js';
 
 /** The store as one tenant sees it. Nothing that it reads or writes belongs to another. */
 export class Tenant {
@@ -26,6 +28,11 @@ export class Tenant {
    */
   append(events: readonly NewEvent[], options?: AppendOptions): Promise<AppendResult> {
     return this.#engine.log.append(this.id, events, options);
+  }
+
+  /** This tenant's rows of a table. */
+  table<Row, Key, Declared>(table: Table<Row, Key, Declared>): TableReader<Row, Key, Declared> {
+    return this.#engine.tables.reader(table, this.id);
   }
 
   get documents(): TenantDocuments {

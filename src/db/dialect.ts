@@ -28,6 +28,8 @@ export interface Dialect {
   oneOf(column: string, placeholder: string, values: readonly unknown[]): { sql: string; parameter: unknown };
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;
+  /** Follows an index's column, to put null before every value. */
+  readonly nullsFirst: string;
   /** Statements that come before, and after, the tables of the first format. */
   readonly beforeTables: readonly string[];
   readonly afterTables: readonly string[];

@@ -38,6 +38,8 @@ export interface StoreTables {
     state: 'live' | 'building' | 'retired';
     shape: string;
     samples: string | null;
+    /** 1 or 0. */
+    paused: number;
     created_at: number;
   };
   diascope_checkpoints: { generation: number; partition: number; position: number; revision: number };

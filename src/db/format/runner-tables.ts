@@ -13,6 +13,7 @@ export function runnerTables({ table, codecs, keyedTable }: Dialect): string[] {
       state ${text} not null,
       shape ${text} not null,
       samples ${text},
+      paused ${integer} not null default 0,
       created_at ${integer} not null
     )`,
     `create unique index diascope_generations_in_use on ${generations} (name, state) where state <> 'retired'`,

@@ -15,7 +15,13 @@ import { CHANNEL, listenForCommits } from './signal-source.js';
 import { PostgresTransaction } from './transaction.js';
 
 // Rows are reached by key, and a plan made while a table was tiny must not scan it once it has grown.
-const BEGIN = ['begin isolation level read committed', 'set local enable_seqscan = off', 'set local jit = off'];
+// Plain index scans also lock rows in the order of their keys, so that two transactions do not deadlock.
+const BEGIN = [
+  'begin isolation level read committed',
+  'set local enable_seqscan = off',
+  'set local enable_bitmapscan = off',
+  'set local jit = off',
+];
 
 interface Server {
   readonly direct: boolean;

@@ -29,6 +29,7 @@ export const dialect: Dialect = {
   parameter: (position) => `$${position}`,
   oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
   keyedTable: '',
+  nullsFirst: ' nulls first',
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
   afterTables: LOG_FUNCTIONS,

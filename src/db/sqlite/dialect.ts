@@ -35,6 +35,7 @@ export const dialect: Dialect = {
     parameter: `[${values.map((value) => (typeof value === 'bigint' ? value : JSON.stringify(value)))}]`,
   }),
   keyedTable: ' without rowid',
+  nullsFirst: '',
   beforeTables: [],
   afterTables: [],
   sequenceKey: 'integer primary key',

@@ -1,0 +1,34 @@
+import type { Config } from './config.js';
+import type { DefinitionFault } from './errors.js';
+import { isEventType } from './events/define-event.js';
+import { show } from './text.js';
+
+/** What is wrong with a config as a whole. Each definition in it has checked itself. */
+export function findConfigFaults({ tables = [], events = [], batchSize }: Config): DefinitionFault[] {
+  const faults: DefinitionFault[] = [];
+  if (batchSize !== undefined && !(Number.isSafeInteger(batchSize) && batchSize >= 1)) {
+    faults.push({
+      code: 'INVALID_OPTION',
+      message: `\`batchSize\` must be a whole number from 1, but is ${show(batchSize)}.`,
+    });
+  }
+  if (!Array.isArray(events) || !events.every(isEventType)) {
+    faults.push({ code: 'INVALID_OPTION', message: '`events` must be an array of what defineEvent() gives.' });
+  }
+  if (!Array.isArray(tables) || !tables.every((table) => typeof table?.sqlName === 'string')) {
+    return [...faults, { code: 'INVALID_OPTION', message: '`tables` must be an array of what defineTable() gives.' }];
+  }
+  for (const [index, { name, sqlName }] of tables.entries()) {
+    const twin = tables
+      .slice(0, index)
+      .find((other) => other.name === name || other.sqlName.toLowerCase() === sqlName.toLowerCase());
+    if (twin?.name === name) faults.push({ code: 'DUPLICATE_NAME', message: `Two tables are named ${name}.` });
+    else if (twin) {
+      faults.push({
+        code: 'DUPLICATE_NAME',
+        message: `${twin.name} and ${name} have the SQL name ${sqlName}. Set \`sqlName\` on one.`,
+      });
+    }
+  }
+  return faults;
+}

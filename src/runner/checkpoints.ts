@@ -1,0 +1,61 @@
+import type { Executor, Transaction } from '../db/database.js';
+import type { StoreTables } from '../db/store-tables.js';
+import { DiascopeError } from '../errors.js';
+
+/** At `position`, every event of the partition's tenants up to it is applied or parked. Each change raises `revision`. */
+export type Checkpoint = StoreTables['diascope_checkpoints'];
+
+/** Somebody else moved or fenced a checkpoint, and nothing was written. */
+export class CheckpointMovedError extends DiascopeError {
+  constructor() {
+    super('CHECKPOINT_MOVED', 'Another worker moved the checkpoint.');
+  }
+}
+
+/** In order of generation and partition. */
+export function loadCheckpoints(db: Executor): Promise<Checkpoint[]> {
+  return db.all(db.sql.selectFrom('diascope_checkpoints').selectAll().orderBy('generation').orderBy('partition'));
+}
+
+/** Compare-and-swap. It comes first in its transaction, whose row locks then keep every other writer out. */
+export async function moveCheckpoints(
+  tx: Transaction,
+  checkpoints: readonly Checkpoint[],
+  position: number,
+): Promise<void> {
+  const { table, parameter, oneOf } = tx.dialect;
+  const generations = oneOf('generation', parameter(3), [...new Set(checkpoints.map(({ generation }) => generation))]);
+  const unchanged = oneOf(
+    "(generation || ' ' || partition || ' ' || revision)",
+    parameter(4),
+    checkpoints.map(({ generation, partition, revision }) => `${generation} ${partition} ${revision}`),
+  );
+  const moved = await tx.rows(
+    `update ${table('diascope_checkpoints')} set revision = revision + 1,
+       position = case when position < ${parameter(1)} then ${parameter(2)} else position end
+     where ${generations.sql} and ${unchanged.sql} returning 1`,
+    [position, position, generations.parameter, unchanged.parameter],
+  );
+  if (moved.length !== checkpoints.length) throw new CheckpointMovedError();
+  tx.notify('progress');
+}
+
+/**
+ * For whoever changes a generation outside the runner. No batch of it commits until `tx` ends, and those that were
+ * already begun are begun again.
+ */
+export async function fenceGeneration(tx: Transaction, generation: number): Promise<Checkpoint[]> {
+  tx.notify('progress');
+  const checkpoints = await tx.all(
+    tx.sql
+      .updateTable('diascope_checkpoints')
+      .set((column) => ({ revision: column('revision', '+', 1) }))
+      .where('generation', '=', generation)
+      .returningAll(),
+  );
+  return checkpoints.sort((a, b) => a.partition - b.partition);
+}
+
+export function lowestPosition(checkpoints: readonly Checkpoint[]): number {
+  return checkpoints.reduce((lowest, { position }) => Math.min(lowest, position), Number.POSITIVE_INFINITY);
+}

@@ -1,0 +1,42 @@
+import type { Transaction } from '../db/database.js';
+import { DiascopeError } from '../errors.js';
+import type { StoredEnvelope } from '../events/envelope.js';
+import type { LogEntry } from '../log/log-entry.js';
+
+/** Makes a dead letter of an event, in the transaction that moves the checkpoint past it. */
+export type Park = (event: Pick<StoredEnvelope, 'sequence' | 'tenantId' | 'type'>, error: unknown) => void;
+
+/** What one generation of a read model does with the log. */
+export interface Consumer {
+  /** The stored types that it wants, or null for all. */
+  readonly types: readonly string[] | null;
+  /** True when it waits on something other than the database, and so must not hold up other consumers. */
+  readonly alone?: boolean;
+  begin(): Batch;
+}
+
+/**
+ * A run of events, in log order. A batch is used once: after any failure the runner begins another. When `deliver` or
+ * `write` throws an {@link EventFault}, or the database refuses the data, the runner halves the batch until one event is
+ * left, and parks it. Any other failure is an outage, and is retried.
+ */
+export interface Batch {
+  /**
+   * Takes in an event, or throws and stays as it was: the event is then parked. It may run while the batch before is
+   * still being written, so it reads no stored state. Hand `shared` on to `entry.data()`.
+   */
+  add(entry: LogEntry, shared: boolean): void;
+  /** About how many values it holds. The runner ends a batch that has grown heavy. */
+  readonly weight: number;
+  /** Writes elsewhere, before the checkpoint moves: at least once. */
+  deliver?(park: Park, signal: AbortSignal): Promise<void>;
+  /** Writes in the checkpoint's transaction, which has locked out other writers of these tenants: exactly once. */
+  write?(tx: Transaction, park: Park): Promise<void>;
+}
+
+/** Some event of the batch is at fault, so trying the same batch again cannot help. */
+export class EventFault extends DiascopeError {}
+
+export function isEventFault(error: unknown): boolean {
+  return error instanceof EventFault || (error instanceof DiascopeError && error.code === 'DATA_REFUSED');
+}

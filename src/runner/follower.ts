@@ -1,0 +1,40 @@
+import { Backoff } from './backoff.js';
+import { type Checkpoint, lowestPosition } from './checkpoints.js';
+import type { Consumer } from './consumer.js';
+import type { Generation } from './generations.js';
+
+/** What this process knows of one generation that it can apply events to. */
+export class Follower {
+  readonly consumer: Consumer;
+  readonly backoff = new Backoff();
+  generation: Generation;
+  /** By partition. */
+  checkpoints: readonly Checkpoint[] = [];
+  /** Its pass over the log, while one is under way. It never rejects. */
+  pass: Promise<void> | undefined;
+  /** True when the log may hold something new for it. */
+  due = true;
+  /** True once it has lost a compare-and-swap, until its checkpoints are loaded again. */
+  outrun = false;
+
+  constructor(generation: Generation, consumer: Consumer) {
+    this.generation = generation;
+    this.consumer = consumer;
+  }
+
+  get position(): number {
+    return lowestPosition(this.checkpoints);
+  }
+
+  /** A load may have begun before this follower's own last commit, so only higher revisions count. */
+  adopt(loaded: readonly Checkpoint[]): void {
+    if (this.pass) return;
+    this.checkpoints = loaded.map((checkpoint) => {
+      const known = this.checkpoints[checkpoint.partition];
+      if (known && known.revision >= checkpoint.revision) return known;
+      this.due = true;
+      return checkpoint;
+    });
+    this.outrun = false;
+  }
+}

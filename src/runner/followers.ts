@@ -1,0 +1,52 @@
+import type { Database } from '../db/database.js';
+import { loadCheckpoints } from './checkpoints.js';
+import { Follower } from './follower.js';
+import { type Generation, generationsInUse } from './generations.js';
+import { isGenerationOf, type ReadModel } from './read-model.js';
+
+/** A follower for each stored generation that this process's definitions can apply events to. */
+export class Followers {
+  readonly #db: Database;
+  readonly #models: readonly ReadModel[];
+  #byGeneration = new Map<number, Follower>();
+  #lastSurvey: Promise<unknown> = Promise.resolve();
+
+  constructor(db: Database, models: readonly ReadModel[]) {
+    this.#db = db;
+    this.#models = models;
+  }
+
+  get all(): Follower[] {
+    return [...this.#byGeneration.values()];
+  }
+
+  /** Those that are not paused, of the named read models or of all. */
+  active(names?: readonly string[]): Follower[] {
+    return this.all.filter(({ generation }) => !generation.paused && (names?.includes(generation.name) ?? true));
+  }
+
+  /** Learns what other processes have done to generations and checkpoints. */
+  survey(): Promise<Generation[]> {
+    const survey = this.#lastSurvey.then(() => this.#load());
+    this.#lastSurvey = survey.catch(() => {});
+    return survey;
+  }
+
+  async #load(): Promise<Generation[]> {
+    if (this.#models.length === 0) return [];
+    const generations = await generationsInUse(this.#db);
+    const checkpoints = await loadCheckpoints(this.#db);
+    const followers = new Map<number, Follower>();
+    for (const generation of generations) {
+      const model = this.#models.find((candidate) => isGenerationOf(candidate, generation));
+      const own = checkpoints.filter((checkpoint) => checkpoint.generation === generation.id);
+      if (!model || own.length === 0) continue;
+      const follower = this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation));
+      follower.generation = generation;
+      follower.adopt(own);
+      followers.set(generation.id, follower);
+    }
+    this.#byGeneration = followers;
+    return generations;
+  }
+}

@@ -1,0 +1,47 @@
+import type { Database } from '../db/database.js';
+import { waitUntil } from '../db/wait-until.js';
+import { DiascopeError } from '../errors.js';
+import type { Log } from '../log/log.js';
+import { show } from '../text.js';
+import { partitionCount, partitionOf } from './partition.js';
+import type { ReadModel } from './read-model.js';
+
+const DEFAULT_WAIT_MS = 2000;
+const MAX_WAIT_MS = 60_000;
+
+export interface FreshnessOptions {
+  /** From a write that this read must see. */
+  readonly token?: string | undefined;
+  /** How long to wait for that write, before serving what there is as stale. 2,000 by default. */
+  readonly waitMs?: number | undefined;
+}
+
+/** Waits until the read model has applied the token's write. False when it has not, or the token proves nothing. */
+export async function awaitToken(
+  { db, log }: { readonly db: Database; readonly log: Log },
+  model: Pick<ReadModel, 'name' | 'partitioned'>,
+  tenant: string,
+  { token, waitMs = DEFAULT_WAIT_MS }: FreshnessOptions,
+): Promise<boolean> {
+  if (typeof waitMs !== 'number' || !(waitMs >= 0 && waitMs <= MAX_WAIT_MS)) {
+    throw new DiascopeError('INVALID_QUERY', `waitMs must be from 0 to ${MAX_WAIT_MS}, but is ${show(waitMs)}`);
+  }
+  const claim = log.tokens.verify(token, tenant);
+  if (!claim) return false;
+  const { table, parameter } = db.dialect;
+  const sql = `
+    select (select store_id from ${table('diascope_store')}), c.position, (
+      select count(*) from ${table('diascope_dead_letters')} d
+      where d.generation = g.id and d.sequence between ${parameter(1)} and ${parameter(2)} and d.tenant = ${parameter(3)})
+    from ${table('diascope_generations')} g join ${table('diascope_checkpoints')} c on c.generation = g.id
+    where g.name = ${parameter(4)} and g.state = 'live' and g.state <> 'retired' and c.partition = ${parameter(5)}`;
+  const parameters = [claim.first, claim.last, tenant, model.name, partitionOf(tenant, partitionCount(model))];
+  let fresh = false;
+  await waitUntil(db.signals, 'progress', waitMs, async () => {
+    const [[storeId, position, parked] = []] = (await db.rows(sql, parameters)) as [string, number, number][];
+    const isHopeless = storeId !== claim.storeId || parked !== 0;
+    fresh = !isHopeless && (position as number) >= claim.last;
+    return fresh || isHopeless;
+  });
+  return fresh;
+}

@@ -1,0 +1,64 @@
+import { Alarm } from '../db/alarm.js';
+import type { Topic } from '../db/signals.js';
+import { Backoff } from './backoff.js';
+import type { RoundContext } from './round.js';
+
+/** Background work that does not follow the log by sequence, such as a relay or a feed. */
+export interface Job {
+  readonly name: string;
+  /** `catchUp()` finishes `intake` jobs before it looks at the log, and `delivery` jobs after the read models. */
+  readonly phase: 'intake' | 'delivery';
+  readonly wakeOn?: Topic;
+  /** How long it sleeps when nothing wakes it. */
+  readonly pollMs?: number;
+  /** Does a bounded piece of work, and says whether more may be waiting. A failure is retried for ever. */
+  step(signal: AbortSignal): Promise<boolean>;
+}
+
+/** Runs one job's steps, one at a time. */
+export class JobRunner {
+  readonly job: Job;
+  readonly backoff = new Backoff();
+  readonly #context: RoundContext;
+  #lastStep: Promise<unknown> = Promise.resolve();
+
+  constructor(context: RoundContext, job: Job) {
+    this.#context = context;
+    this.job = job;
+  }
+
+  /** Steps until nothing is waiting. */
+  async drain(): Promise<void> {
+    const { signal } = this.#context;
+    for (let more = true; more; ) {
+      const step = this.#lastStep.then(() => !signal.aborted && this.job.step(signal));
+      this.#lastStep = step.catch(() => {});
+      more = await step;
+      this.backoff.succeed();
+    }
+  }
+
+  /** Resolves at shutdown. */
+  async run(): Promise<void> {
+    const { db, logger, signal } = this.#context;
+    const alarm = new Alarm();
+    const unwatch = this.job.wakeOn && db.signals.watch(this.job.wakeOn, alarm.ring);
+    signal.addEventListener('abort', alarm.ring);
+    while (!signal.aborted) {
+      if (this.backoff.waitMs <= 0) {
+        await this.drain().catch((error: unknown) => {
+          if (signal.aborted) return;
+          this.backoff.fail(error);
+          logger.error({ job: this.job.name, err: error }, 'A job failed');
+        });
+      }
+      await alarm.wait(this.backoff.failure ? this.backoff.waitMs : this.job.pollMs);
+    }
+    unwatch?.();
+  }
+
+  /** Resolves once no step is under way. */
+  async settled(): Promise<void> {
+    await this.#lastStep;
+  }
+}

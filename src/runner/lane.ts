@@ -1,0 +1,140 @@
+// A pass over the log by shares that stand near each other, so that it is read and decoded once for all.
+//
+//   read pages ─▶ fold a round ─▶ commit it, while the next is folded ─▶ … ─▶ the head
+//                                    └▶ fails: each share repeats that stretch alone, halving it to find a bad event
+
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { DiascopeError } from '../errors.js';
+import { Scanner } from '../log/scanner.js';
+import { CheckpointMovedError } from './checkpoints.js';
+import { isEventFault } from './consumer.js';
+import { Round, type RoundContext } from './round.js';
+import type { Share } from './share.js';
+
+/** A round ends at whichever comes first. The first two bound memory, and the last how far readers trail. */
+const MAX_WEIGHT = 300_000;
+const MAX_BYTES = 48 * 2 ** 20;
+const MAX_FOLD_MS = 400;
+
+/** Further apart than this, the share in front would wait too long for the one behind. */
+const MAX_SPREAD = 20_000;
+
+export interface LaneContext extends RoundContext {
+  /** The most events in one batch. */
+  readonly batchSize: number;
+}
+
+interface Failure {
+  readonly error: unknown;
+  readonly through: number;
+}
+
+export function formLanes(shares: readonly Share[]): Share[][] {
+  const lanes: Share[][] = [];
+  let open: Share[] | undefined;
+  for (const share of shares.toSorted((a, b) => a.position - b.position)) {
+    if (share.follower.consumer.alone || share.follower.backoff.failure) lanes.push([share]);
+    else if (open?.[0] && share.position - open[0].position <= MAX_SPREAD) open.push(share);
+    else {
+      open = [share];
+      lanes.push(open);
+    }
+  }
+  return lanes;
+}
+
+/** Never rejects: each follower is left with its own outcome. */
+export async function runLane(context: LaneContext, shares: readonly Share[]): Promise<void> {
+  const failure = await foldToHead(context, shares);
+  for (const share of shares) {
+    const { follower } = share;
+    try {
+      if (failure) {
+        follower.due = true;
+        if (!isEventFault(failure.error) && (shares.length === 1 || isOutage(failure.error))) throw failure.error;
+        await repeatAlone(context, share, failure.through);
+      }
+      follower.backoff.succeed();
+    } catch (error) {
+      if (error instanceof CheckpointMovedError) {
+        follower.outrun = true;
+        follower.backoff.succeed();
+      } else if (!context.signal.aborted) {
+        follower.backoff.fail(error);
+        context.logger.error({ readModel: follower.generation.name, err: error }, 'A batch failed');
+      }
+    }
+  }
+}
+
+async function foldToHead(context: LaneContext, shares: readonly Share[]): Promise<Failure | undefined> {
+  let through = Math.min(...shares.map(({ position }) => position));
+  let round = new Round(shares);
+  let bytes = 0;
+  let deadline = performance.now() + MAX_FOLD_MS;
+  let writing: Promise<Failure | undefined> | undefined;
+
+  /** False when the round before has failed, which makes this one worthless. */
+  async function flush(end: number): Promise<boolean> {
+    if (await writing) return false;
+    writing = round.commit(context, end).then(
+      () => undefined,
+      (error: unknown) => ({ error, through: end }),
+    );
+    round = new Round(shares);
+    bytes = 0;
+    deadline = performance.now() + MAX_FOLD_MS;
+    return true;
+  }
+
+  try {
+    for await (const page of scannerFor(context, shares).pages(through)) {
+      for (const entry of page.entries) {
+        round.add(entry);
+        if (round.count >= context.batchSize && !(await flush(entry.sequence))) return writing;
+      }
+      through = page.through;
+      bytes += page.bytes;
+      if (through >= page.head || context.signal.aborted) break;
+      const isFull = round.weight > MAX_WEIGHT || bytes > MAX_BYTES || performance.now() > deadline;
+      if (isFull && !(await flush(through))) return writing;
+      await nextTurn();
+    }
+    await flush(through);
+    return writing;
+  } catch (error) {
+    return (await writing) ?? { error, through: through + 1 };
+  }
+}
+
+async function repeatAlone(context: LaneContext, share: Share, through: number): Promise<void> {
+  context.signal.throwIfAborted();
+  const round = new Round([share]);
+  let reached = share.position;
+  for await (const page of scannerFor(context, [share]).pages(reached, through)) {
+    for (const entry of page.entries) round.add(entry);
+    reached = page.through;
+  }
+  try {
+    await round.commit(context, reached);
+  } catch (error) {
+    const { first, last } = round;
+    if (!isEventFault(error) || !first || !last) throw error;
+    if (first === last) {
+      const parking = new Round([share]);
+      parking.park(first, error);
+      return parking.commit(context, reached);
+    }
+    await repeatAlone(context, share, Math.floor((first.sequence + last.sequence) / 2));
+    await repeatAlone(context, share, reached);
+  }
+}
+
+function scannerFor({ db }: LaneContext, shares: readonly Share[]): Scanner {
+  const wanted = shares.map(({ follower }) => follower.consumer.types);
+  return new Scanner(db.log, wanted.includes(null) ? null : [...new Set(wanted.flatMap((types) => types ?? []))]);
+}
+
+function isOutage(error: unknown): boolean {
+  return error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE';
+}

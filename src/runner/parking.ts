@@ -1,0 +1,45 @@
+import type { Transaction } from '../db/database.js';
+import type { Row, RowShape } from '../db/row-shape.js';
+import { DiascopeError, messageOf } from '../errors.js';
+import type { Park } from './consumer.js';
+
+const MAX_MESSAGE_LENGTH = 2000;
+
+const DEAD_LETTERS: RowShape = {
+  table: 'diascope_dead_letters',
+  keyLength: 2,
+  columns: [
+    { name: 'generation', type: 'integer' },
+    { name: 'sequence', type: 'integer' },
+    { name: 'tenant', type: 'text' },
+    { name: 'type', type: 'text' },
+    { name: 'code', type: 'text' },
+    { name: 'message', type: 'text' },
+    { name: 'parked_at', type: 'integer' },
+  ],
+};
+
+/** The dead letters of one batch, until they are written with it. */
+export class Parking {
+  readonly #generation: number;
+  readonly #rows = new Map<number, Row>();
+
+  constructor(generation: number) {
+    this.#generation = generation;
+  }
+
+  get count(): number {
+    return this.#rows.size;
+  }
+
+  readonly park: Park = ({ sequence, tenantId, type }, error) => {
+    const code = error instanceof DiascopeError ? error.code : 'HANDLER_FAILED';
+    // Whatever a user's code threw must be storable, or the batch could never commit.
+    const message = messageOf(error).slice(0, MAX_MESSAGE_LENGTH).toWellFormed().replaceAll('\0', '\\u0000');
+    this.#rows.set(sequence, [this.#generation, sequence, tenantId, type, code, message, Date.now()]);
+  };
+
+  async write(tx: Transaction): Promise<void> {
+    if (this.#rows.size > 0) await tx.upsertRows(DEAD_LETTERS, [...this.#rows.values()]);
+  }
+}

@@ -1,0 +1,12 @@
+import { crc32 } from 'node:zlib';
+
+/** Part of the stored format, as is the hash. */
+export const PARTITIONS = 16;
+
+export function partitionCount({ partitioned }: { readonly partitioned: boolean }): number {
+  return partitioned ? PARTITIONS : 1;
+}
+
+export function partitionOf(tenant: string, count: number): number {
+  return crc32(tenant) % count;
+}

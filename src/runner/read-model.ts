@@ -1,0 +1,38 @@
+import type { Transaction } from '../db/database.js';
+import { DiascopeError } from '../errors.js';
+import type { Consumer } from './consumer.js';
+import type { Generation } from './generations.js';
+
+/** Something that the runner keeps up to date, as this process defines it. */
+export interface ReadModel {
+  readonly name: string;
+  readonly kind: string;
+  readonly version: number;
+  /** Canonical JSON of all that is declared. It may change only together with `version`. */
+  readonly shape: string;
+  /** True when tenants never share state, so that workers can split them. */
+  readonly partitioned: boolean;
+  /** Makes the storage of a new generation. */
+  create(tx: Transaction, generation: Generation): Promise<void>;
+  /** Runs in the transaction that makes a rebuilt generation live, and may throw to refuse that. */
+  activate?(tx: Transaction, generation: Generation): Promise<void>;
+  /** Removes the storage of a generation that is being retired, which may be of an older definition. */
+  drop?(tx: Transaction, generation: Generation): Promise<void>;
+  /** Asked only for a generation of this very definition. */
+  consumer(generation: Generation): Consumer;
+}
+
+export function isGenerationOf(model: ReadModel, generation: Generation): boolean {
+  const { name, kind, version, shape } = generation;
+  return name === model.name && kind === model.kind && version === model.version && shape === model.shape;
+}
+
+/** Throws when the definition differs from the stored one, and does not say so by its version. */
+export function refuseSilentChange(model: ReadModel, generation: Generation): void {
+  if (generation.version !== model.version || isGenerationOf(model, generation)) return;
+  throw new DiascopeError(
+    'DEFINITION_CHANGED',
+    `The definition of ${model.name} differs from the stored one, but is still version ${model.version}. ` +
+      `Give it \`version: ${model.version + 1}\`, and it is rebuilt.`,
+  );
+}

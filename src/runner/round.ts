@@ -1,0 +1,94 @@
+import type { Database } from '../db/database.js';
+import type { LogEntry } from '../log/log-entry.js';
+import type { Logger } from '../logger.js';
+import { moveCheckpoints } from './checkpoints.js';
+import type { Batch } from './consumer.js';
+import { Parking } from './parking.js';
+import type { Share } from './share.js';
+
+export interface RoundContext {
+  readonly db: Database;
+  readonly logger: Logger;
+  /** Aborts at shutdown. */
+  readonly signal: AbortSignal;
+}
+
+interface Part {
+  readonly share: Share;
+  readonly batch: Batch;
+  readonly parking: Parking;
+  added: number;
+}
+
+/** One batch for each of several shares, over the same stretch of the log. They commit in one transaction. */
+export class Round {
+  /** The first and the last event that some share needed. */
+  first: LogEntry | undefined;
+  last: LogEntry | undefined;
+  count = 0;
+  readonly #parts: readonly Part[];
+  readonly #byType = new Map<string, readonly Part[]>();
+
+  constructor(shares: readonly Share[]) {
+    this.#parts = shares.map((share) => {
+      const { consumer, generation } = share.follower;
+      return { share, batch: consumer.begin(), parking: new Parking(generation.id), added: 0 };
+    });
+  }
+
+  get weight(): number {
+    return this.#parts.reduce((sum, { batch, parking }) => sum + batch.weight + parking.count * 10, 0);
+  }
+
+  add(entry: LogEntry): void {
+    const parts = this.#byType.get(entry.type) ?? this.#partsFor(entry.type);
+    let needed = false;
+    for (const part of parts) {
+      if (!part.share.needs(entry)) continue;
+      needed = true;
+      try {
+        part.batch.add(entry, parts.length > 1);
+        part.added++;
+      } catch (error) {
+        part.parking.park(entry, error);
+      }
+    }
+    if (!needed) return;
+    this.first ??= entry;
+    this.last = entry;
+    this.count++;
+  }
+
+  park(entry: LogEntry, error: unknown): void {
+    for (const { parking } of this.#parts) parking.park(entry, error);
+  }
+
+  /** Applies the batches, and moves their checkpoints to `through`. */
+  async commit({ db, logger, signal }: RoundContext, through: number): Promise<void> {
+    const parts = this.#parts.filter(({ share }) => share.position < through);
+    if (parts.length === 0) return;
+    for (const { batch, parking, added } of parts) if (added > 0) await batch.deliver?.(parking.park, signal);
+    await db.transaction(async (tx) => {
+      await moveCheckpoints(
+        tx,
+        parts.flatMap(({ share }) => share.checkpoints),
+        through,
+      );
+      for (const { batch, parking, added } of parts) {
+        if (added > 0) await batch.write?.(tx, parking.park);
+        await parking.write(tx);
+      }
+    });
+    for (const { share, parking } of parts) {
+      share.moved(through);
+      const readModel = share.follower.generation.name;
+      if (parking.count > 0) logger.warn({ readModel, count: parking.count }, 'Parked events as dead letters');
+    }
+  }
+
+  #partsFor(type: string): readonly Part[] {
+    const parts = this.#parts.filter(({ share }) => share.follower.consumer.types?.includes(type) ?? true);
+    this.#byType.set(type, parts);
+    return parts;
+  }
+}

@@ -1,0 +1,180 @@
+import { setMaxListeners } from 'node:events';
+import { Alarm } from '../db/alarm.js';
+import type { Database } from '../db/database.js';
+import { closedError } from '../db/database-error.js';
+import { DiascopeError } from '../errors.js';
+import type { Log } from '../log/log.js';
+import type { Logger } from '../logger.js';
+import { show } from '../text.js';
+import { Backoff } from './backoff.js';
+import type { Follower } from './follower.js';
+import { Followers } from './followers.js';
+import { type Job, JobRunner } from './job.js';
+import { formLanes, type LaneContext, runLane } from './lane.js';
+import { type ReadModel, refuseSilentChange } from './read-model.js';
+import { Share } from './share.js';
+
+const SURVEY_MS = 1000;
+
+export interface RunOptions {
+  /** The read models to run. All of them by default. */
+  readonly names?: readonly string[] | undefined;
+}
+
+export interface CatchUpOptions extends RunOptions {
+  /** Called after each batch, with the position of the read model that is furthest behind. */
+  readonly onProgress?: ((progress: { position: number; head: number }) => void) | undefined;
+}
+
+export interface RunnerParts {
+  readonly db: Database;
+  readonly log: Log;
+  readonly logger: Logger;
+  readonly models: readonly ReadModel[];
+  readonly jobs: readonly Job[];
+  readonly batchSize?: number | undefined;
+}
+
+/** Drives every read model and job: in the background after `start()`, and on demand in `catchUp()`. */
+export class Runner {
+  readonly models: readonly ReadModel[];
+  readonly followers: Followers;
+  readonly jobs: readonly JobRunner[];
+  readonly #log: Log;
+  readonly #context: LaneContext;
+  readonly #stopping = new AbortController();
+  readonly #alarm = new Alarm();
+  readonly #work = new Set<Promise<void>>();
+  #started = false;
+
+  constructor({ db, log, logger, models, jobs, batchSize = Number.POSITIVE_INFINITY }: RunnerParts) {
+    this.#log = log;
+    this.#context = { db, logger, batchSize, signal: this.#stopping.signal };
+    setMaxListeners(0, this.#stopping.signal);
+    this.models = models;
+    this.followers = new Followers(db, models);
+    this.jobs = jobs.map((job) => new JobRunner(this.#context, job));
+  }
+
+  get started(): boolean {
+    return this.#started && !this.#stopping.signal.aborted;
+  }
+
+  async start({ names }: RunOptions = {}): Promise<void> {
+    await this.#prepare(names);
+    if (this.#started) return;
+    this.#started = true;
+    this.#track(this.#follow(names));
+    for (const phase of ['intake', 'delivery'] as const)
+      for (const job of this.#jobs(phase, names)) this.#track(job.run());
+  }
+
+  /** Rejects at the first outage, where background work would retry. */
+  async catchUp({ names, onProgress }: CatchUpOptions = {}): Promise<void> {
+    await this.#prepare(names);
+    for (const job of this.#jobs('intake', names)) await job.drain();
+    const { head } = await this.#log.position();
+    const behind = (): Follower[] => this.followers.active(names).filter(({ position }) => position < head);
+    const report = (): void =>
+      onProgress?.({ position: Math.min(head, ...behind().map(({ position }) => position)), head });
+    const off = this.#context.db.signals.on('progress', () => setImmediate(report));
+    try {
+      for (let followers = behind(); followers.length > 0; followers = behind()) {
+        this.#checkOpen();
+        const idle = followers.filter(({ pass }) => !pass);
+        this.#launch(idle.map((follower) => new Share(follower)));
+        await Promise.all(followers.map(({ pass }) => pass));
+        for (const { backoff } of idle) if (backoff.failure) throw backoff.failure.error;
+        if (behind().length > 0) await this.followers.survey();
+        // After a reset the log may never reach the old head again.
+        if (behind().length > 0 && (await this.#log.position()).head < head) break;
+      }
+    } finally {
+      off();
+    }
+    await Promise.all(this.#jobs('delivery', names).map((job) => job.drain()));
+    this.#checkOpen();
+  }
+
+  /** Commits what has been folded, and starts nothing more. */
+  async stop(): Promise<void> {
+    this.#stopping.abort(closedError());
+    this.#alarm.ring();
+    await Promise.all([...this.#work, ...this.jobs.map((job) => job.settled())]);
+  }
+
+  async #prepare(names: readonly string[] | undefined): Promise<void> {
+    this.#checkOpen();
+    const known = [...this.models, ...this.jobs.map(({ job }) => job)].map(({ name }) => name);
+    const unknown = names?.find((name) => !known.includes(name));
+    if (unknown !== undefined) {
+      const choice = known.join(', ') || 'none';
+      throw new DiascopeError(
+        'UNKNOWN_READ_MODEL',
+        `No read model is named ${show(unknown)}. The config has: ${choice}.`,
+      );
+    }
+    for (const generation of await this.followers.survey()) {
+      const model = this.models.find(({ name }) => name === generation.name);
+      if (model) refuseSilentChange(model, generation);
+    }
+    this.#checkOpen();
+  }
+
+  async #follow(names: readonly string[] | undefined): Promise<void> {
+    const { db, logger, signal } = this.#context;
+    const unwatch = db.signals.watch('log', () => {
+      for (const follower of this.followers.all) follower.due = true;
+      this.#alarm.ring();
+    });
+    const surveys = new Backoff();
+    for (let surveyAt = performance.now() + SURVEY_MS; !signal.aborted; ) {
+      const isOutrun = this.followers.active(names).some(({ outrun, pass }) => outrun && !pass);
+      if ((isOutrun || performance.now() >= surveyAt) && surveys.waitMs <= 0) {
+        await this.followers.survey().then(
+          () => surveys.succeed(),
+          (error: unknown) => {
+            surveys.fail(error);
+            logger.error({ err: error }, 'The checkpoints could not be loaded');
+          },
+        );
+        surveyAt = performance.now() + SURVEY_MS;
+      }
+      const due = this.followers.active(names).filter(({ due, pass, outrun }) => due && !pass && !outrun);
+      const waits = due.map(({ backoff }) => backoff.waitMs);
+      this.#launch(due.filter((_, index) => (waits[index] as number) <= 0).map((follower) => new Share(follower)));
+      const nextSurveyMs = Math.max(surveyAt - performance.now(), surveys.waitMs);
+      await this.#alarm.wait(Math.min(nextSurveyMs, ...waits.filter((ms) => ms > 0)));
+    }
+    unwatch();
+  }
+
+  #launch(shares: readonly Share[]): void {
+    if (this.#stopping.signal.aborted) return;
+    for (const lane of formLanes(shares)) {
+      for (const { follower } of lane) follower.due = false;
+      const pass = runLane(this.#context, lane).finally(() => {
+        for (const { follower } of lane) follower.pass = undefined;
+        this.#alarm.ring();
+      });
+      for (const { follower } of lane) follower.pass = pass;
+      this.#track(pass);
+    }
+  }
+
+  /** Intake feeds every read model, so it runs whichever are named. */
+  #jobs(phase: Job['phase'], names: readonly string[] | undefined): JobRunner[] {
+    return this.jobs.filter(
+      ({ job }) => job.phase === phase && (phase === 'intake' || (names?.includes(job.name) ?? true)),
+    );
+  }
+
+  #track(work: Promise<void>): void {
+    this.#work.add(work);
+    void work.finally(() => this.#work.delete(work));
+  }
+
+  #checkOpen(): void {
+    this.#stopping.signal.throwIfAborted();
+  }
+}

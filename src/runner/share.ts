@@ -1,0 +1,45 @@
+import type { LogEntry } from '../log/log-entry.js';
+import { type Checkpoint, lowestPosition } from './checkpoints.js';
+import type { Follower } from './follower.js';
+import { partitionOf } from './partition.js';
+
+/** The partitions of one follower that a pass over the log applies. */
+export class Share {
+  readonly follower: Follower;
+  readonly checkpoints: readonly Checkpoint[];
+  /** Past this sequence every event is its own, whatever the tenant. */
+  readonly #everyAfter: number;
+  readonly #byTenant = new Map<string, Checkpoint | undefined>();
+
+  constructor(follower: Follower, checkpoints: readonly Checkpoint[] = follower.checkpoints) {
+    this.follower = follower;
+    this.checkpoints = checkpoints;
+    const hasAll = checkpoints.length === follower.checkpoints.length;
+    this.#everyAfter = hasAll ? Math.max(...checkpoints.map(({ position }) => position)) : Number.POSITIVE_INFINITY;
+  }
+
+  get position(): number {
+    return lowestPosition(this.checkpoints);
+  }
+
+  /** Whether the event is in one of these partitions, and not yet applied. */
+  needs({ sequence, tenantId }: LogEntry): boolean {
+    if (sequence > this.#everyAfter) return true;
+    if (!this.#byTenant.has(tenantId)) {
+      const own = partitionOf(tenantId, this.follower.checkpoints.length);
+      this.#byTenant.set(
+        tenantId,
+        this.checkpoints.find(({ partition }) => partition === own),
+      );
+    }
+    return sequence > (this.#byTenant.get(tenantId)?.position ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** Mirrors a committed `moveCheckpoints`. */
+  moved(position: number): void {
+    for (const checkpoint of this.checkpoints) {
+      checkpoint.position = Math.max(checkpoint.position, position);
+      checkpoint.revision++;
+    }
+  }
+}

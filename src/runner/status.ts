@@ -1,0 +1,57 @@
+import type { Database } from '../db/database.js';
+import type { LogPosition } from '../db/log-store.js';
+import { messageOf } from '../errors.js';
+import type { Log } from '../log/log.js';
+import { loadCheckpoints, lowestPosition } from './checkpoints.js';
+import { generationsInUse } from './generations.js';
+import type { Runner } from './runner.js';
+
+export interface ReadModelStatus {
+  readonly name: string;
+  readonly kind: string;
+  readonly version: number;
+  readonly generation: number;
+  /** A read model that is being rebuilt is listed twice: `live`, and `building`. */
+  readonly state: 'live' | 'building' | 'paused';
+  /** Every event up to this sequence is applied or parked. */
+  readonly position: number;
+  /** How many sequences lie between `position` and the log's head. */
+  readonly lag: number;
+  readonly deadLetters: number;
+  /** The outage that this process is retrying, if there is one. */
+  readonly error?: string;
+}
+
+export interface Status extends LogPosition {
+  /** All that the store holds, whether this process defines them or not. */
+  readonly readModels: readonly ReadModelStatus[];
+}
+
+export async function readStatus({ db, log, runner }: { db: Database; log: Log; runner: Runner }): Promise<Status> {
+  const generations = await generationsInUse(db);
+  const checkpoints = await loadCheckpoints(db);
+  const parked = await db.all(
+    db.sql
+      .selectFrom('diascope_dead_letters')
+      .select(({ fn }) => ['generation', fn.countAll<number>().as('count')])
+      .groupBy('generation'),
+  );
+  // Read last, so that no checkpoint is ahead of it.
+  const { storeId, head } = await log.position();
+  const readModels = generations.map(({ id, name, kind, version, state, paused }): ReadModelStatus => {
+    const position = Math.min(head, lowestPosition(checkpoints.filter(({ generation }) => generation === id)));
+    const failure = runner.followers.all.find(({ generation }) => generation.id === id)?.backoff.failure;
+    return {
+      name,
+      kind,
+      version,
+      generation: id,
+      state: paused ? 'paused' : state === 'live' ? 'live' : 'building',
+      position,
+      lag: head - position,
+      deadLetters: parked.find(({ generation }) => generation === id)?.count ?? 0,
+      ...(failure && { error: messageOf(failure.error) }),
+    };
+  });
+  return { storeId, head, readModels };
+}

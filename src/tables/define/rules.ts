@@ -1,0 +1,78 @@
+import type { EventType } from '../../events/define-event.js';
+import type { StoredEnvelope } from '../../events/envelope.js';
+
+export type RuleKind = 'fullState' | 'delta' | 'tombstone' | 'clear';
+
+/** A pure function of one event. It runs again at every rebuild. */
+export type Mapper<Data, Output> = (data: Data, envelope: StoredEnvelope) => Output;
+
+/** What one event type does to a group. `Key` is undefined unless the rule maps its own key. */
+export interface Rule<Kind extends RuleKind = RuleKind, Data = unknown, Output = unknown, Key = unknown> {
+  readonly '~types'?: { readonly data: Data; readonly output: Output; readonly key: Key };
+  readonly kind: Kind;
+  readonly event: EventType;
+  readonly map: Mapper<unknown, unknown> | undefined;
+  readonly key: Mapper<unknown, unknown> | undefined;
+}
+
+export interface RuleOptions<Data, Key> {
+  /** The row's key, for an event that has no fields of the key's names. */
+  readonly key?: Mapper<Data, Key>;
+}
+
+export interface TombstoneOptions<Data, Key> extends RuleOptions<Data, Key> {
+  readonly reason?: string | Mapper<Data, string | null | undefined>;
+}
+
+/**
+ * The event carries the aggregate's whole state. The mapper returns every column that the group owns.
+ *
+ * @example
+ * fullState(TaskSaved, (e) => ({ title: e.title, projectId: e.projectId }))
+ */
+export function fullState<Data, Output extends object, Key = undefined>(
+  event: EventType<Data>,
+  map: Mapper<Data, Output>,
+  options?: RuleOptions<Data, Key>,
+): Rule<'fullState', Data, Output, NoInfer<Key>> {
+  return rule('fullState', event, map, options?.key);
+}
+
+/**
+ * The event adds to the group's columns, exactly once. The mapper may leave columns out.
+ *
+ * @example
+ * delta(CommentAdded, () => ({ comments: 1 }))
+ */
+export function delta<Data, Output extends object, Key = undefined>(
+  event: EventType<Data>,
+  map: Mapper<Data, Output>,
+  options?: RuleOptions<Data, Key>,
+): Rule<'delta', Data, Output, NoInfer<Key>> {
+  return rule('delta', event, map, options?.key);
+}
+
+/** The event deletes the aggregate. The row is hidden until a newer event of the same group revives it. */
+export function tombstone<Data, Key = undefined>(
+  event: EventType<Data>,
+  { key, reason }: TombstoneOptions<Data, Key> = {},
+): Rule<'tombstone', Data, unknown, NoInfer<Key>> {
+  return rule('tombstone', event, typeof reason === 'string' ? () => reason : reason, key);
+}
+
+/** The event sets the group's columns to null, and leaves the row listed. */
+export function clear<Data, Key = undefined>(
+  event: EventType<Data>,
+  options?: RuleOptions<Data, Key>,
+): Rule<'clear', Data, unknown, NoInfer<Key>> {
+  return rule('clear', event, undefined, options?.key);
+}
+
+function rule<Kind extends RuleKind, Data>(
+  kind: Kind,
+  event: EventType<Data>,
+  map: Mapper<Data, unknown> | undefined,
+  key: Mapper<Data, unknown> | undefined,
+): Rule<Kind, never, never, never> {
+  return { kind, event, map: map as Rule['map'], key: key as Rule['key'] };
+}

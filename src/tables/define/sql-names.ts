@@ -1,0 +1,12 @@
+export const TENANT_COLUMN = 'tenant_id';
+
+/** PostgreSQL cuts a longer name short. */
+export const MAX_SQL_NAME = 63;
+
+/** `taskboard.board` is `taskboard_board`, and `projectId` is `project_id`. Part of the stored format. */
+export function toSqlName(name: string): string {
+  return name
+    .replace(/([a-z\d])([A-Z])/g, '$1_$2')
+    .replace(/[./-]/g, '_')
+    .toLowerCase();
+}

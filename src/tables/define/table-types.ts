@@ -1,0 +1,67 @@
+import type { Column, Columns, Reads } from './column.js';
+import type { Group, Groups, Lookup } from './group.js';
+import type { CheckedKeys, Unless } from './rule-checks.js';
+
+export type Flat<Fields> = { [Name in keyof Fields]: Fields[Name] } & {};
+
+type Intersection<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void
+  ? All
+  : never;
+
+type OrNull<Fields> = { [Name in keyof Fields]: Fields[Name] | null };
+
+type KindsOf<Each extends Group | Lookup> = Each['on'][number]['kind'];
+
+type ColumnsOf<Each> = Each extends Group
+  ? Each['owns'] & Each['insertOnly']
+  : Each extends Lookup
+    ? Each['owns']
+    : never;
+
+type Versioned<All extends Groups> = {
+  [Name in keyof All]: All[Name] extends Group ? (KindsOf<All[Name]> extends 'delta' ? never : Name) : never;
+}[keyof All];
+
+type Sole<Union, Whole = Union> = Union extends unknown ? ([Whole] extends [Union] ? Union : never) : never;
+
+/** Types do not know the order of an object's keys, so the first group is the one named, or the only versioned one. */
+type AnchorOf<All extends Groups, Anchor> = [Anchor] extends [never] ? Sole<Versioned<All>> : Anchor;
+
+type GroupRow<Each, IsAnchor> = Each extends Group
+  ? OrNull<Reads<Each['insertOnly']>> &
+      (KindsOf<Each> extends 'delta'
+        ? Reads<Each['owns']>
+        : [IsAnchor, Extract<KindsOf<Each>, 'clear'>] extends [true, never]
+          ? Reads<Each['owns']>
+          : OrNull<Reads<Each['owns']>>)
+  : Each extends Lookup
+    ? OrNull<Reads<Each['owns']>>
+    : never;
+
+export type TableRow<Key extends Columns, All extends Groups, Anchor, Times extends string> = Flat<
+  Reads<Key> &
+    Intersection<
+      { [Name in keyof All]: GroupRow<All[Name], Name extends AnchorOf<All, Anchor> ? true : false> }[keyof All]
+    > &
+    Record<Times, Date>
+>;
+
+export type TableColumns<Key extends Columns, All extends Groups, Times extends string> = Flat<
+  Key & Intersection<ColumnsOf<All[keyof All]>> & Record<Times, Column<Date, Date | string, 'timestamp'>>
+>;
+
+type NamesOf<Each> = Each extends unknown ? keyof ColumnsOf<Each> : never;
+
+type NamesBeside<Key extends Columns, All extends Groups, Name> = keyof Key | NamesOf<All[Exclude<keyof All, Name>]>;
+
+export type CheckedGroups<Key extends Columns, All extends Groups> = {
+  readonly [Name in keyof All]: Unless<NamesOf<All[Name]> & NamesBeside<Key, All, Name>, 'a column has two owners'> &
+    (All[Name] extends Group
+      ? CheckedKeys<All[Name]['on'][number], Key> &
+          Unless<keyof All[Name]['owns'] & keyof All[Name]['insertOnly'], 'a column is both owned and insertOnly'>
+      : All[Name] extends Lookup
+        ? Unless<Exclude<All[Name]['by'], NamesBeside<Key, All, Name>>, 'the table has no such column'>
+        : never);
+};
+
+export type DeclaredName<Key extends Columns, All extends Groups> = (keyof Key | NamesOf<All[keyof All]>) & string;

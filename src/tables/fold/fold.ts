@@ -1,0 +1,57 @@
+import type { Row } from '../../db/row-shape.js';
+import type { LogEntry } from '../../log/log-entry.js';
+import type { Mapping } from './event-mapping.js';
+import type { LookupPlan } from './lookup-plan.js';
+import type { EventData } from './part.js';
+import { RowMap } from './row-map.js';
+import type { TablePlan } from './table-plan.js';
+
+/** A set of events, folded in memory to one row for each key that they touch. It reads nothing that is stored. */
+export class Fold {
+  readonly rows: RowMap;
+  readonly snapshots: ReadonlyMap<LookupPlan, RowMap>;
+  /**
+   * Set when two of its events could not be merged. Which of them is at fault depends on what is stored, so the fold is
+   * then of no use, and a smaller one must be made.
+   */
+  conflict: { readonly error: unknown } | undefined;
+  readonly #plan: TablePlan;
+  readonly #mappings: ReadonlyMap<string, readonly Mapping[]>;
+
+  constructor(plan: TablePlan, mappings: ReadonlyMap<string, readonly Mapping[]>) {
+    this.#plan = plan;
+    this.#mappings = mappings;
+    this.rows = new RowMap(plan.layout.keyLength);
+    this.snapshots = new Map(plan.lookups.map((lookup) => [lookup, new RowMap(lookup.layout.keyLength)]));
+  }
+
+  /** How many values it holds. */
+  get weight(): number {
+    let weight = this.rows.size * this.#plan.layout.columns.length;
+    for (const [{ layout }, snapshots] of this.snapshots) weight += snapshots.size * layout.columns.length;
+    return weight;
+  }
+
+  /** Takes in all that the event says, or throws and takes in nothing. */
+  add(entry: LogEntry, shared = false): void {
+    const mappings = this.#mappings.get(entry.type) ?? [];
+    if (mappings.length === 1) {
+      const only = mappings[0] as Mapping;
+      this.#merge(only, only.rowOf(entry.data(only.event, shared) as EventData, entry));
+      return;
+    }
+    const rows = mappings.map(({ event, rowOf }) => rowOf(entry.data(event, true) as EventData, entry));
+    for (const [index, mapping] of mappings.entries()) this.#merge(mapping, rows[index] as Row);
+  }
+
+  #merge({ lookup }: Mapping, row: Row): void {
+    const rows = lookup ? (this.snapshots.get(lookup) as RowMap) : this.rows;
+    const held = rows.get(row);
+    try {
+      if (held) (lookup?.part ?? this.#plan).merge(held, row);
+      else rows.set(row, row);
+    } catch (error) {
+      this.conflict ??= { error };
+    }
+  }
+}

@@ -1,0 +1,126 @@
+import type { Value } from '../../db/dialect.js';
+import type { Row } from '../../db/row-shape.js';
+import { exceedsBytes } from '../../text.js';
+import type { Table } from '../define/define-table.js';
+import { toSqlName } from '../define/sql-names.js';
+import { hidesRows } from '../define/table-faults.js';
+import { DeltaPart } from './delta-part.js';
+import { type Field, Layout } from './layout.js';
+import { LookupPlan } from './lookup-plan.js';
+import type { Part } from './part.js';
+import { invalidValue } from './values.js';
+import { VersionedPart } from './versioned-part.js';
+
+/** PostgreSQL limits an index entry to 2,704 bytes. The same budget holds on SQLite, so that both keep the same rows. */
+export const MAX_INDEXED_BYTES = 2000;
+
+export interface Deletion {
+  readonly at: number;
+  readonly reason: string | null;
+}
+
+/** A table's definition, worked out into slots of a row. It is pure, and knows no database. */
+export class TablePlan {
+  readonly table: Table;
+  readonly layout: Layout;
+  /** The first is the anchor. */
+  readonly parts: readonly Part[];
+  readonly lookups: readonly LookupPlan[];
+  readonly createdSlot: number;
+  /** Null while nothing hides the row. A table whose rows cannot be hidden has none. */
+  readonly deletedSlot: number | undefined;
+  readonly #changedSlot: number | undefined;
+  readonly #hiders: readonly (Part | LookupPlan)[];
+
+  constructor(table: Table) {
+    const layout = new Layout(table.key);
+    const groups = Object.entries(table.groups);
+    this.table = table;
+    this.layout = layout;
+    this.parts = groups.flatMap(([name, each], index): Part[] => {
+      if (each.kind !== 'group') return [];
+      return [
+        each.on[0]?.kind === 'delta'
+          ? new DeltaPart(layout, name, each)
+          : new VersionedPart(layout, name, each, index === 0),
+      ];
+    });
+    this.lookups = groups.flatMap(([name, each]) =>
+      each.kind === 'lookup' ? [new LookupPlan(layout, name, each)] : [],
+    );
+    const { created, changed } = table.times;
+    this.createdSlot = created ? layout.addTime(created) : layout.addSlot('_created_at', 'integer');
+    if (changed) this.#changedSlot = layout.addTime(changed);
+    this.#hiders = [...this.parts, ...this.lookups].filter(
+      ({ name }) => table.groups[name] && hidesRows(table.groups[name]),
+    );
+    if (this.#hiders.length > 0) this.deletedSlot = layout.addSlot(toSqlName(table.deletedColumn), 'timestamp');
+  }
+
+  get anchor(): Part {
+    return this.parts[0] as Part;
+  }
+
+  /** Makes `into` what the events of both rows give, but for its lookups and what {@link derive} sets. */
+  merge(into: Row, from: Row): void {
+    for (const part of this.parts) part.merge(into, from);
+    const slot = this.createdSlot;
+    if (into[slot] === null || (from[slot] as number) < (into[slot] as number)) into[slot] = from[slot] as Value;
+  }
+
+  /** Sets the columns that follow from the others. */
+  derive(row: Row): void {
+    if (this.deletedSlot !== undefined) row[this.deletedSlot] = this.deletion(row)?.at ?? null;
+    if (this.#changedSlot !== undefined) row[this.#changedSlot] = this.changedAt(row);
+  }
+
+  isVisible(row: Row): boolean {
+    return row[this.anchor.stateSlot] !== null && (this.deletedSlot === undefined || row[this.deletedSlot] === null);
+  }
+
+  /** The earliest of the tombstones that hide the row. */
+  deletion(row: Row): Deletion | undefined {
+    let earliest: Deletion | undefined;
+    for (const hider of this.#hiders) {
+      const slot = hider.deletionSlot(row);
+      if (slot === undefined || (earliest && earliest.at <= (row[slot] as number))) continue;
+      earliest = { at: row[slot] as number, reason: row[slot + 1] as string | null };
+    }
+    return earliest;
+  }
+
+  changedAt(row: Row): number {
+    return this.parts.reduce(
+      (latest, { timeSlot }) => Math.max(latest, (row[timeSlot] as number | null) ?? latest),
+      row[this.createdSlot] as number,
+    );
+  }
+
+  /** The column lists of the declared indexes. */
+  get indexes(): Field[][] {
+    return this.table.indexes.map((index) => index.map((name) => this.layout.field(name)));
+  }
+}
+
+/**
+ * Checks the indexed texts of a row of `layout`. Each has an equal share of the budget of the fullest index that it is in,
+ * so whether an event is parked depends on that event alone.
+ */
+export function indexedTextCheck(layout: Layout, indexes: readonly (readonly Field[])[]): (row: Row) => void {
+  const limits = new Map<string, number>();
+  for (const index of indexes) {
+    const texts = [...new Set(index)].filter(({ type }) => type === 'text');
+    const share = Math.floor(MAX_INDEXED_BYTES / texts.length);
+    for (const { name } of texts) limits.set(name, Math.min(share, limits.get(name) ?? share));
+  }
+  const checks = [...limits].flatMap(([name, limit]) =>
+    layout.fields.has(name) ? [{ ...layout.field(name), limit }] : [],
+  );
+  return (row) => {
+    for (const { name, slot, limit } of checks) {
+      if (row[slot] !== null && exceedsBytes(row[slot] as string, limit)) {
+        throw invalidValue(name, `is in a key or an index, and so must be at most ${limit} bytes`);
+      }
+    }
+  };
+}

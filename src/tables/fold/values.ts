@@ -1,0 +1,107 @@
+import type { Value, ValueType } from '../../db/dialect.js';
+import { INSTANT_FORMS, toInstant } from '../../events/instant.js';
+import { jsonFault } from '../../events/payload.js';
+import { EventFault } from '../../runner/consumer.js';
+import { show, textFault } from '../../text.js';
+import { formatDecimal, MAX_DIGITS, parseDecimal } from './decimal.js';
+
+/** A column, as far as its values are concerned. */
+export interface ValueRules {
+  readonly name: string;
+  readonly type: ValueType;
+  readonly isNullable: boolean;
+  readonly scale?: number | undefined;
+}
+
+/** Gives the canonical value, or throws. It never alters one. */
+export type Accept = (given: unknown) => Value;
+
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const WHOLE = /^-?\d{1,30}$/;
+const FINER_THAN_MS = /\.\d{3}0*[1-9]/;
+
+export function invalidValue(name: string, problem: string): EventFault {
+  return new EventFault('INVALID_VALUE', `${name} ${problem}`);
+}
+
+export function acceptor({ name, type, isNullable, scale }: ValueRules): Accept {
+  const refuse = (given: unknown, expected: string): null => {
+    if (isNullable && (given === null || given === undefined)) return null;
+    throw invalidValue(name, `must be ${expected}, but is ${show(given)}`);
+  };
+  switch (type) {
+    case 'text':
+      return (given) => {
+        if (typeof given !== 'string') return refuse(given, 'text');
+        const fault = textFault(given);
+        if (fault) throw invalidValue(name, fault);
+        return given;
+      };
+    // Adding zero turns -0 into 0, which is all that the databases agree on.
+    case 'integer':
+      return (given) => (Number.isSafeInteger(given) ? (given as number) + 0 : refuse(given, 'a safe integer'));
+    case 'real':
+      return (given) => (Number.isFinite(given) ? (given as number) + 0 : refuse(given, 'a finite number'));
+    case 'boolean':
+      return (given) => (typeof given === 'boolean' ? given : refuse(given, 'true or false'));
+    case 'uuid':
+      return (given) => (typeof given === 'string' && UUID.test(given) ? given.toLowerCase() : refuse(given, 'a UUID'));
+    case 'bigint':
+      return (given) => toBigintText(given) ?? refuse(given, 'a whole number of 64 bits');
+    case 'decimal':
+      return (given) =>
+        toDecimalText(given, scale) ??
+        refuse(given, `a decimal with at most ${scale ?? MAX_DIGITS} digits after the point`);
+    case 'timestamp':
+      return (given) => {
+        if (typeof given === 'string' && FINER_THAN_MS.test(given)) return refuse(given, 'no finer than a millisecond');
+        return toInstant(given) ?? refuse(given, INSTANT_FORMS);
+      };
+    case 'json':
+      return (given) => {
+        if (given === undefined || (given === null && isNullable)) return refuse(given, 'JSON');
+        const fault = jsonFault(given, name);
+        if (fault) throw new EventFault('INVALID_VALUE', fault.message);
+        return JSON.stringify(given);
+      };
+  }
+}
+
+/** What turns a canonical value that is not null into what readers get. The other types need nothing. */
+export const REVEAL: Partial<Record<ValueType, (value: Value) => unknown>> = {
+  bigint: (value) => BigInt(value as string),
+  timestamp: (value) => new Date(value as number),
+  json: (value) => JSON.parse(value as string),
+};
+
+/** The exact sum of two canonical values of an integer, bigint or decimal column, or their difference. It may throw. */
+export function adder({ name, type, scale }: ValueRules): (left: Value, right: Value, sign?: 1 | -1) => Value {
+  const overflow = (): never => {
+    throw invalidValue(name, `would grow past the range of its type, ${type}`);
+  };
+  if (type === 'integer') {
+    return (left, right, sign = 1) => {
+      const sum = (left as number) + sign * (right as number);
+      return Number.isSafeInteger(sum) ? sum : overflow();
+    };
+  }
+  const parse = (value: Value): bigint =>
+    type === 'bigint' ? BigInt(value as string) : (parseDecimal(value as string) as bigint);
+  return (left, right, sign = 1) => {
+    const sum = sign > 0 ? parse(left) + parse(right) : parse(left) - parse(right);
+    return (type === 'bigint' ? toBigintText(sum) : formatDecimal(sum, scale)) ?? overflow();
+  };
+}
+
+function toBigintText(given: unknown): string | undefined {
+  const isWhole =
+    typeof given === 'bigint' || Number.isSafeInteger(given) || (typeof given === 'string' && WHOLE.test(given));
+  const value = isWhole ? BigInt(given as string) : undefined;
+  return value !== undefined && BigInt.asIntN(64, value) === value ? String(value) : undefined;
+}
+
+function toDecimalText(given: unknown, scale: number | undefined): string | undefined {
+  const isExact = typeof given === 'number' ? Math.abs(given) <= Number.MAX_SAFE_INTEGER : typeof given === 'bigint';
+  const units = isExact || typeof given === 'string' ? parseDecimal(String(given)) : undefined;
+  return units === undefined ? undefined : formatDecimal(units, scale);
+}

@@ -1,0 +1,111 @@
+import { type Dialect, quote, type Value } from '../../db/dialect.js';
+import { toParameter } from '../../db/row-shape.js';
+import { DiascopeError, messageOf } from '../../errors.js';
+import { isPlainObject, show } from '../../text.js';
+import { TENANT_COLUMN } from '../define/sql-names.js';
+import type { Field } from '../fold/layout.js';
+
+const MAX_IN = 10_000;
+const OPERATORS: Readonly<Record<string, string>> = { ne: '<>', gt: '>', gte: '>=', lt: '<', lte: '<=' };
+
+export function invalidQuery(message: string): DiascopeError {
+  return new DiascopeError('INVALID_QUERY', message);
+}
+
+export function fieldNamed(fields: ReadonlyMap<string, Field>, name: string, place: string): Field {
+  const field = fields.get(name);
+  if (field) return field;
+  throw invalidQuery(
+    `${place} names ${show(name)}, which is not a column. The columns are ${[...fields.keys()].join(', ')}.`,
+  );
+}
+
+/** A caller's value for `field`, which is never null. */
+export function toValue(field: Field, given: unknown, place: string): Value {
+  if (given === null || given === undefined)
+    throw invalidQuery(`${place}.${field.name} needs a value, but is ${given}`);
+  try {
+    return field.accept(given);
+  } catch (error) {
+    throw invalidQuery(`${place}.${messageOf(error)}`);
+  }
+}
+
+export const columnOf = ({ sqlName }: Field): string => `t.${quote(sqlName)}`;
+
+/** A WHERE clause that always starts with the tenant. Values reach the database only as parameters. */
+export class Conditions {
+  readonly parameters: unknown[];
+  readonly #dialect: Dialect;
+  readonly #parts: string[];
+
+  constructor(dialect: Dialect, tenant: string, fixed: readonly string[]) {
+    this.#dialect = dialect;
+    this.parameters = [tenant];
+    this.#parts = [`t.${TENANT_COLUMN} = ${dialect.parameter(1)}`, ...fixed];
+  }
+
+  get sql(): string {
+    return this.#parts.join(' and ');
+  }
+
+  /** Adds a parameter, and gives its placeholder. */
+  bind(parameter: unknown): string {
+    return this.#dialect.parameter(this.parameters.push(parameter));
+  }
+
+  isNull(field: Field, is: boolean): void {
+    this.#parts.push(`${columnOf(field)} is ${is ? '' : 'not '}null`);
+  }
+
+  equal(field: Field, value: Value): void {
+    if (value === null) this.isNull(field, true);
+    else this.compare([field], '=', [value]);
+  }
+
+  /** Several fields compare as one row value. */
+  compare(fields: readonly Field[], operator: string, values: readonly Value[]): void {
+    const placeholders = fields.map(({ type }, index) =>
+      this.bind(toParameter(this.#dialect, type, values[index] as Value)),
+    );
+    this.#parts.push(`(${fields.map(columnOf)}) ${operator} (${placeholders})`);
+  }
+
+  /** Adds a caller's `where`. */
+  filter(fields: ReadonlyMap<string, Field>, where: unknown = {}): this {
+    if (!isPlainObject(where)) throw invalidQuery(`where must be an object, but is ${show(where)}`);
+    for (const [name, filter] of Object.entries(where)) {
+      const field = fieldNamed(fields, name, 'where');
+      if (filter === null) this.isNull(field, true);
+      else if (!isPlainObject(filter)) this.#comparison(field, 'eq', filter);
+      else for (const [operator, operand] of Object.entries(filter)) this.#comparison(field, operator, operand);
+    }
+    return this;
+  }
+
+  #comparison(field: Field, operator: string, operand: unknown): void {
+    const place = `where.${field.name}`;
+    if (operator === 'isNull') {
+      if (typeof operand !== 'boolean')
+        throw invalidQuery(`${place}.isNull must be true or false, but is ${show(operand)}`);
+      this.isNull(field, operand);
+    } else if (field.type === 'json') {
+      throw invalidQuery(`${place} is JSON, which can only be tested for null`);
+    } else if (operator === 'in') {
+      if (!Array.isArray(operand) || operand.length > MAX_IN)
+        throw invalidQuery(`${place}.in must be an array of at most ${MAX_IN} values`);
+      const values = operand.map((each) => toParameter(this.#dialect, field.type, toValue(field, each, 'where')));
+      const { sql, parameter } = this.#dialect.oneOf(
+        columnOf(field),
+        this.#dialect.parameter(this.parameters.length + 1),
+        values,
+      );
+      this.parameters.push(parameter);
+      this.#parts.push(sql);
+    } else if (operator === 'eq' || Object.hasOwn(OPERATORS, operator)) {
+      this.compare([field], OPERATORS[operator] ?? '=', [toValue(field, operand, 'where')]);
+    } else {
+      throw invalidQuery(`${place} has ${show(operator)}, which is none of in, ne, gt, gte, lt, lte and isNull`);
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import type { Row, RowAccess, RowShape } from '../../db/row-shape.js';
+import { isSameRow } from '../fold/row-map.js';
+
+/** A stored row, before and after. A row that is new has no `before`. */
+export interface RowChange {
+  readonly before: Row | undefined;
+  readonly after: Row;
+}
+
+/** What the stored rows become when `folded` is merged into them. The folded rows are used up. */
+export async function mergeStored(
+  store: RowAccess,
+  shape: RowShape,
+  folded: readonly Row[],
+  merger: { merge(into: Row, from: Row): void },
+): Promise<RowChange[]> {
+  const stored = await store.loadRows(shape, folded);
+  return folded.map((row, index) => {
+    const before = stored[index];
+    if (!before) return { before, after: row };
+    const after = before.slice();
+    merger.merge(after, row);
+    return { before, after };
+  });
+}
+
+/** Writes the rows that really changed, and gives those changes. */
+export async function writeChanges(
+  store: RowAccess,
+  shape: RowShape,
+  changes: readonly RowChange[],
+): Promise<RowChange[]> {
+  const real = changes.filter(({ before, after }) => !before || !isSameRow(before, after));
+  const added: Row[] = [];
+  const replaced: Row[] = [];
+  for (const { before, after } of real) (before ? replaced : added).push(after);
+  await store.insertRows(shape, added);
+  await store.upsertRows(shape, replaced);
+  return real;
+}

@@ -1,0 +1,89 @@
+import { type Dialect, quote } from '../../db/dialect.js';
+import { type ColumnShape, createTableSql, type RowShape } from '../../db/row-shape.js';
+import { TENANT_COLUMN, toSqlName } from '../define/sql-names.js';
+import type { Field, Layout } from '../fold/layout.js';
+import type { LookupPlan } from '../fold/lookup-plan.js';
+import type { TablePlan } from '../fold/table-plan.js';
+
+/** The physical tables of one generation, and the SQL that makes them. */
+export class TableStorage {
+  readonly plan: TablePlan;
+  readonly generation: number;
+  readonly rows: RowShape;
+  readonly snapshots: ReadonlyMap<LookupPlan, RowShape>;
+
+  constructor(plan: TablePlan, generation: number) {
+    const table = `diascope_g${generation}`;
+    this.plan = plan;
+    this.generation = generation;
+    this.rows = shapeOf(table, plan.layout);
+    this.snapshots = new Map(
+      plan.lookups.map((each) => [each, shapeOf(`${table}_of_${toSqlName(each.name)}`, each.layout)]),
+    );
+  }
+
+  /** The conditions that a listed row meets. */
+  get visible(): string[] {
+    const { anchor, parts, deletedSlot, layout } = this.plan;
+    const name = (slot: number): string => quote((layout.columns[slot] as ColumnShape).name);
+    // With one group, a row that is not deleted has that group's state.
+    const listed = parts.length > 1 ? [`${name(anchor.stateSlot)} is not null`] : [];
+    return deletedSlot === undefined ? listed : [...listed, `${name(deletedSlot)} is null`];
+  }
+
+  /** The tables, and the indexes that writing needs. */
+  createTables(dialect: Dialect): string[] {
+    const tables = [this.rows, ...this.snapshots.values()].map((shape) => createTableSql(dialect, shape));
+    return [
+      ...tables,
+      ...this.#lookupIndexes().map((fields, index) => this.#createIndex(dialect, `by${index}`, fields, [])),
+    ];
+  }
+
+  /** The indexes that only reading needs. */
+  createIndexes(dialect: Dialect): string[] {
+    const existing = [[], ...this.#lookupIndexes()].map((fields) => this.#indexColumns(dialect, fields));
+    return this.plan.indexes.flatMap((fields, index) =>
+      existing.includes(this.#indexColumns(dialect, fields))
+        ? []
+        : [this.#createIndex(dialect, `i${index}`, fields, this.visible)],
+    );
+  }
+
+  /** What the table's stable name shows: the visible rows, with the tenant and the declared columns. */
+  viewQuery({ codecs, table }: Dialect): string {
+    const columns = [...this.plan.layout.fields.values()].map(({ sqlName, type }) => {
+      const exposed = codecs[type].expose?.(quote(sqlName));
+      return exposed ? `${exposed} as ${quote(sqlName)}` : quote(sqlName);
+    });
+    return `select ${[TENANT_COLUMN, ...columns].join(', ')} from ${table(this.rows.table)}${whereAll(this.visible)}`;
+  }
+
+  #lookupIndexes(): Field[][] {
+    const columns = new Set(this.plan.lookups.map(({ by }) => by));
+    return [...columns].filter((by) => by !== this.plan.layout.key[0]).map((by) => [by]);
+  }
+
+  #createIndex(dialect: Dialect, suffix: string, fields: readonly Field[], conditions: readonly string[]): string {
+    const { table } = this.rows;
+    const columns = this.#indexColumns(dialect, fields);
+    return `create index ${quote(`${table}_${suffix}`)} on ${dialect.table(table)} (${columns})${whereAll(conditions)}`;
+  }
+
+  /** The key ends every index, as it ends every ordering. */
+  #indexColumns({ nullsFirst }: Dialect, fields: readonly Field[]): string {
+    const columns = [...new Set([...fields, ...this.plan.layout.key])];
+    return [
+      TENANT_COLUMN,
+      ...columns.map(({ sqlName, readsNull }) => quote(sqlName) + (readsNull ? nullsFirst : '')),
+    ].join(', ');
+  }
+}
+
+export function shapeOf(table: string, { columns, keyLength }: Layout): RowShape {
+  return { table, columns, keyLength };
+}
+
+function whereAll(conditions: readonly string[]): string {
+  return conditions.length > 0 ? ` where ${conditions.join(' and ')}` : '';
+}

@@ -1,0 +1,93 @@
+// Applies a fold to one generation, inside a transaction that has locked its checkpoints.
+//
+//   each lookup: merge its snapshots ─▶ copy what changed into the stored children
+//   then the rows: merge ─▶ copy in the parents of those that are new or have moved ─▶ write what changed
+
+import type { Transaction } from '../../db/database.js';
+import type { Value } from '../../db/dialect.js';
+import { matchingRows } from '../../db/matching-rows.js';
+import type { Row, RowShape } from '../../db/row-shape.js';
+import type { Fold } from '../fold/fold.js';
+import type { LookupPlan } from '../fold/lookup-plan.js';
+import { isSameRow, RowMap } from '../fold/row-map.js';
+import { mergeStored, type RowChange, writeChanges } from './row-changes.js';
+import type { TableStorage } from './table-storage.js';
+
+/** Hears of changed rows in the transaction that changes them. One row may change more than once in it. */
+export type ChangeObserver = (tx: Transaction, changes: readonly RowChange[]) => Promise<void>;
+
+const VALUES_PER_FAN_OUT = 200_000;
+
+export class TableWriter {
+  readonly #storage: TableStorage;
+  readonly #observers: readonly ChangeObserver[];
+
+  constructor(storage: TableStorage, observers: readonly ChangeObserver[] = []) {
+    this.#storage = storage;
+    this.#observers = observers;
+  }
+
+  async write(tx: Transaction, fold: Fold): Promise<void> {
+    if (fold.conflict) throw fold.conflict.error;
+    for (const [lookup, snapshots] of fold.snapshots)
+      if (snapshots.size > 0) await this.#writeParents(tx, lookup, snapshots.values());
+    const { rows, plan } = this.#storage;
+    if (fold.rows.size > 0) await this.#writeRows(tx, await mergeStored(tx, rows, fold.rows.values(), plan));
+  }
+
+  async #writeParents(tx: Transaction, lookup: LookupPlan, folded: readonly Row[]): Promise<void> {
+    const shape = this.#storage.snapshots.get(lookup) as RowShape;
+    const changes = await writeChanges(tx, shape, await mergeStored(tx, shape, folded, lookup.part));
+    const shown = new RowMap<Value[]>(shape.keyLength);
+    const parents: Row[] = [];
+    for (const { before, after } of changes) {
+      const values = lookup.shownOf(after);
+      if (isSameRow(values, lookup.shownOf(before))) continue;
+      shown.set(after, values);
+      parents.push(after);
+    }
+    const { rows } = this.#storage;
+    const { slot } = lookup.by;
+    const pageSize = Math.ceil(VALUES_PER_FAN_OUT / rows.columns.length);
+    for await (const children of matchingRows(tx, rows, [0, slot], parents, pageSize)) {
+      const copied = children.map((before) => {
+        const after = before.slice();
+        lookup.copy(after, shown.get([before[0] as Value, before[slot] as Value]) as Value[]);
+        return { before, after };
+      });
+      await this.#writeRows(tx, copied);
+    }
+  }
+
+  async #writeRows(tx: Transaction, changes: readonly RowChange[]): Promise<void> {
+    const { rows, plan } = this.#storage;
+    // In order, since a lookup may be by an earlier one's column.
+    for (const lookup of plan.lookups) await this.#copyNewParents(tx, lookup, changes);
+    for (const { after } of changes) plan.derive(after);
+    const written = await writeChanges(tx, rows, changes);
+    if (written.length > 0) for (const observer of this.#observers) await observer(tx, written);
+  }
+
+  async #copyNewParents(tx: Transaction, lookup: LookupPlan, changes: readonly RowChange[]): Promise<void> {
+    const { slot } = lookup.by;
+    const byParent = new RowMap<{ key: Row; children: Row[] }>(2);
+    for (const { before, after } of changes) {
+      if (after[slot] === (before?.[slot] ?? null)) continue;
+      const key = [after[0] as Value, after[slot] as Value];
+      const family = byParent.get(key);
+      if (after[slot] === null) lookup.copy(after, lookup.shownOf(undefined));
+      else if (family) family.children.push(after);
+      else byParent.set(key, { key, children: [after] });
+    }
+    const families = byParent.values();
+    const shape = this.#storage.snapshots.get(lookup) as RowShape;
+    const parents = await tx.loadRows(
+      shape,
+      families.map(({ key }) => key),
+    );
+    for (const [index, { children }] of families.entries()) {
+      const shown = lookup.shownOf(parents[index]);
+      for (const child of children) lookup.copy(child, shown);
+    }
+  }
+}
