@@ -4,7 +4,10 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { serve as serveHono } from '@hono/node-server';
 import { Hono } from 'hono';
+import { serve } from '../../dist/http/index.js';
+import { open } from '../../dist/index.js';
 import { requestRate } from '../harness/http-load.js';
+import { items } from '../sides/diascope.js';
 import { DATABASES, eventAt, TYPE } from '../sides/workload.js';
 
 const STORED = 1000;
@@ -40,10 +43,21 @@ const ROUTES = {
     bare: async (tenant, c) => c.text((await tenant.documents.get(c.req.param('type'), c.req.param('id'))).payload),
     shows: eventAt(0).data.title,
   },
+  'get a row': {
+    path: '/v1/tables/bench.items/get',
+    body: { key: { item: eventAt(7).data.item } },
+    bare: async (tenant, c) => c.json(await tenant.table(items).get((await c.req.json()).key)),
+    shows: eventAt(7).data.title,
+  },
+  'query 50 rows': {
+    path: '/v1/tables/bench.items/query',
+    body: { where: { status: 'open' }, limit: 50 },
+    bare: async (tenant, c) => c.json(await tenant.table(items).query(await c.req.json())),
+    shows: '"nextCursor":"',
+  },
 };
 
 async function serveOurs(app) {
-  const { serve } = await import('../../dist/http/index.js');
   return (await serve(app, { port: 0, token: TOKEN })).url;
 }
 
@@ -56,11 +70,12 @@ async function serveBare(app, { path, pattern = path, bare }) {
 
 function side(listen, route) {
   return async ({ database, quick }) => {
-    const { open } = await import('../../dist/index.js');
-    const app = await open({ database });
+    // Without the table, the written type is not defined, and stays as opaque for us as for the bare route.
+    const app = await open({ database, tables: route.path.startsWith('/v1/tables') ? [items] : [] });
     const tenant = app.tenant('default');
     const stored = events(STORED);
     await tenant.append(stored, { documents: { create: [{ type: 'item', id: 'i1', payload: stored[0].payload }] } });
+    await app.catchUp();
     const url = await listen(app, route);
     const request = {
       method: route.body ? 'POST' : 'GET',

@@ -3,12 +3,17 @@ import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../log/log.js';
 import type { AppendOptions } from '../log/pending-write.js';
 import { readToHead } from '../log/read-to-head.js';
+import type { Status } from '../runner/status.js';
+import type { Table } from '../tables/define/define-table.js';
 import { followEvents } from './follow-events.js';
 import { projectOver, type RemoteProject } from './project.js';
 import { type Abortable, readPage } from './read-page.js';
 import { RemoteDocuments } from './remote-documents.js';
+import { RemoteTable } from './remote-table.js';
 import { sendWrite } from './send-write.js';
 import { type ClientOptions, Transport } from './transport.js';
+
+type TypesOf<Defined extends Table<unknown, unknown, unknown>> = NonNullable<Defined['~types']>;
 
 /** The store as the credential's tenant sees it, over HTTP. Its methods are those of `app.tenant(id)`. */
 export class Client {
@@ -53,6 +58,23 @@ export class Client {
       decide,
       options,
     );
+  }
+
+  /**
+   * Takes a definition, or a name where only the definition's type can be imported.
+   *
+   * @example
+   * const { rows } = await client.table(board).query({ where: { projectId: 'p1' }, token });
+   */
+  table<Defined extends Table<unknown, unknown, unknown> = Table>(
+    table: Defined | string,
+  ): RemoteTable<TypesOf<Defined>['row'], TypesOf<Defined>['key'], TypesOf<Defined>['columns']> {
+    return new RemoteTable(this.#transport, typeof table === 'string' ? table : table.name);
+  }
+
+  /** It spans tenants, so it needs the admin right in the tenant `default`. */
+  async status({ signal }: Abortable = {}): Promise<Status> {
+    return (await this.#transport.json<Status>({ path: '/v1/status', signal })).body;
   }
 
   /** One page of events, in log order. */

@@ -19,7 +19,7 @@ const HEADER_MEANINGS: Record<keyof typeof HEADERS, string> = {
 /** An OpenAPI 3.1 document, from the schemas that validate the requests. */
 export function toOpenApi(routes: readonly Route[], serverUrl: string): object {
   const paths: Record<string, Record<string, unknown>> = {};
-  for (const route of routes) {
+  for (const route of routes.flatMap(withInstances)) {
     const path = route.path.replace(PARAMETER, '{$1}');
     const operation = toOperation(route);
     // OpenAPI has a field for QUERY only from 3.2 on, which few tools read. This is its registered stand-in.
@@ -40,6 +40,15 @@ export function toOpenApi(routes: readonly Route[], serverUrl: string): object {
       responses: { Failure: { description: 'The request failed.', content: content(JSON_TYPE, Failure, 'output') } },
     },
   };
+}
+
+function withInstances(route: Route): Route[] {
+  const instances = (route.instances ?? []).map(({ params, schema }) => ({
+    ...route,
+    path: route.path.replace(PARAMETER, (_, name: string) => encodeURIComponent(params[name] ?? '')),
+    response: { ...route.response, schema },
+  }));
+  return [route, ...instances];
 }
 
 function toOperation(route: Route): object {

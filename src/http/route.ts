@@ -42,6 +42,8 @@ export interface RouteSpec<Path extends string, Body, Query> {
     readonly schema?: z.ZodType;
     readonly headers?: readonly (keyof typeof HEADERS)[];
   };
+  /** Values of its path's parameters for which the answer's schema is known better. Each is described by itself too. */
+  readonly instances?: readonly { readonly params: Readonly<Record<string, string>>; readonly schema: z.ZodType }[];
   /** Error codes that this route answers in its own way. A code that is mapped nowhere is a logged 500. */
   readonly errors?: Readonly<Record<string, FailureName>>;
   /** Gives a `Response`, or a value to send as JSON. */

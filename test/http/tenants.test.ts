@@ -1,7 +1,7 @@
 import { METHODS } from 'node:http';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
-import { type App, defineEvent, defineView, reduce } from '../../src/index.js';
+import { type App, column, defineEvent, defineTable, defineView, fullState, group, reduce } from '../../src/index.js';
 import { eachDatabase, onSqlite } from '../support/databases.js';
 import { note, SECRET, type Send, sender, startServer } from './start-server.js';
 
@@ -10,6 +10,12 @@ const PRIVATE = 'private-to-globex';
 const KEY = { type: 'berth', id: 'n4' };
 
 const Saved = defineEvent('saved', z.object({ id: z.string(), title: z.string() }));
+const rows = defineTable('test.rows', {
+  key: { id: column.text() },
+  groups: {
+    row: group({ version: 'log', owns: { title: column.text() }, on: [fullState(Saved, ({ title }) => ({ title }))] }),
+  },
+});
 const titles = defineView('titles', {
   version: '1',
   initial: () => ({ title: '' }),
@@ -17,12 +23,16 @@ const titles = defineView('titles', {
 });
 
 /** For each route that serves a tenant, a request aimed at what `seed` stores. A new route needs one here. */
-const READS: Record<string, { path?: string; body?: unknown }> = {
+const READS: Record<string, { path?: string; body?: unknown; shows?: string }> = {
   'QUERY /events': { body: { query: '*' } },
   'POST /events/query': { body: { query: [{ identifiers: [{ name: 'berth', value: 'n4' }] }] } },
   'POST /v1/events/query': { body: { query: [{ types: ['noted'] }] } },
   'GET /v1/events/stream': {},
   'GET /projections/{type}/{id}': { path: '/projections/berth/n4' },
+  'GET /v1/tables/{name}': { path: '/v1/tables/test.rows' },
+  'POST /v1/tables/{name}/query': { path: '/v1/tables/test.rows/query', body: { where: { id: 'r1' } } },
+  'POST /v1/tables/{name}/get': { path: '/v1/tables/test.rows/get', body: { key: { id: 'r1' } } },
+  'POST /v1/tables/{name}/count': { path: '/v1/tables/test.rows/count', body: {}, shows: '"count":1' },
   'POST /v1/views/{name}': { path: '/v1/views/titles', body: { version: '1' } },
   'POST /v1/documents/get': { body: KEY },
 };
@@ -79,7 +89,7 @@ eachDatabase('tenants over HTTP', (database) => {
           expiresAt: new Date(Date.now() + 1000),
         }),
       },
-      { views: [titles], authorize: () => ({ allowed: true }) },
+      { tables: [rows], views: [titles], authorize: () => ({ allowed: true }) },
     );
     const as = (tenant: string) => sender(url, { 'x-test-tenant': tenant });
     const request = (tenant: string, route: string, { path, body }: (typeof READS)[string]) =>
@@ -90,9 +100,10 @@ eachDatabase('tenants over HTTP', (database) => {
   it("shows a tenant's data on every reading route, to that tenant alone", async () => {
     const { app, request } = await start();
     await seed(app);
+    await app.catchUp();
     const known = Object.entries(READS).filter(([route]) => METHODS.includes(route.split(' ')[0]!));
-    const sees = async (tenant: string, route: string, sample: object) =>
-      (await request(tenant, route, sample)).text.includes(PRIVATE);
+    const sees = async (tenant: string, route: string, sample: (typeof READS)[string]) =>
+      (await request(tenant, route, sample)).text.includes(sample.shows ?? PRIVATE);
     await Promise.all(
       known.map(async ([route, sample]) => {
         const others = Promise.all(
@@ -169,7 +180,7 @@ onSqlite('every route', (database) => {
         expect((await (await as(...caller))(method, target)).status, path).toBe(403);
     }
     const accessOf = (wanted: string) => routes.find(({ path }) => path === wanted)?.access;
-    expect(['/reset', '/metrics'].map(accessOf)).toEqual(['operator', 'operator']);
+    expect(['/reset', '/metrics', '/v1/status'].map(accessOf)).toEqual(Array(3).fill('operator'));
     expect((await (await as('default', 'admin'))('POST', '/reset')).status).toBe(204);
   });
 });

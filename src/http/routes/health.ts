@@ -4,7 +4,23 @@ import { VERSION } from '../../version.js';
 import { type Route, route } from '../route.js';
 import type { Server } from '../server.js';
 
-export function healthRoutes({ engine }: Server): Route[] {
+const Status = z.looseObject({
+  storeId: z.string(),
+  head: z.int(),
+  readModels: z.array(
+    z.looseObject({
+      name: z.string(),
+      kind: z.string(),
+      version: z.int(),
+      state: z.string(),
+      position: z.int(),
+      lag: z.int(),
+      deadLetters: z.int(),
+    }),
+  ),
+});
+
+export function healthRoutes({ app, engine }: Server): Route[] {
   return [
     route({
       method: 'GET',
@@ -18,6 +34,14 @@ export function healthRoutes({ engine }: Server): Route[] {
         });
         return { status: 'ok', version: VERSION };
       },
+    }),
+    route({
+      method: 'GET',
+      path: '/v1/status',
+      summary: "The log's head, and how far each read model has come",
+      access: 'operator',
+      response: { schema: Status },
+      handle: () => app.status(),
     }),
   ];
 }

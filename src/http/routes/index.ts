@@ -6,6 +6,7 @@ import { eventStreamRoutes } from './event-stream.js';
 import { healthRoutes } from './health.js';
 import { metricsRoutes } from './metrics.js';
 import { readEventRoutes } from './read-events.js';
+import { tableRoutes } from './tables.js';
 import { viewRoutes } from './views.js';
 import { writeRoutes } from './write.js';
 
@@ -17,6 +18,7 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   eventStreamRoutes,
   writeRoutes,
   documentRoutes,
+  tableRoutes,
   viewRoutes,
   healthRoutes,
   metricsRoutes,

@@ -16,10 +16,14 @@ export function metricsRoutes(server: Server): Route[] {
   ];
 }
 
-async function collect({ engine, answered, openStreams }: Server): Promise<Metric[]> {
-  const { head } = await engine.log.position();
+async function collect({ app, engine, answered, openStreams }: Server): Promise<Metric[]> {
+  const { head, readModels } = await app.status();
+  const each = (figure: 'lag' | 'deadLetters'): Metric['samples'] =>
+    readModels.map((model) => [model[figure], { name: model.name, state: model.state }]);
   return [
     gauge('diascope_log_head', 'The last sequence of the log.', [[head]]),
+    gauge('diascope_read_model_lag', 'Sequences between a read model and the head.', each('lag')),
+    gauge('diascope_dead_letters', 'Events that a read model has parked.', each('deadLetters')),
     gauge('diascope_queued_writes', 'Writes that wait for their turn in this process.', [[engine.log.writer.queued]]),
     gauge('diascope_http_open_streams', 'Event streams that are open.', [[openStreams]]),
     {

@@ -1,0 +1,90 @@
+import { DiascopeError } from '../errors.js';
+import { HEADERS } from '../http-headers.js';
+import type { FreshnessOptions } from '../runner/freshness.js';
+import type { CountOptions, FoundRow, QueryOptions, RowPage } from '../tables/read/query-types.js';
+import { isPlainObject } from '../text.js';
+import type { Abortable } from './read-page.js';
+import type { Transport } from './transport.js';
+
+const ROWS_PER_PAGE = 1000;
+const REVIVE = { timestamp: (text: string) => new Date(text), bigint: BigInt };
+
+interface Answer<Row> {
+  readonly rows: Row[];
+  readonly row?: Row;
+  readonly count: number;
+  readonly nextCursor?: string;
+  readonly types?: Readonly<Record<string, keyof typeof REVIVE>>;
+}
+
+/** The visible rows of one table, for the credential's tenant. */
+export class RemoteTable<Row, Key, Declared> {
+  readonly #transport: Transport;
+  readonly #path: string;
+
+  constructor(transport: Transport, name: string) {
+    this.#transport = transport;
+    this.#path = `/v1/tables/${encodeURIComponent(name)}`;
+  }
+
+  /** The row with this key, or undefined. */
+  async get(key: Key, options?: FreshnessOptions & Abortable): Promise<Row | undefined> {
+    return (await this.find(key, options)).row;
+  }
+
+  /** Like `get`, and also says whether the row may lack the token's write. */
+  async find(key: Key, options?: FreshnessOptions & Abortable): Promise<FoundRow<Row>> {
+    const { row, stale } = await this.#ask('get', { ...options, key });
+    return { row, stale };
+  }
+
+  /** One page of rows. */
+  async query(options: QueryOptions<Declared> & Abortable = {}): Promise<RowPage<Row>> {
+    const { rows, nextCursor, stale } = await this.#ask('query', options);
+    return { rows, nextCursor, stale };
+  }
+
+  /** Every row that matches, a page at a time. Only the first page waits for a token. */
+  async *rows(options: Omit<QueryOptions<Declared>, 'limit'> & Abortable = {}): AsyncGenerator<Row, void> {
+    let page = await this.query({ ...options, limit: ROWS_PER_PAGE });
+    yield* page.rows;
+    while (page.nextCursor !== undefined) {
+      page = await this.query({ ...options, limit: ROWS_PER_PAGE, token: undefined, cursor: page.nextCursor });
+      yield* page.rows;
+    }
+  }
+
+  async count(options: CountOptions<Declared> & Abortable = {}): Promise<number> {
+    return (await this.#ask('count', options)).count;
+  }
+
+  async #ask(
+    operation: string,
+    { token, signal, ...request }: FreshnessOptions & Abortable & { readonly key?: Key; readonly where?: unknown },
+  ): Promise<Answer<Row> & { readonly stale: boolean }> {
+    refuseUndefined(request.where, 'where');
+    const { body, headers } = await this.#transport.json<Answer<Row>>({
+      path: `${this.#path}/${operation}`,
+      body: request,
+      // A text that no header can carry is no token, and gets the answer that any other forged one does.
+      headers: token === undefined ? {} : { [HEADERS.token]: /^[!-~]{1,4096}$/.test(token) ? token : 'malformed' },
+      signal,
+    });
+    for (const [name, type] of Object.entries(body.types ?? {})) {
+      for (const row of (body.rows ?? [body.row]) as Record<string, unknown>[]) {
+        if (row[name] !== null) row[name] = REVIVE[type](row[name] as string);
+      }
+    }
+    return { ...body, stale: headers.get(HEADERS.stale) === 'true' };
+  }
+}
+
+/** JSON would drop it, and the query would then match more rows than were meant. */
+function refuseUndefined(filters: unknown, place: string): void {
+  if (!isPlainObject(filters)) return;
+  for (const [name, filter] of Object.entries(filters)) {
+    if (filter === undefined)
+      throw new DiascopeError('INVALID_QUERY', `${place}.${name} needs a value, but is undefined`);
+    refuseUndefined(filter, `${place}.${name}`);
+  }
+}

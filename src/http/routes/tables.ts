@@ -1,0 +1,149 @@
+import { z } from 'zod';
+import type { ValueType } from '../../db/dialect.js';
+import { HEADERS } from '../../http-headers.js';
+import type { FreshnessOptions } from '../../runner/freshness.js';
+import type { Field } from '../../tables/fold/layout.js';
+import type { QueryOptions } from '../../tables/read/query-types.js';
+import { jsonText, optional, wholeNumberText } from '../read-input.js';
+import { json } from '../respond.js';
+import { type Call, type Route, route } from '../route.js';
+import type { Server } from '../server.js';
+
+type Row = Record<string, unknown>;
+type TableCall<Body> = Call<'/:name', Body, unknown>;
+
+// The table checks columns and values itself, and its messages list the columns that it has.
+const ByColumn = z.custom<Row>().meta({ type: 'object' });
+const Where = ByColumn.meta({
+  type: 'object',
+  description: 'For each column: a value, null, or { in, ne, gt, gte, lt, lte, isNull }.',
+});
+const OrderBy = z
+  .custom<Row | string>()
+  .meta({ type: ['string', 'object'], description: 'A column, or { column: "asc" | "desc" }.' });
+const FRESHNESS = { waitMs: optional(z.number()) };
+
+const Types = z
+  .record(z.string(), z.enum(['timestamp', 'bigint']))
+  .describe('The columns whose texts stand for these.');
+const pageOf = (row: z.ZodType) => z.object({ rows: z.array(row), nextCursor: z.string().optional(), types: Types });
+const foundOf = (row: z.ZodType) => z.object({ row: row.optional(), types: Types });
+
+const WIRE_VALUES: Record<ValueType, z.ZodType> = {
+  text: z.string(),
+  integer: z.int(),
+  bigint: z.string(),
+  real: z.number(),
+  decimal: z.string(),
+  boolean: z.boolean(),
+  timestamp: z.iso.datetime(),
+  uuid: z.guid(),
+  json: z.unknown(),
+};
+
+export function tableRoutes({ engine: { tables } }: Server): Route[] {
+  const reader = ({ tenant, params }: TableCall<unknown>) => tenant.table(tables.named(params.name));
+
+  /** What the routes share. `answer` gives the schema of the answer around that of a row. */
+  const reading = (answer: (row: z.ZodType) => z.ZodType) =>
+    ({
+      access: 'read',
+      headers: { [HEADERS.token]: 'From a write that this read must see.' },
+      errors: { UNKNOWN_TABLE: 'NotFound', TABLE_NOT_READY: 'Unavailable' },
+      response: { schema: answer(z.record(z.string(), z.unknown())), headers: ['stale'] },
+      instances: tables.models.map(({ name, plan }) => ({
+        params: { name },
+        schema: answer(rowSchema(plan.layout.fields)),
+      })),
+    }) as const;
+
+  async function query(call: TableCall<unknown>, options: object): Promise<Response> {
+    const { stale, ...page } = await reader(call).query({ ...(options as QueryOptions<unknown>), ...tokenOf(call) });
+    return answer({ ...page, types: toWire(page.rows) }, stale);
+  }
+
+  return [
+    route({
+      method: 'GET',
+      path: '/v1/tables/:name',
+      summary: "A page of a table's rows",
+      ...reading(pageOf),
+      query: z.strictObject({
+        where: jsonText(Where).optional(),
+        orderBy: jsonText(OrderBy).optional(),
+        limit: wholeNumberText.optional(),
+        cursor: z.string().optional(),
+        waitMs: wholeNumberText.optional(),
+      }),
+      handle: (call) => query(call, call.query),
+    }),
+    route({
+      method: 'POST',
+      path: '/v1/tables/:name/query',
+      summary: "A page of a table's rows",
+      ...reading(pageOf),
+      body: z.strictObject({
+        where: optional(Where),
+        orderBy: optional(OrderBy),
+        limit: optional(z.int()),
+        cursor: optional(z.string()),
+        ...FRESHNESS,
+      }),
+      handle: (call) => query(call, call.body),
+    }),
+    route({
+      method: 'POST',
+      path: '/v1/tables/:name/get',
+      summary: 'The row with a key, if there is one',
+      ...reading(foundOf),
+      body: z.strictObject({ key: ByColumn, ...FRESHNESS }),
+      async handle(call) {
+        const { key, ...options } = call.body;
+        const { row, stale } = await reader(call).find(key, { ...options, ...tokenOf(call) });
+        return answer({ row, types: toWire(row ? [row] : []) }, stale);
+      },
+    }),
+    route({
+      method: 'POST',
+      path: '/v1/tables/:name/count',
+      summary: "The number of a table's rows",
+      ...reading(() => z.object({ count: z.int() })),
+      body: z.strictObject({ where: optional(Where), ...FRESHNESS }),
+      async handle(call) {
+        const { where, waitMs } = call.body;
+        const { token } = tokenOf(call);
+        const stale = token !== undefined && (await reader(call).query({ token, waitMs, limit: 1 })).stale;
+        return answer({ count: await reader(call).count({ where } as QueryOptions<unknown>) }, stale);
+      },
+    }),
+  ];
+}
+
+function tokenOf({ context }: TableCall<unknown>): Pick<FreshnessOptions, 'token'> {
+  return { token: context.req.header(HEADERS.token) };
+}
+
+function answer(body: object, stale: boolean): Response {
+  return json(body, { [HEADERS.stale]: String(stale) });
+}
+
+/** Turns the values that JSON lacks into text, in place, and says which columns had them. */
+function toWire(rows: readonly Row[]): z.output<typeof Types> {
+  const types: z.output<typeof Types> = {};
+  for (const row of rows) {
+    for (const name in row) {
+      const value = row[name];
+      if (typeof value === 'bigint') [row[name], types[name]] = [String(value), 'bigint'];
+      else if (value instanceof Date) [row[name], types[name]] = [value.toISOString(), 'timestamp'];
+    }
+  }
+  return types;
+}
+
+function rowSchema(fields: ReadonlyMap<string, Field>): z.ZodType {
+  const columns = [...fields].map(([name, { type, readsNull }]) => [
+    name,
+    readsNull ? WIRE_VALUES[type].nullable() : WIRE_VALUES[type],
+  ]);
+  return z.object(Object.fromEntries(columns));
+}
