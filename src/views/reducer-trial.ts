@@ -58,13 +58,15 @@ export class ReducerTrial {
     return verdict;
   }
 
-  offer(event: StoredEvent): void {
+  /** False once no more events of this type are wanted. */
+  offer(event: StoredEvent): boolean {
     const count = this.#wants(event.type);
-    if (!count || this.#state === undefined) return;
+    if (!count || this.#state === undefined) return false;
     count.attempts += this.#state.length > MAX_STATE_LENGTH ? ATTEMPTS_PER_TYPE / SAMPLES_PER_TYPE : 1;
     const next = this.#reduce(event);
-    if (next === this.#state && count.samples >= UNCONDITIONAL_PER_TYPE) return;
-    if (this.#keep(event, next)) count.samples++;
+    const isTelling = next !== this.#state || count.samples < UNCONDITIONAL_PER_TYPE;
+    if (isTelling && this.#keep(event, next)) count.samples++;
+    return true;
   }
 
   #wants(type: string): { samples: number; attempts: number } | undefined {

@@ -4,6 +4,7 @@ import { applyEvent, encodeViewState, type ViewInstance } from './apply-event.js
 import { familyOf, labelOf } from './define-view.js';
 import { type IntegrityFault, ProjectionIntegrityError } from './errors.js';
 import type { EventPage } from './event-source.js';
+import type { Reducer } from './reduce.js';
 import { isInScope } from './scope.js';
 import { decodeState } from './state-codec.js';
 import { SubjectOrder, subjectPositionOf } from './subject-order.js';
@@ -15,6 +16,9 @@ export interface ReplayStart {
   readonly subjectSequences: string;
 }
 
+/** Hears of applied events, until it answers that it wants no more of that type. */
+export type Sampler = (event: StoredEvent) => boolean;
+
 /** One pass of a view's reducers over pages of events. It holds the state and the marks, and no events but early ones. */
 export class Replay {
   cursor: number;
@@ -24,15 +28,15 @@ export class Replay {
   #state: unknown;
   readonly #label: string;
   readonly #order: SubjectOrder;
-  readonly #onApply: ((event: StoredEvent) => void) | undefined;
+  readonly #steps = new Map<string, { readonly reducer: Reducer<unknown, unknown>; sample: Sampler | undefined }>();
 
-  constructor(instance: ViewInstance, start: ReplayStart, onApply?: (event: StoredEvent) => void) {
+  constructor(instance: ViewInstance, start: ReplayStart, sample?: Sampler) {
     this.#data = start.data;
     this.cursor = start.cursor;
     this.#instance = instance;
     this.#label = labelOf(instance.view);
     this.#order = new SubjectOrder(this.#label, start.subjectSequences, (event) => this.#apply(event));
-    this.#onApply = onApply;
+    for (const [type, reducer] of instance.view.reducers) this.#steps.set(type, { reducer, sample });
   }
 
   /** Applies a page. It pauses at each subject that lacks a number, to be told which of its numbers were erased. */
@@ -66,12 +70,12 @@ export class Replay {
 
   #apply(event: StoredEvent): void {
     const { view } = this.#instance;
-    const reducer = view.reducers.get(event.type);
-    if (reducer) {
+    const step = this.#steps.get(event.type);
+    if (step) {
       if (this.eventsApplied === 0) this.#state = decodeState(this.#data);
-      this.#state = applyEvent(this.#instance, reducer, this.#state, event);
+      this.#state = applyEvent(this.#instance, step.reducer, this.#state, event);
       this.eventsApplied++;
-      this.#onApply?.(event);
+      if (step.sample?.(event) === false) step.sample = undefined;
     } else if (view.eventFamilies.includes(familyOf(event.type))) {
       throw this.#fault(
         'unsupported-schema-version',

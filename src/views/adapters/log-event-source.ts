@@ -19,6 +19,7 @@ import { SCOPE_TAGS } from '../scope.js';
 import { erasedPositions } from './erased-positions.js';
 
 const FIRST_PAGE_EVENTS = 64;
+const TAIL_EVENTS = 32;
 const MAX_PAGE_EVENTS = 2048;
 const PAGE_BYTES = 2 ** 20;
 
@@ -30,6 +31,8 @@ interface SelectedPage extends EventPage {
 export class LogEventSource implements ProjectionEventSource {
   readonly #db: Database;
   readonly #log: Log;
+  /** Only a guess at the cheaper way to read. */
+  #lastHead = Number.POSITIVE_INFINITY;
 
   constructor(db: Database, log: Log) {
     this.#db = db;
@@ -41,7 +44,9 @@ export class LogEventSource implements ProjectionEventSource {
     checkTenant(tenant);
     const tags = SCOPE_TAGS.flatMap((name): Tag[] => (scope[name] === undefined ? [] : [['i', name, scope[name]]]));
     const inScope: Selector = { tenant, after, types: null, ...indexTags(tenant, tags) };
-    const first = await this.#select(inScope, FIRST_PAGE_EVENTS);
+    const isNearHead = tags.length === 0 && this.#lastHead - after < TAIL_EVENTS / 2;
+    const first = await (isNearHead ? this.#tail(inScope) : this.#select(inScope, FIRST_PAGE_EVENTS));
+    this.#lastHead = first.head;
     if (after > first.head) throw new ProjectionCursorUnavailableError();
     yield first;
     if (first.through === first.head) return;
@@ -75,6 +80,12 @@ export class LogEventSource implements ProjectionEventSource {
 
   erasedSubjectSequences(tenantId: string, subject: string): Promise<number[]> {
     return erasedPositions(this.#db, tenantId, subject);
+  }
+
+  /** The last few events of the log cost less than a search of the index for each of the tenant's types. */
+  async #tail({ tenant, after }: Selector): Promise<SelectedPage> {
+    const { storeId, head, entries, through } = await this.#log.scanner().page(after, after + TAIL_EVENTS);
+    return { storeId, head, through, events: entries.filter(({ tenantId }) => tenantId === tenant) };
   }
 
   async #select(selector: Selector, limit: number): Promise<SelectedPage> {
