@@ -2,6 +2,7 @@ import { refuseFaults } from '../../errors.js';
 import { show } from '../../text.js';
 import type { Columns, Writes } from './column.js';
 import type { Groups } from './group.js';
+import type { Settled } from './settled.js';
 import { toSqlName } from './sql-names.js';
 import { findTableFaults } from './table-faults.js';
 import type { CheckedGroups, DeclaredName, Flat, TableColumns, TableRow } from './table-types.js';
@@ -70,7 +71,7 @@ export function defineTable<
 >(
   name: string,
   options: TableOptions<Key, All, Anchor, Times>,
-): NoInfer<Table<TableRow<Key, All, Anchor, Times>, Flat<Writes<Key>>, TableColumns<Key, All, Times>>> {
+): Settled<Table<TableRow<Key, All, Anchor, Times>, Flat<Writes<Key>>, TableColumns<Key, All, Times>>> {
   const {
     version = 1,
     indexes = [],

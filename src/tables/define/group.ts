@@ -1,6 +1,7 @@
 import type { Columns } from './column.js';
 import type { CheckedRules } from './rule-checks.js';
 import type { Rule } from './rules.js';
+import type { Settled } from './settled.js';
 
 export type NoColumns = Readonly<Record<never, never>>;
 
@@ -52,7 +53,7 @@ export function group<
   /** Columns that keep the value of the first event in the log that supplies one. */
   readonly insertOnly?: InsertOnly;
   readonly on: Rules & NoInfer<CheckedRules<Rules, Owns, InsertOnly, Version, AggregateKey, never>>;
-}): Group<Owns, Rules, NoInfer<InsertOnly>> {
+}): Group<Owns, Rules, Settled<InsertOnly>> {
   const { version, aggregateKey, owns, insertOnly = {} as InsertOnly, on } = options;
   return { ...options, kind: 'group', version, aggregateKey, owns, insertOnly, on };
 }
@@ -84,7 +85,7 @@ export function lookup<
   readonly onDelete?: 'null' | 'hide';
   readonly owns: Owns;
   readonly on: Rules & NoInfer<CheckedRules<Rules, Owns, NoColumns, Version, never, AggregateKey>>;
-}): Lookup<Owns, NoInfer<By>> {
+}): Lookup<Owns, Settled<By>> {
   const { aggregateKey, onDelete = 'null' } = options;
   return { ...options, kind: 'lookup', aggregateKey, onDelete };
 }

@@ -1,5 +1,6 @@
 import type { EventType } from '../../events/define-event.js';
 import type { StoredEnvelope } from '../../events/envelope.js';
+import type { Settled } from './settled.js';
 
 export type RuleKind = 'fullState' | 'delta' | 'tombstone' | 'clear';
 
@@ -34,7 +35,7 @@ export function fullState<Data, Output extends object, Key = undefined>(
   event: EventType<Data>,
   map: Mapper<Data, Output>,
   options?: RuleOptions<Data, Key>,
-): Rule<'fullState', Data, Output, NoInfer<Key>> {
+): Rule<'fullState', Data, Output, Settled<Key>> {
   return rule('fullState', event, map, options?.key);
 }
 
@@ -48,7 +49,7 @@ export function delta<Data, Output extends object, Key = undefined>(
   event: EventType<Data>,
   map: Mapper<Data, Output>,
   options?: RuleOptions<Data, Key>,
-): Rule<'delta', Data, Output, NoInfer<Key>> {
+): Rule<'delta', Data, Output, Settled<Key>> {
   return rule('delta', event, map, options?.key);
 }
 
@@ -56,7 +57,7 @@ export function delta<Data, Output extends object, Key = undefined>(
 export function tombstone<Data, Key = undefined>(
   event: EventType<Data>,
   { key, reason }: TombstoneOptions<Data, Key> = {},
-): Rule<'tombstone', Data, unknown, NoInfer<Key>> {
+): Rule<'tombstone', Data, unknown, Settled<Key>> {
   return rule('tombstone', event, typeof reason === 'string' ? () => reason : reason, key);
 }
 
@@ -64,7 +65,7 @@ export function tombstone<Data, Key = undefined>(
 export function clear<Data, Key = undefined>(
   event: EventType<Data>,
   options?: RuleOptions<Data, Key>,
-): Rule<'clear', Data, unknown, NoInfer<Key>> {
+): Rule<'clear', Data, unknown, Settled<Key>> {
   return rule('clear', event, undefined, options?.key);
 }
 
