@@ -1,10 +1,11 @@
 import type { Config } from './config.js';
+import { findProjectorFaults } from './documents/define-projector.js';
 import type { DefinitionFault } from './errors.js';
 import { isEventType } from './events/define-event.js';
 import { show } from './text.js';
 
 /** What is wrong with a config as a whole. Each definition in it has checked itself. */
-export function findConfigFaults({ tables = [], events = [], batchSize }: Config): DefinitionFault[] {
+export function findConfigFaults({ tables = [], projectors = [], events = [], batchSize }: Config): DefinitionFault[] {
   const faults: DefinitionFault[] = [];
   if (batchSize !== undefined && !(Number.isSafeInteger(batchSize) && batchSize >= 1)) {
     faults.push({
@@ -30,5 +31,11 @@ export function findConfigFaults({ tables = [], events = [], batchSize }: Config
       });
     }
   }
-  return faults;
+  return [
+    ...faults,
+    ...findProjectorFaults(
+      projectors,
+      tables.map(({ name }) => name),
+    ),
+  ];
 }

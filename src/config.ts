@@ -1,4 +1,5 @@
 import type { DatabaseTarget } from './db/connect.js';
+import type { ProjectorDefinition } from './documents/define-projector.js';
 import type { EventType } from './events/define-event.js';
 import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
@@ -11,6 +12,7 @@ export interface Config extends ViewsConfig {
   /** A SQLite file's path, a `postgres://` URL or the application's own `pg.Pool`. The default is `./diascope.db`. */
   readonly database?: DatabaseTarget | undefined;
   readonly tables?: readonly AnyTable[] | undefined;
+  readonly projectors?: readonly ProjectorDefinition[] | undefined;
   /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
   readonly batchSize?: number | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */

@@ -3,6 +3,7 @@ import { findConfigFaults } from './config-faults.js';
 import { connect } from './db/connect.js';
 import type { Database } from './db/database.js';
 import { DocumentStore } from './documents/document-store.js';
+import { installProjectors } from './documents/projectors.js';
 import { refuseFaults } from './errors.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { Log } from './log/log.js';
@@ -50,10 +51,13 @@ export class Engine {
     this.events = new EventCatalog([
       ...(config.events ?? []),
       ...this.tables.models.flatMap(({ events }) => events),
+      ...(config.projectors ?? []).flatMap(({ events }) => events),
       ...eventsOfViews(config.views ?? []),
     ]);
-    const models = [...this.tables.models];
-    this.runner = new Runner({ db, log, logger: this.logger, models, jobs: [], batchSize: config.batchSize });
+    const projectors = installProjectors(db, log, config.projectors ?? []);
+    const models = [...this.tables.models, ...projectors.models];
+    const jobs = [...projectors.jobs];
+    this.runner = new Runner({ db, log, logger: this.logger, models, jobs, batchSize: config.batchSize });
   }
 
   async close(): Promise<void> {

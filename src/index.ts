@@ -2,6 +2,12 @@ export { type App, open } from './app.js';
 export { type Config, defineConfig } from './config.js';
 export type { MaintainOptions, Maintenance } from './db/database.js';
 export { defineDocument } from './documents/define-document.js';
+export {
+  defineProjector,
+  evolve,
+  type PendingEnvelope,
+  type ProjectorDefinition,
+} from './documents/define-projector.js';
 export type { DocumentType, StoredDocument, TypedDocument } from './documents/document-type.js';
 export type { TenantDocuments } from './documents/tenant-documents.js';
 export type { PendingEvent, Transaction, TransactionOptions } from './documents/transaction.js';

@@ -26,6 +26,8 @@ export interface Dialect {
   parameter(position: number): string;
   /** A condition that `column` is one of `values`, and the one parameter that it takes. */
   oneOf(column: string, placeholder: string, values: readonly unknown[]): { sql: string; parameter: unknown };
+  /** A query for the names of all tables in the store's file or schema. */
+  readonly tableNames: string;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;
   /** Follows an index's column, to put null before every value. */

@@ -24,12 +24,10 @@ export interface StoreTables {
   diascope_document_owners: {
     type: string;
     projector: string;
-    version: number;
-    /** Null until an atomic projector's first build is complete. */
+    /** Null until the type has been built. */
     generation: number | null;
-    /** A JSON array of the event types that must not be written without the projector. Null for an eventual one. */
-    atomic_events: string | null;
   };
+  diascope_document_holds: { generation: number; tenant: string; type: string; id: string; sequence: number };
   diascope_generations: {
     id: number;
     name: string;

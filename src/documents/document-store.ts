@@ -3,13 +3,20 @@ import { UNOWNED } from '../db/document-rows.js';
 import { checkDocumentName } from '../log/document-changes.js';
 import { lockLog } from '../log/lock-log.js';
 import type { Log } from '../log/log.js';
+import { awaitToken, type FreshnessOptions } from '../runner/freshness.js';
 import type { StoredDocument } from './document-type.js';
+import { loadOwners, notBuiltError, ownedError } from './owners.js';
+import type { ProjectorShape } from './projector-shape.js';
 
 export interface DocumentLookup {
   /** From the same snapshot as the document. */
   readonly storeId: string;
   readonly document: StoredDocument | undefined;
+  /** True when a token was given, and the document's eventual projector is not known to have applied its write. */
+  readonly stale: boolean;
 }
+
+type Found = [storeId: string, version: string | null, payload: string, projector: string | null, shape: string | null];
 
 /** Reads and bulk deletes. Every other change is part of a write to the log. Callers have checked the tenant. */
 export class DocumentStore {
@@ -21,31 +28,45 @@ export class DocumentStore {
     this.#db = db;
     this.#log = log;
     const { table, parameter } = db.dialect;
-    this.#lookUp = `select s.store_id, d.version, d.payload, o.projector, o.generation
+    this.#lookUp = `select s.store_id, d.version, d.payload, o.projector,
+        (select shape from ${table('diascope_generations')} where id = o.generation)
       from ${table('diascope_store')} s
       left join ${table('diascope_document_owners')} o on o.type = ${parameter(1)}
       left join ${table('diascope_documents')} d on d.generation = coalesce(o.generation, ${UNOWNED})
         and d.tenant = ${parameter(2)} and d.type = ${parameter(3)} and d.id = ${parameter(4)}`;
   }
 
-  async read(tenant: string, type: string, id: string): Promise<DocumentLookup> {
+  async read(tenant: string, type: string, id: string, freshness?: FreshnessOptions): Promise<DocumentLookup> {
     checkDocumentName('type', type);
     checkDocumentName('id', id);
-    const [row] = await this.#db.rows(this.#lookUp, [type, tenant, type, id]);
-    const [storeId, version, payload] = row as [string, string | null, string];
-    return { storeId, document: version === null ? undefined : { type, id, version, payload } };
+    const [found] = await this.#db.rows(this.#lookUp, [type, tenant, type, id]);
+    const [storeId, version, payload, name, shape] = found as Found;
+    if (name !== null) {
+      if (shape === null) throw notBuiltError(name);
+      if (freshness?.token !== undefined && (JSON.parse(shape) as ProjectorShape).mode === 'eventual') {
+        const fresh = await awaitToken(
+          { db: this.#db, log: this.#log },
+          { name, partitioned: true },
+          tenant,
+          freshness,
+        );
+        return { ...(await this.read(tenant, type, id)), stale: !fresh };
+      }
+    }
+    return { storeId, document: version === null ? undefined : { type, id, version, payload }, stale: false };
   }
 
   async deleteAll(tenant: string, type: string | undefined, signal?: AbortSignal): Promise<number> {
     if (type !== undefined) checkDocumentName('type', type);
-    const ofTenant = this.#db.sql
-      .deleteFrom('diascope_documents')
-      .where('generation', '=', UNOWNED)
-      .where('tenant', '=', tenant);
+    const unowned = this.#db.sql.deleteFrom('diascope_documents').where('generation', '=', UNOWNED);
+    const ofTenant = unowned.where('tenant', '=', tenant);
     const remove = (): Promise<number> =>
       this.#db.transaction(async (tx) => {
         await lockLog(tx);
-        return tx.run(type === undefined ? ofTenant : ofTenant.where('type', '=', type));
+        if (type === undefined) return tx.run(ofTenant);
+        const owner = (await loadOwners(tx)).byType.get(type);
+        if (owner) throw ownedError(type, owner);
+        return tx.run(ofTenant.where('type', '=', type));
       });
     return this.#log.writer.alone(remove, signal);
   }

@@ -1,3 +1,4 @@
+import type { FreshnessOptions } from '../runner/freshness.js';
 import type { DocumentLookup, DocumentStore } from './document-store.js';
 import { type DocumentTypeOrName, type TypedDocument, toDocumentType, withData } from './document-type.js';
 
@@ -22,13 +23,17 @@ export class TenantDocuments {
    * @example
    * const berth = await acme.documents.get(Berth, 'n4');
    */
-  async get<Data = string>(type: DocumentTypeOrName<Data>, id: string): Promise<TypedDocument<Data> | undefined> {
-    return withData(toDocumentType(type), (await this.read(type, id)).document);
+  async get<Data = string>(
+    type: DocumentTypeOrName<Data>,
+    id: string,
+    options?: FreshnessOptions,
+  ): Promise<TypedDocument<Data> | undefined> {
+    return withData(toDocumentType(type), (await this.read(type, id, options)).document);
   }
 
-  /** The document as it is stored, with the ID of the store that it was looked for in. */
-  read(type: DocumentTypeOrName<unknown>, id: string): Promise<DocumentLookup> {
-    return this.#store.read(this.#tenant, toDocumentType(type).type, id);
+  /** The document as it is stored, with the store's ID, and whether it may lack the write of `token`. */
+  read(type: DocumentTypeOrName<unknown>, id: string, options?: FreshnessOptions): Promise<DocumentLookup> {
+    return this.#store.read(this.#tenant, toDocumentType(type).type, id, options);
   }
 
   /** Deletes the documents of one type, whatever their versions, and gives their number. */

@@ -130,6 +130,11 @@ export class PendingWrite {
     if (this.isRepeat) this.conditions = [];
   }
 
+  /** An event's place among those given. */
+  indexOf(event: EventRecord): number {
+    return this.#records.indexOf(event);
+  }
+
   /** Whether it has events, and the log already has them all. */
   get isRepeat(): boolean {
     return this.#records.length > 0 && this.fresh.length === 0;

@@ -5,6 +5,9 @@ import { DiascopeError } from '../errors.js';
 /** At `position`, every event of the partition's tenants up to it is applied or parked. Each change raises `revision`. */
 export type Checkpoint = StoreTables['diascope_checkpoints'];
 
+/** The position of a generation that the log's own commits keep up to date, so that the runner has nothing to apply. */
+export const AHEAD_OF_LOG = 2 ** 52;
+
 /** Somebody else moved or fenced a checkpoint, and nothing was written. */
 export class CheckpointMovedError extends DiascopeError {
   constructor() {

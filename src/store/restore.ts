@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database, Snapshot, Transaction } from '../db/database.js';
 import type { LogPosition } from '../db/log-store.js';
 import type { Row, RowShape } from '../db/row-shape.js';
+import { takeFromWriters } from '../documents/atomic-build.js';
 import { DiascopeError } from '../errors.js';
 import { lockLog } from '../log/lock-log.js';
 import { indexTags } from '../log/tag-index.js';
@@ -38,6 +39,7 @@ export function restore(db: Database, file: string, options: CopyOptions = {}): 
         await lockLog(tx);
         await checkEmpty(tx);
         const { storeId } = await reset(tx);
+        await takeFromWriters(tx);
         await restoreLog(source, tx, head, options);
         for (const { shape, afterRestore } of await keptTables(source)) {
           for await (const page of rowPages(source, shape)) await tx.insertRows(shape, page);

@@ -32,6 +32,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_tags', role: 'derived' },
   { name: 'diascope_documents', role: 'kept', where: `generation = ${UNOWNED}` },
   { name: 'diascope_document_owners', role: 'setup' },
+  { name: 'diascope_document_holds', role: 'derived' },
   { name: 'diascope_generations', role: 'setup' },
   { name: 'diascope_checkpoints', role: 'setup' },
   { name: 'diascope_dead_letters', role: 'derived' },
@@ -39,3 +40,6 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_snapshot_epochs', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },
 ];
+
+/** The tables that a generation of a read model has for itself. All are derived. */
+export const GENERATION_TABLE = /^diascope_g\d+(_|$)/;

@@ -16,9 +16,16 @@ export function documentTables({ table, codecs, keyedTable }: Dialect): string[]
     `create table ${table('diascope_document_owners')} (
       type ${text} primary key,
       projector ${text} not null,
-      version ${integer} not null,
-      generation ${integer},
-      atomic_events ${text}
+      generation ${integer}
     )${keyedTable}`,
+    `create table ${table('diascope_document_holds')} (
+      generation ${integer} not null,
+      tenant ${text} not null,
+      type ${text} not null,
+      id ${text} not null,
+      sequence ${integer} not null,
+      primary key (generation, tenant, type, id, sequence)
+    )${keyedTable}`,
+    `create index diascope_document_holds_by_event on ${table('diascope_document_holds')} (generation, sequence)`,
   ];
 }

@@ -28,6 +28,7 @@ export const dialect: Dialect = {
   table: (name) => `${SCHEMA}.${quote(name)}`,
   parameter: (position) => `$${position}`,
   oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
+  tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
   keyedTable: '',
   nullsFirst: ' nulls first',
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.

@@ -34,6 +34,7 @@ export const dialect: Dialect = {
     sql: `${column} in (select value from json_each(${placeholder}))`,
     parameter: `[${values.map((value) => (typeof value === 'bigint' ? value : JSON.stringify(value)))}]`,
   }),
+  tableNames: "select name from sqlite_schema where type = 'table'",
   keyedTable: ' without rowid',
   nullsFirst: '',
   beforeTables: [],

@@ -1,0 +1,112 @@
+import { type DefinitionFault, refuseFaults } from '../errors.js';
+import { type EventType, isEventType } from '../events/define-event.js';
+import type { StoredEnvelope } from '../events/envelope.js';
+import { LIMITS } from '../log/limits.js';
+import { nameFault } from '../log/names.js';
+import { show } from '../text.js';
+import { type DocumentType, type DocumentTypeOrName, toDocumentType } from './document-type.js';
+
+/** An event's envelope before it is written. `occurredAt` is left out with the others, since it defaults to `time`. */
+export type PendingEnvelope = Omit<StoredEnvelope, 'sequence' | 'time' | 'occurredAt'>;
+
+export interface Evolution<Data, Document, Envelope> {
+  /** The ids of the documents that the event changes. An empty array changes none. */
+  readonly id: (event: Data, envelope: Envelope) => string | readonly string[];
+  /** The document's next data. `null` deletes it, and `undefined` leaves it as it is. */
+  readonly apply: (document: Document | undefined, event: Data, envelope: Envelope) => Document | null | undefined;
+}
+
+export interface DocumentHandler<Envelope> extends Evolution<unknown, unknown, Envelope> {
+  readonly event: EventType;
+  readonly document: DocumentType;
+}
+
+export type ProjectorOptions = {
+  /** Raise it when the projector changes, and its documents are rebuilt. 1 by default. */
+  readonly version?: number;
+} & (
+  | { readonly mode: 'atomic'; readonly on: readonly DocumentHandler<PendingEnvelope>[] }
+  | { readonly mode?: 'eventual'; readonly on: readonly DocumentHandler<StoredEnvelope>[] }
+);
+
+export interface ProjectorDefinition {
+  readonly name: string;
+  readonly version: number;
+  readonly mode: 'atomic' | 'eventual';
+  readonly handlers: readonly DocumentHandler<StoredEnvelope>[];
+  readonly events: readonly EventType[];
+  /** The types of document that it alone may change. */
+  readonly owns: readonly string[];
+}
+
+/**
+ * Says how an event changes documents of one type. Both functions must be pure: they may run more than once.
+ *
+ * @example
+ * evolve(VesselDocked, Berth, { id: (e) => e.berth, apply: (berth) => ({ visits: (berth?.visits ?? 0) + 1 }) });
+ */
+export function evolve<Data, Document = string, Envelope = PendingEnvelope>(
+  event: EventType<Data>,
+  document: DocumentTypeOrName<Document>,
+  evolution: NoInfer<Evolution<Data, Document, Envelope>>,
+): DocumentHandler<Envelope> {
+  return { ...evolution, event, document: toDocumentType(document) } as DocumentHandler<Envelope>;
+}
+
+/**
+ * Defines what keeps some types of document up to date: after each write (`eventual`, the default), or as part of it
+ * (`atomic`).
+ *
+ * @example
+ * const berths = defineProjector('harbour.berths', { mode: 'atomic', on: [evolve(VesselDocked, Berth, { id, apply })] });
+ * const app = await open({ projectors: [berths] });
+ */
+export function defineProjector(name: string, options: ProjectorOptions): ProjectorDefinition {
+  const { version = 1, mode = 'eventual', on: handlers } = options ?? {};
+  refuseFaults(`Projector ${show(name)}`, [...findFaults(name, version, mode, handlers)]);
+  const events = [...new Set(handlers.map(({ event }) => event))];
+  const owns = [...new Set(handlers.map(({ document }) => document.type))].sort();
+  return { name, version, mode, handlers, events, owns };
+}
+
+/** What is wrong with a config's projectors together. `taken` has the names of its other read models. */
+export function* findProjectorFaults(
+  projectors: readonly ProjectorDefinition[],
+  taken: readonly string[],
+): Generator<DefinitionFault> {
+  if (!Array.isArray(projectors) || !projectors.every((projector) => Array.isArray(projector?.owns))) {
+    return yield { code: 'INVALID_OPTION', message: '`projectors` must be an array of what defineProjector() gives.' };
+  }
+  const names = new Set(taken);
+  const owners = new Map<string, string>();
+  for (const { name, owns } of projectors) {
+    if (names.has(name)) yield { code: 'DUPLICATE_NAME', message: `Two read models are named ${name}.` };
+    names.add(name);
+    for (const type of owns) {
+      const message = `${owners.get(type)} and ${name} both change ${show(type)} documents. Leave them to one.`;
+      if (owners.has(type)) yield { code: 'DOCUMENT_TYPE_CLAIMED', message };
+      else owners.set(type, name);
+    }
+  }
+}
+
+function* findFaults(name: unknown, version: number, mode: string, handlers: unknown): Generator<DefinitionFault> {
+  const badName = nameFault(name, LIMITS.tenantBytes);
+  if (badName) yield { code: 'INVALID_NAME', message: `Its name ${badName}.` };
+  if (!Number.isSafeInteger(version) || version < 1) {
+    yield { code: 'INVALID_VERSION', message: `Its version must be a whole number from 1, but is ${show(version)}.` };
+  }
+  if (mode !== 'atomic' && mode !== 'eventual') {
+    yield { code: 'INVALID_MODE', message: `Its mode must be "atomic" or "eventual", but is ${show(mode)}.` };
+  }
+  if (!Array.isArray(handlers) || handlers.length === 0) {
+    return yield { code: 'INVALID_HANDLER', message: '`on` must list at least one evolve(…).' };
+  }
+  for (const [index, handler] of handlers.entries()) {
+    const { event, document, id, apply } = handler ?? {};
+    const badType = nameFault(document?.type, LIMITS.documentNameBytes);
+    if (!isEventType(event) || typeof id !== 'function' || typeof apply !== 'function') {
+      yield { code: 'INVALID_HANDLER', message: `on[${index}] must be evolve(event, document, { id, apply }).` };
+    } else if (badType) yield { code: 'INVALID_NAME', message: `The document type of on[${index}] ${badType}.` };
+  }
+}

@@ -1,0 +1,108 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, vi } from 'vitest';
+import { defineProjector, evolve } from '../../src/index.js';
+import { accountOf, accounts, Paid, paid } from '../documents/accounts.js';
+import { openApp } from '../documents/open-app.js';
+import { event, outcomes, range, sequencesOf } from '../log/open-log.js';
+import { eachDatabase, onSqlite } from '../support/databases.js';
+import { scratchDirectory } from '../support/scratch-directory.js';
+import { userProject } from '../support/user-project.js';
+
+// Sixteen writers, each of whose writes has an event, a document of its own and one of an atomic projector.
+const LOAD = `
+  import { defineEvent, defineProjector, evolve, open } from 'diascope';
+  import { z } from 'zod';
+  const Ticked = defineEvent('ticked', z.null());
+  const on = [evolve(Ticked, 'total', { id: () => 'all', apply: (total = '0') => String(Number(total) + 1) })];
+  const app = await open({ database: process.argv[2], projectors: [defineProjector('total', { mode: 'atomic', on })] });
+  for (let writer = 0; writer < 16; writer++) (async () => {
+    for (;;) {
+      const id = crypto.randomUUID();
+      const documents = { create: [{ type: 'receipt', id, payload: '' }] };
+      const { events } = await app.tenant('acme').append([Ticked(null, { id })], { documents });
+      console.log(events[0].sequence, id);
+    }
+  })();`;
+
+eachDatabase('care of the store', (database) => {
+  it('keeps every acknowledged write, whole, through SIGKILL under load', async () => {
+    const [target, project] = [await database.create(), userProject()];
+    project.write('load.js', LOAD);
+    const acknowledged: string[] = [];
+    for (const _ of range(1, 2)) {
+      const running = range(1, 2).map(() => project.node(['load.js', target]));
+      for (const process of running) {
+        await vi.waitUntil(() => process.stdout.length > 5000 || process.stderr, { timeout: 60_000 });
+        process.child.kill('SIGKILL');
+        const { stdout, stderr } = await process.exited;
+        expect(stderr).toBe('');
+        acknowledged.push(...stdout.split('\n').slice(0, -1));
+      }
+    }
+    const acme = (await openApp(target)).tenant('acme');
+    // On PostgreSQL a dead process's last commit may still be under way, and this waits for it.
+    await acme.append([]);
+    const { events } = await acme.read({ limit: 100_000 });
+    const stored = new Set(events.map(({ sequence, id }) => `${sequence} ${id}`));
+    expect(acknowledged.filter((line) => !stored.has(line))).toEqual([]);
+    expect(sequencesOf({ events })).toEqual(range(1, events.length));
+    expect((await acme.documents.get('total', 'all'))?.data).toBe(`${events.length}`);
+    expect(await acme.documents.deleteType('receipt')).toBe(events.length);
+  }, 120_000);
+
+  it('resets in its turn, and runs later writes against the new store', async () => {
+    const app = await openApp(await database.create(), { projectors: [accounts('atomic')] });
+    const acme = app.tenant('acme');
+    const write = () =>
+      acme.append([paid('x', 1, 'same')], { documents: { create: [{ type: 'note', id: 'n', payload: '' }] } });
+    const { condition } = await acme.read();
+    const [before, { storeId }, after] = await Promise.all([write(), app.reset(), write()]);
+    expect(after).toMatchObject({ storeId, events: [{ sequence: 1, duplicate: false }] });
+    expect(storeId).not.toBe(before.storeId);
+    expect(await accountOf(acme, 'x')).toMatchObject({ count: 1 });
+    expect(await outcomes([acme.append([event('')], { conditions: [{ ...condition, afterSequence: 9 }] })])).toEqual([
+      'CONDITION_FAILED',
+    ]);
+  });
+
+  it('gives back the space of deleted documents', async () => {
+    const app = await openApp(await database.create());
+    const create = range(1, 3000).map((n) => ({ type: 'note', id: `${n}`, payload: 'x'.repeat(1500) }));
+    await app.tenant('acme').append([event('kept')], { documents: { create } });
+    await app.tenant('acme').documents.deleteAll();
+    const { bytesBefore, bytesAfter } = await app.maintain({ full: true });
+    expect(bytesAfter).toBeLessThan(bytesBefore - 4_000_000);
+    expect(sequencesOf(await app.tenant('acme').append([event('')]))).toEqual([2]);
+  });
+
+  it('backs up, restores and maintains from the command line', async () => {
+    const [source, target, project] = [join(scratchDirectory(), 'app.db'), await database.create(), userProject()];
+    await (await openApp(source)).tenant('acme').append([event('one'), event('two')]);
+    expect(await project.json(['backup', 'my backup', '--db', source])).toMatchObject([{ head: 2, events: 2 }]);
+    expect(await project.json(['restore', 'my backup', '--db', target])).toMatchObject([{ head: 2 }]);
+    expect(await project.cli(['restore', 'my backup', '--db', target])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Restore into a new database'),
+    });
+    expect((await project.cli(['maintain', '--db', target])).stdout).toMatch(/^The store took [\d.]+ MB/);
+    expect(sequencesOf(await (await openApp(target)).tenant('acme').read())).toEqual([1, 2]);
+  }, 60_000);
+});
+
+onSqlite('the write-ahead log', (database) => {
+  it('stays a small part of what a long build writes', async () => {
+    const target = await database.create();
+    const on = [evolve(Paid, 'page', { id: (e) => e.account, apply: () => 'x'.repeat(3000) })];
+    const app = await openApp(target, { projectors: [defineProjector('pages', { on })] });
+    await app.tenant('acme').append(range(1, 40_000).map((n) => paid(`${n}`)));
+    let largest = 0;
+    await app.catchUp({
+      onProgress() {
+        largest = Math.max(largest, statSync(`${target}-wal`).size);
+      },
+    });
+    expect(largest).toBeGreaterThan(0);
+    expect(largest).toBeLessThan(statSync(target).size / 2);
+  }, 60_000);
+});
