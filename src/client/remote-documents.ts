@@ -1,6 +1,8 @@
 import type { DocumentLookup } from '../documents/document-store.js';
 import { type DocumentTypeOrName, type TypedDocument, toDocumentType, withData } from '../documents/document-type.js';
+import type { FreshnessOptions } from '../runner/freshness.js';
 import type { Abortable } from './read-page.js';
+import { tokenHeaders } from './token-headers.js';
 import type { Transport } from './transport.js';
 
 /** The documents of the credential's tenant. They are written by `append`, by a transaction or by a projector. */
@@ -15,16 +17,25 @@ export class RemoteDocuments {
   async get<Data = string>(
     type: DocumentTypeOrName<Data>,
     id: string,
-    options?: Abortable,
+    options?: FreshnessOptions & Abortable,
   ): Promise<TypedDocument<Data> | undefined> {
     return withData(toDocumentType(type), (await this.read(type, id, options)).document);
   }
 
-  /** The document as it is stored, with the ID of the store that it was looked for in. */
-  async read(type: DocumentTypeOrName<unknown>, id: string, { signal }: Abortable = {}): Promise<DocumentLookup> {
+  /** The document as it is stored, with the store's ID, and whether it may lack the write of `token`. */
+  async read(
+    type: DocumentTypeOrName<unknown>,
+    id: string,
+    { token, waitMs, signal }: FreshnessOptions & Abortable = {},
+  ): Promise<DocumentLookup> {
     const key = { type: toDocumentType(type).type, id };
-    const { body } = await this.#transport.json<DocumentLookup>({ path: '/v1/documents/get', body: key, signal });
-    return { storeId: body.storeId, document: body.document };
+    const { body } = await this.#transport.json<DocumentLookup>({
+      path: '/v1/documents/get',
+      body: { ...key, waitMs },
+      headers: tokenHeaders(token),
+      signal,
+    });
+    return { storeId: body.storeId, document: body.document, stale: body.stale };
   }
 
   /** Deletes the documents of one type, whatever their versions, and gives their number. */

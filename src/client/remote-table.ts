@@ -4,6 +4,7 @@ import type { FreshnessOptions } from '../runner/freshness.js';
 import type { CountOptions, FoundRow, QueryOptions, RowPage } from '../tables/read/query-types.js';
 import { isPlainObject } from '../text.js';
 import type { Abortable } from './read-page.js';
+import { tokenHeaders } from './token-headers.js';
 import type { Transport } from './transport.js';
 
 const ROWS_PER_PAGE = 1000;
@@ -66,8 +67,7 @@ export class RemoteTable<Row, Key, Declared> {
     const { body, headers } = await this.#transport.json<Answer<Row>>({
       path: `${this.#path}/${operation}`,
       body: request,
-      // A text that no header can carry is no token, and gets the answer that any other forged one does.
-      headers: token === undefined ? {} : { [HEADERS.token]: /^[!-~]{1,4096}$/.test(token) ? token : 'malformed' },
+      headers: tokenHeaders(token),
       signal,
     });
     for (const [name, type] of Object.entries(body.types ?? {})) {

@@ -7,6 +7,7 @@ import type { Log } from '../log/log.js';
 import type { Logger } from '../logger.js';
 import { show } from '../text.js';
 import { Backoff } from './backoff.js';
+import { AHEAD_OF_LOG } from './checkpoints.js';
 import type { Follower } from './follower.js';
 import { Followers } from './followers.js';
 import { type Job, JobRunner } from './job.js';
@@ -77,7 +78,11 @@ export class Runner {
     const behind = (): Follower[] => this.followers.active(names).filter(({ position }) => position < head);
     const report = (): void =>
       onProgress?.({ position: Math.min(head, ...behind().map(({ position }) => position)), head });
-    const off = this.#context.db.signals.on('progress', () => setImmediate(report));
+    let reporting: NodeJS.Immediate | undefined;
+    const off = this.#context.db.signals.on('progress', () => {
+      clearImmediate(reporting);
+      reporting = setImmediate(report);
+    });
     try {
       for (let followers = behind(); followers.length > 0; followers = behind()) {
         this.#checkOpen();
@@ -91,7 +96,9 @@ export class Runner {
       }
     } finally {
       off();
+      clearImmediate(reporting);
     }
+    if (reporting) report();
     await Promise.all(this.#jobs('delivery', names).map((job) => job.drain()));
     this.#checkOpen();
   }
@@ -140,7 +147,9 @@ export class Runner {
         );
         surveyAt = performance.now() + SURVEY_MS;
       }
-      const due = this.followers.active(names).filter(({ due, pass, outrun }) => due && !pass && !outrun);
+      const due = this.followers
+        .active(names)
+        .filter(({ due, pass, outrun, position }) => due && !pass && !outrun && position < AHEAD_OF_LOG);
       const waits = due.map(({ backoff }) => backoff.waitMs);
       this.#launch(due.filter((_, index) => (waits[index] as number) <= 0).map((follower) => new Share(follower)));
       const nextSurveyMs = Math.max(surveyAt - performance.now(), surveys.waitMs);

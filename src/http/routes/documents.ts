@@ -56,14 +56,17 @@ export function documentRoutes(server: Server): Route[] {
       path: '/v1/documents/get',
       summary: 'A document, if it exists',
       access: 'read',
-      body: Key,
+      headers: { [HEADERS.token]: 'From a write that this read must see.' },
+      body: Key.extend({ waitMs: z.number().optional() }),
       response: {
         schema: z.object({
           storeId: z.string(),
           document: Key.extend({ version: z.string(), payload: z.string() }).optional(),
+          stale: z.boolean(),
         }),
       },
-      handle: ({ tenant, body }) => tenant.documents.read(body.type, body.id),
+      handle: ({ tenant, body: { type, id, waitMs }, context }) =>
+        tenant.documents.read(type, id, { token: context.req.header(HEADERS.token), waitMs }),
     }),
     route({
       method: 'POST',
