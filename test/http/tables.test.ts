@@ -92,12 +92,12 @@ eachDatabase('tables over HTTP', (database) => {
         ),
       ];
     };
-    expect(await read(0, {})).toEqual(['200 false 0']);
+    expect(await read(0, {})).toEqual(['200 undefined 0']);
     expect(await read(10, token)).toEqual(['200 true 0']);
     expect(await read(60_000, { 'x-diascope-token': 'forged' })).toEqual(['200 true 0']);
     const waiting = read(60_000, token);
     await app.start();
-    expect(await waiting).toEqual(['200 false 1']);
+    expect(await waiting).toEqual(['200 undefined 1']);
   });
 });
 

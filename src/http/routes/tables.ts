@@ -124,7 +124,7 @@ function tokenOf({ context }: TableCall<unknown>): Pick<FreshnessOptions, 'token
 }
 
 function answer(body: object, stale: boolean): Response {
-  return json(body, { [HEADERS.stale]: String(stale) });
+  return json(body, stale ? { [HEADERS.stale]: 'true' } : undefined);
 }
 
 /** Turns the values that JSON lacks into text, in place, and says which columns had them. */
