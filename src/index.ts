@@ -28,7 +28,7 @@ export type { RestoreResult } from './store/restore.js';
 export { type Column, column, type Json } from './tables/define/column.js';
 export { defineTable, type RowOf, type Table } from './tables/define/define-table.js';
 export { type Group, group, type Lookup, lookup } from './tables/define/group.js';
-export { clear, delta, fullState, type Rule, tombstone } from './tables/define/rules.js';
+export { clear, delta, each, fullState, type Rule, tombstone } from './tables/define/rules.js';
 export type { FoundRow, OrderBy, QueryOptions, RowPage, Where } from './tables/read/query-types.js';
 export type { TableReader } from './tables/read/table-reader.js';
 export type { Tenant } from './tenant.js';

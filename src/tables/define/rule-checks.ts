@@ -40,6 +40,9 @@ type CheckedState<Output, Owns extends Columns, InsertOnly extends Columns> = On
     'the mapper must return'
   >;
 
+type CheckedItem<Item, Owns extends Columns, Kinds> = Requires<Item, Writes<Owns>, 'each item must have'> &
+  Unless<Exclude<Kinds, 'each' | 'tombstone'>, 'each cannot share a group with'>;
+
 /** Every event must have the field `Always`, and `UnlessMapped` too if its rule does not map a key. */
 export type CheckedRules<
   Rules extends readonly Rule[],
@@ -52,7 +55,8 @@ export type CheckedRules<
   readonly [Index in keyof Rules]: Rules[Index] extends Rule<infer Kind, infer Data, infer Output, infer Key>
     ? HasField<Data, Always | ([Key] extends [undefined] ? UnlessMapped : never)> &
         (Kind extends 'delta' ? CheckedDelta<Output, Owns, Rules[number]['kind']> : Versioned<Data, Version>) &
-        (Kind extends 'fullState' ? CheckedState<Output, Owns, InsertOnly> : unknown)
+        (Kind extends 'fullState' ? CheckedState<Output, Owns, InsertOnly> : unknown) &
+        (Kind extends 'each' ? CheckedItem<Output, Owns, Rules[number]['kind']> : unknown)
     : never;
 };
 
@@ -66,3 +70,14 @@ export type CheckedKeys<Each, Key extends Columns> = Requires<
   Writes<Key>,
   'each event, or its key mapper, must give'
 >;
+
+type ItemOf<Each> = Each extends Rule<'each', infer _Data, infer Item, infer _Key> ? Item : never;
+
+/** In a group with `each`, the events give the key's first column, and the items the others. */
+export type CheckedSetKeys<Each, Key extends Columns, Owns, Item = ItemOf<Each>> = CheckedKeys<
+  Each,
+  Omit<Key, keyof Item>
+> &
+  OnlyOwned<Item, keyof Key | keyof Owns> &
+  Requires<Item, Pick<Writes<Key>, keyof Key & keyof Item>, 'each item must have'> &
+  (keyof Key extends keyof Item ? Fault<'the first key column comes from the event, not from the items'> : unknown);

@@ -4,7 +4,7 @@ import { isPlainObject, show } from '../../text.js';
 import type { Columns } from './column.js';
 import type { FaultList } from './fault-list.js';
 import type { Group, Lookup } from './group.js';
-import type { Rule } from './rules.js';
+import { hasEach, type Rule } from './rules.js';
 
 export const EXACT_TYPES: readonly string[] = ['integer', 'bigint', 'decimal'];
 
@@ -13,7 +13,8 @@ export function checkRules(list: FaultList, name: string, group: Group | Lookup,
   if (given.length === 0) list.add('INVALID_RULE', `Group ${name} needs at least one rule in \`on\`.`);
   const rules = given.filter((rule, index): rule is Rule => {
     if (isRule(rule)) return true;
-    const makers = 'fullState(Event, mapper), delta(Event, mapper), tombstone(Event) or clear(Event)';
+    const makers =
+      'fullState(Event, mapper), each(Event, mapper), delta(Event, mapper), tombstone(Event) or clear(Event)';
     list.add('INVALID_RULE', `on[${index}] of group ${name} must be ${makers}.`);
     return false;
   });
@@ -29,7 +30,10 @@ export function checkRules(list: FaultList, name: string, group: Group | Lookup,
     }
   }
 
-  const keyFields = group.kind === 'lookup' ? [group.aggregateKey ?? group.by] : Object.keys(key);
+  if (hasEach(group)) checkSet(list, name, group, rules, key);
+
+  const ownKey = Object.keys(key).slice(0, hasEach(group) ? 1 : undefined);
+  const keyFields = group.kind === 'lookup' ? [group.aggregateKey ?? group.by] : ownKey;
   for (const rule of rules) {
     const fields = fieldsOf(rule.event);
     const need = (field: string, purpose: string): void => {
@@ -72,11 +76,23 @@ function checkDeltas(list: FaultList, name: string, group: Group | Lookup, rules
   }
 }
 
+function checkSet(list: FaultList, name: string, group: Group | Lookup, rules: readonly Rule[], key: Columns): void {
+  const refuse = (problem: string): void => list.add('INVALID_EACH', `Group ${name} has each(), so ${problem}.`);
+  if (Object.keys(key).length < 2)
+    refuse("the key needs the parent's column, and then those that tell its items apart");
+  if (rules.some(({ kind }) => kind !== 'each' && kind !== 'tombstone'))
+    refuse('it can hold only each() and tombstone()');
+  if (group.kind === 'lookup') refuse('it cannot be a lookup');
+  else if (group.aggregateKey !== undefined || Object.keys(group.insertOnly ?? {}).length > 0) {
+    refuse("it takes no aggregateKey or insertOnly: the key's first column names the aggregate");
+  }
+}
+
 function isRule(value: unknown): value is Rule {
   if (!isPlainObject(value) || !isEventType(value.event)) return false;
   const isOptional = (mapper: unknown): boolean => mapper === undefined || typeof mapper === 'function';
   if (!isOptional(value.key) || !isOptional(value.map)) return false;
-  return value.kind === 'fullState' || value.kind === 'delta'
+  return value.kind === 'fullState' || value.kind === 'each' || value.kind === 'delta'
     ? !!value.map
     : value.kind === 'tombstone' || value.kind === 'clear';
 }

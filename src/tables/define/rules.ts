@@ -2,7 +2,7 @@ import type { EventType } from '../../events/define-event.js';
 import type { StoredEnvelope } from '../../events/envelope.js';
 import type { Settled } from './settled.js';
 
-export type RuleKind = 'fullState' | 'delta' | 'tombstone' | 'clear';
+export type RuleKind = 'fullState' | 'each' | 'delta' | 'tombstone' | 'clear';
 
 /** A pure function of one event. It runs again at every rebuild. */
 export type Mapper<Data, Output> = (data: Data, envelope: StoredEnvelope) => Output;
@@ -37,6 +37,26 @@ export function fullState<Data, Output extends object, Key = undefined>(
   options?: RuleOptions<Data, Key>,
 ): Rule<'fullState', Data, Output, Settled<Key>> {
   return rule('fullState', event, map, options?.key);
+}
+
+/**
+ * The event carries a parent's whole set of items, and each item is a row. The first key column names the parent and
+ * comes from the event. An item has the other key columns, and every column that the group owns.
+ *
+ * @example
+ * each(OrderSaved, (e) => e.lines.map((line) => ({ lineId: line.id, sku: line.sku, quantity: line.quantity })))
+ */
+export function each<Data, Item extends object, Key = undefined>(
+  event: EventType<Data>,
+  map: Mapper<Data, readonly Item[]>,
+  options?: RuleOptions<Data, Key>,
+): Rule<'each', Data, Item, NoInfer<Key>> {
+  return rule('each', event, map, options?.key);
+}
+
+/** Whether the rules give sets of rows. They may be anything, since the definition checks ask too. */
+export function hasEach({ on }: { readonly on: readonly Rule[] }): boolean {
+  return Array.isArray(on) && on.some((given) => given?.kind === 'each');
 }
 
 /**

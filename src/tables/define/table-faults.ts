@@ -5,6 +5,7 @@ import type { Table } from './define-table.js';
 import { FaultList, isIdentifier } from './fault-list.js';
 import type { Group, Lookup } from './group.js';
 import { checkRules } from './rule-faults.js';
+import { hasEach } from './rules.js';
 import { toSqlName } from './sql-names.js';
 
 const MAX_GROUP_NAME = 32;
@@ -45,7 +46,7 @@ export function findTableFaults(table: Table & { readonly anchor?: unknown }): D
 
 export function hidesRows(each: Group | Lookup): boolean {
   const canHide = each.kind === 'group' || each.onDelete === 'hide';
-  return canHide && Array.isArray(each.on) && each.on.some((rule) => rule?.kind === 'tombstone');
+  return hasEach(each) || (canHide && Array.isArray(each.on) && each.on.some((rule) => rule?.kind === 'tombstone'));
 }
 
 function wellFormedGroups(list: FaultList, table: Table & { readonly anchor?: unknown }): [string, Group | Lookup][] {
@@ -67,6 +68,8 @@ function wellFormedGroups(list: FaultList, table: Table & { readonly anchor?: un
       list.add('INVALID_GROUP', `Group ${name} must be made by group() or lookup().`);
       return false;
     }
+    if (index > 0 && hasEach(each))
+      list.add('INVALID_EACH', `Group ${name} has each(), so it must be the first group.`);
     list.checkOptions(`Group ${name}`, each, GROUP_OPTIONS[each.kind]);
     return true;
   });

@@ -1,6 +1,6 @@
 import type { Column, Columns, Reads } from './column.js';
 import type { Group, Groups, Lookup } from './group.js';
-import type { CheckedKeys, Unless } from './rule-checks.js';
+import type { CheckedKeys, CheckedSetKeys, Unless } from './rule-checks.js';
 
 export type Flat<Fields> = { [Name in keyof Fields]: Fields[Name] } & {};
 
@@ -57,7 +57,9 @@ type NamesBeside<Key extends Columns, All extends Groups, Name> = keyof Key | Na
 export type CheckedGroups<Key extends Columns, All extends Groups> = {
   readonly [Name in keyof All]: Unless<NamesOf<All[Name]> & NamesBeside<Key, All, Name>, 'a column has two owners'> &
     (All[Name] extends Group
-      ? CheckedKeys<All[Name]['on'][number], Key> &
+      ? ('each' extends KindsOf<All[Name]>
+          ? CheckedSetKeys<All[Name]['on'][number], Key, All[Name]['owns']>
+          : CheckedKeys<All[Name]['on'][number], Key>) &
           Unless<keyof All[Name]['owns'] & keyof All[Name]['insertOnly'], 'a column is both owned and insertOnly'>
       : All[Name] extends Lookup
         ? Unless<Exclude<All[Name]['by'], NamesBeside<Key, All, Name>>, 'the table has no such column'>

@@ -5,6 +5,7 @@ import type { Rule } from '../define/rules.js';
 import type { Layout } from './layout.js';
 import type { LookupPlan } from './lookup-plan.js';
 import { checkOutput, type EventData, type Part } from './part.js';
+import { type ItemsOf, SetPlan } from './set-plan.js';
 import { indexedTextCheck, type TablePlan } from './table-plan.js';
 
 /** One rule, ready to run. */
@@ -16,6 +17,8 @@ export interface Mapping {
   readonly lookup: LookupPlan | undefined;
   /** The row that this event alone would give. It throws if the event is at fault. */
   rowOf(data: EventData, entry: LogEntry): Row;
+  /** Set for `each`, whose `rowOf` gives the parent's snapshot. */
+  readonly itemsOf: ItemsOf | undefined;
 }
 
 /** A table's rules, by the stored types that reach them. */
@@ -26,7 +29,14 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
     ...layout.key,
   ]);
   const byType = new Map<string, Mapping[]>();
-  for (const source of [...plan.parts, ...plan.lookups]) {
+  const checkItem = indexedTextCheck(layout, entries);
+  const finishItem = (row: Row, entry: LogEntry): void => {
+    row[plan.createdSlot] = entry.occurredAtMs;
+    checkItem(row);
+  };
+  // The rules of a group with `each` reach its part through its parent.
+  const parts = plan.lookups[0] instanceof SetPlan ? plan.parts.slice(1) : plan.parts;
+  for (const source of [...parts, ...plan.lookups]) {
     const lookup = 'part' in source ? source : undefined;
     const part = 'part' in source ? source.part : source;
     const target = lookup?.layout ?? layout;
@@ -43,8 +53,9 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
         checkTexts(row);
         return row;
       };
+      const itemsOf = lookup instanceof SetPlan && rule.kind === 'each' ? lookup.itemsOf(rule, finishItem) : undefined;
       for (const type of rule.event.storedTypes) {
-        byType.set(type, [...(byType.get(type) ?? []), { event: rule.event, rule, part, lookup, rowOf }]);
+        byType.set(type, [...(byType.get(type) ?? []), { event: rule.event, rule, part, lookup, rowOf, itemsOf }]);
       }
     }
   }

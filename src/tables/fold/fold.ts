@@ -35,16 +35,23 @@ export class Fold {
   /** Takes in all that the event says, or throws and takes in nothing. */
   add(entry: LogEntry, shared = false): void {
     const mappings = this.#mappings.get(entry.type) ?? [];
-    if (mappings.length === 1) {
-      const only = mappings[0] as Mapping;
-      this.#merge(only, only.rowOf(entry.data(only.event, shared) as EventData, entry));
+    const only = mappings.length === 1 ? mappings[0] : undefined;
+    if (only && !only.itemsOf) {
+      this.#merge(only.lookup, only.rowOf(entry.data(only.event, shared) as EventData, entry));
       return;
     }
-    const rows = mappings.map(({ event, rowOf }) => rowOf(entry.data(event, true) as EventData, entry));
-    for (const [index, mapping] of mappings.entries()) this.#merge(mapping, rows[index] as Row);
+    const mapped = mappings.map(({ event, lookup, rowOf, itemsOf }) => {
+      const data = entry.data(event, shared || !only) as EventData;
+      const row = rowOf(data, entry);
+      return { lookup, row, items: itemsOf?.(data, entry, row) ?? [] };
+    });
+    for (const { lookup, row, items } of mapped) {
+      this.#merge(lookup, row);
+      for (const item of items) this.#merge(undefined, item);
+    }
   }
 
-  #merge({ lookup }: Mapping, row: Row): void {
+  #merge(lookup: LookupPlan | undefined, row: Row): void {
     const rows = lookup ? (this.snapshots.get(lookup) as RowMap) : this.rows;
     const held = rows.get(row);
     try {

@@ -31,7 +31,7 @@ export class LookupPlan {
       false,
     );
     this.#copies = rows.addFields(lookup.owns, true);
-    if (hidesRows(lookup)) {
+    if (lookup.onDelete === 'hide' && hidesRows(lookup)) {
       this.#deletedSlot = rows.addSlot(hiddenName(name, 'deleted_at'), 'integer');
       rows.addSlot(hiddenName(name, 'deleted_reason'), 'text');
     }

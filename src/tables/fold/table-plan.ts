@@ -2,12 +2,14 @@ import type { Value } from '../../db/dialect.js';
 import type { Row } from '../../db/row-shape.js';
 import { exceedsBytes } from '../../text.js';
 import type { Table } from '../define/define-table.js';
+import { hasEach } from '../define/rules.js';
 import { toSqlName } from '../define/sql-names.js';
 import { hidesRows } from '../define/table-faults.js';
 import { DeltaPart } from './delta-part.js';
 import { type Field, Layout } from './layout.js';
 import { LookupPlan } from './lookup-plan.js';
 import type { Part } from './part.js';
+import { SetPlan } from './set-plan.js';
 import { invalidValue } from './values.js';
 import { VersionedPart } from './versioned-part.js';
 
@@ -35,19 +37,27 @@ export class TablePlan {
   constructor(table: Table) {
     const layout = new Layout(table.key);
     const groups = Object.entries(table.groups);
+    const sets: SetPlan[] = [];
     this.table = table;
     this.layout = layout;
     this.parts = groups.flatMap(([name, each], index): Part[] => {
       if (each.kind !== 'group') return [];
+      if (hasEach(each)) {
+        // The tombstones are the parent's.
+        const items = new VersionedPart(layout, name, { ...each, on: [] }, true);
+        sets.push(new SetPlan(layout, items, each));
+        return [items];
+      }
       return [
         each.on[0]?.kind === 'delta'
           ? new DeltaPart(layout, name, each)
           : new VersionedPart(layout, name, each, index === 0),
       ];
     });
-    this.lookups = groups.flatMap(([name, each]) =>
-      each.kind === 'lookup' ? [new LookupPlan(layout, name, each)] : [],
-    );
+    this.lookups = [
+      ...sets,
+      ...groups.flatMap(([name, each]) => (each.kind === 'lookup' ? [new LookupPlan(layout, name, each)] : [])),
+    ];
     const { created, changed } = table.times;
     this.createdSlot = created ? layout.addTime(created) : layout.addSlot('_created_at', 'integer');
     if (changed) this.#changedSlot = layout.addTime(changed);

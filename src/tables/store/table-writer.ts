@@ -1,7 +1,7 @@
 // Applies a fold to one generation, inside a transaction that has locked its checkpoints.
 //
 //   each lookup: merge its snapshots ─▶ copy what changed into the stored children
-//   then the rows: merge ─▶ copy in the parents of those that are new or have moved ─▶ write what changed
+//   then the rows: merge ─▶ copy in the parents of those that are new, have moved or were passed over ─▶ write what changed
 
 import type { Transaction } from '../../db/database.js';
 import type { Value } from '../../db/dialect.js';
@@ -29,13 +29,26 @@ export class TableWriter {
 
   async write(tx: Transaction, fold: Fold): Promise<void> {
     if (fold.conflict) throw fold.conflict.error;
-    for (const [lookup, snapshots] of fold.snapshots)
-      if (snapshots.size > 0) await this.#writeParents(tx, lookup, snapshots.values());
     const { rows, plan } = this.#storage;
-    if (fold.rows.size > 0) await this.#writeRows(tx, await mergeStored(tx, rows, fold.rows.values(), plan));
+    // A child that the fold changes anyway is written once, after all its parents.
+    const passedOver = new RowMap<true>(rows.keyLength);
+    const passOver = (child: Row): boolean => {
+      const isFolded = fold.rows.get(child) !== undefined;
+      if (isFolded) passedOver.set(child, true);
+      return isFolded;
+    };
+    for (const [lookup, snapshots] of fold.snapshots)
+      if (snapshots.size > 0) await this.#writeParents(tx, lookup, snapshots.values(), passOver);
+    if (fold.rows.size > 0)
+      await this.#writeRows(tx, await mergeStored(tx, rows, fold.rows.values(), plan), passedOver);
   }
 
-  async #writeParents(tx: Transaction, lookup: LookupPlan, folded: readonly Row[]): Promise<void> {
+  async #writeParents(
+    tx: Transaction,
+    lookup: LookupPlan,
+    folded: readonly Row[],
+    passOver: (child: Row) => boolean,
+  ): Promise<void> {
     const shape = this.#storage.snapshots.get(lookup) as RowShape;
     const changes = await writeChanges(tx, shape, await mergeStored(tx, shape, folded, lookup.part));
     const shown = new RowMap<Value[]>(shape.keyLength);
@@ -50,29 +63,36 @@ export class TableWriter {
     const { slot } = lookup.by;
     const pageSize = Math.ceil(VALUES_PER_FAN_OUT / rows.columns.length);
     for await (const children of matchingRows(tx, rows, [0, slot], parents, pageSize)) {
-      const copied = children.map((before) => {
-        const after = before.slice();
-        lookup.copy(after, shown.get([before[0] as Value, before[slot] as Value]) as Value[]);
-        return { before, after };
-      });
+      const copied = children
+        .filter((child) => !passOver(child))
+        .map((before) => {
+          const after = before.slice();
+          lookup.copy(after, shown.get([before[0] as Value, before[slot] as Value]) as Value[]);
+          return { before, after };
+        });
       await this.#writeRows(tx, copied);
     }
   }
 
-  async #writeRows(tx: Transaction, changes: readonly RowChange[]): Promise<void> {
+  async #writeRows(tx: Transaction, changes: readonly RowChange[], passedOver?: RowMap<true>): Promise<void> {
     const { rows, plan } = this.#storage;
     // In order, since a lookup may be by an earlier one's column.
-    for (const lookup of plan.lookups) await this.#copyNewParents(tx, lookup, changes);
+    for (const lookup of plan.lookups) await this.#copyNewParents(tx, lookup, changes, passedOver);
     for (const { after } of changes) plan.derive(after);
     const written = await writeChanges(tx, rows, changes);
     if (written.length > 0) for (const observer of this.#observers) await observer(tx, written);
   }
 
-  async #copyNewParents(tx: Transaction, lookup: LookupPlan, changes: readonly RowChange[]): Promise<void> {
+  async #copyNewParents(
+    tx: Transaction,
+    lookup: LookupPlan,
+    changes: readonly RowChange[],
+    passedOver: RowMap<true> | undefined,
+  ): Promise<void> {
     const { slot } = lookup.by;
     const byParent = new RowMap<{ key: Row; children: Row[] }>(2);
     for (const { before, after } of changes) {
-      if (after[slot] === (before?.[slot] ?? null)) continue;
+      if (after[slot] === (before?.[slot] ?? null) && !passedOver?.get(after)) continue;
       const key = [after[0] as Value, after[slot] as Value];
       const family = byParent.get(key);
       if (after[slot] === null) lookup.copy(after, lookup.shownOf(undefined));
