@@ -77,6 +77,8 @@ export interface ScanRequest {
   readonly until: number;
   readonly maxBytes: number;
   readonly separator: string;
+  /** A guess that most events of the range are wanted, so that no index would help. */
+  readonly dense: boolean;
 }
 
 export interface ScanResult extends LogPosition {
@@ -89,8 +91,9 @@ export interface ScanResult extends LogPosition {
   readonly text: string | null;
 }
 
+/** As {@link EVENT_COLUMNS}, but a defaulted `occurredAt` is the empty text. */
 export const SCAN_FIELDS =
-  "sequence, tenant, type, id, time, coalesce(occurred_at, time), coalesce(tags, '[]'), payload";
+  "sequence, tenant, type, id, time, coalesce(cast(occurred_at as text), ''), coalesce(tags, '[]'), payload";
 
 /** What an event counts for in a scan. The constant stands for its envelope and the objects made from it. */
 export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 0) + 200';

@@ -45,7 +45,8 @@ export class LogEntry implements StoredEvent {
   }
 
   get occurredAtMs(): number {
-    return Number(this.#fields[this.#start + 5]);
+    const given = this.#fields[this.#start + 5];
+    return parseTime(given === '' ? this.#fields[this.#start + 4] : given);
   }
 
   get occurredAt(): Date {
@@ -100,6 +101,14 @@ export class LogEntry implements StoredEvent {
   #tagList(): Tag[] {
     return this.tags === null ? [] : JSON.parse(this.tags);
   }
+}
+
+let lastTime: { field: unknown; ms: number } = { field: 0, ms: 0 };
+
+/** Neighbours are mostly of one write, and comparing their times costs far less than parsing them. */
+function parseTime(field: unknown): number {
+  if (field !== lastTime.field) lastTime = { field, ms: Number(field) };
+  return lastTime.ms;
 }
 
 const NOT_COPYABLE = Symbol();

@@ -25,6 +25,7 @@ export class Scanner {
   readonly #types: readonly string[] | null;
   readonly #tenant: string | null;
   #window = FIRST_WINDOW;
+  #dense = false;
 
   /** `types` is null for every type. A list of them can be narrowed to one `tenant`. */
   constructor(store: LogStore, types: readonly string[] | null, tenant: string | null = null) {
@@ -45,8 +46,10 @@ export class Scanner {
         until,
         maxBytes,
         separator,
+        dense: this.#dense,
       });
       const through = Math.max(after, Math.min(until, head));
+      this.#dense = count * 3 > through - after;
       if (through - after === this.#window || bytes > TARGET_BYTES) {
         this.#window = Math.max(1, Math.floor((through - after) * Math.min(4, TARGET_BYTES / bytes)));
       }

@@ -98,19 +98,19 @@ export function read(
 }
 
 export function scan(connection: Connection, request: ScanRequest): ScanResult {
-  const { types, tenant, after, until, maxBytes, separator } = request;
-  const index = tenant ? 'diascope_events_by_tenant where tenant = @tenant and' : 'diascope_events_by_type where';
-  const source = types
-    ? `diascope_events indexed by ${index} type in (select value from json_each(@types)) and`
-    : 'diascope_events not indexed where';
-  const events = `${source} sequence > @after and sequence <= @until and payload is not null`;
+  const { types, tenant, after, until, maxBytes, separator, dense } = request;
+  const index = tenant ? 'diascope_events_by_tenant' : 'diascope_events_by_type';
+  const conditions = ['sequence > @after and sequence <= @until and payload is not null'];
+  if (types) conditions.push(types.length === 1 ? 'type = @type' : 'type in (select value from json_each(@types))');
+  if (types && tenant) conditions.push('tenant = @tenant');
+  const events = `diascope_events ${types && !dense ? `indexed by ${index}` : 'not indexed'} where ${conditions.join(' and ')}`;
   const sql = `
     select position.*, count, bytes, case when bytes <= @maxBytes
       then (select group_concat(concat_ws(@separator, ${SCAN_FIELDS}), @separator) from ${events}) end as text
     from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`;
   return connection
     .prepare(sql)
-    .get({ types: JSON.stringify(types), tenant, after, until, maxBytes, separator }) as ScanResult;
+    .get({ type: types?.[0], types: JSON.stringify(types), tenant, after, until, maxBytes, separator }) as ScanResult;
 }
 
 function position(connection: Connection): LogPosition {

@@ -19,18 +19,28 @@ const VALUES_PER_STATEMENT = 500;
 const planOf = perShape((shape) => ({
   table: dialect.table(shape.table),
   select: `select ${selectList(dialect, shape.columns)} from ${dialect.table(shape.table)} t`,
+  loadMany: perSize((size) => {
+    const key = keyColumns(shape);
+    const probes = Array.from({ length: size }, (_, index) => `(${index}, ${key.map(() => '?')})`);
+    const equal = key.map((column, index) => `${columnList([column], 't.')} = k.column${index + 2}`);
+    return `select ${selectList(dialect, shape.columns)}, k.column1
+      from (values ${probes}) k cross join ${dialect.table(shape.table)} t on ${equal.join(' and ')}`;
+  }),
   read: rowReader(dialect, shape.columns),
   bindKey: binder(keyColumns(shape)),
   bindRow: binder(shape.columns),
 }));
 
 export function loadRows(connection: Connection, shape: RowShape, keys: readonly Row[]): (Row | undefined)[] {
-  const { select, read, bindKey } = planOf(shape);
-  const statement = connection.prepareArrays(`${select} where ${equalTo(keyColumns(shape))}`);
-  return keys.map((key) => {
-    const selected = statement.get(bindKey(key, [])) as unknown[] | undefined;
-    return selected && read(selected);
+  const { loadMany, read, bindKey } = planOf(shape);
+  const found = new Array<Row | undefined>(keys.length).fill(undefined);
+  inStatements(keys, shape.keyLength, bindKey, (size) => {
+    const statement = connection.prepareArrays(loadMany(size));
+    return (parameters, start) => {
+      for (const row of statement.all(...parameters) as unknown[][]) found[start + (row.pop() as number)] = read(row);
+    };
   });
+  return found;
 }
 
 export function matchRows(
@@ -75,16 +85,37 @@ export function insertAll<Item>(
   items: readonly Item[],
   bind: (item: Item, parameters: unknown[], index: number) => unknown,
 ): void {
+  inStatements(items, width, bind, (size) => {
+    const statement = connection.prepare(`${head} values ${Array(size).fill(`(${Array(width).fill('?')})`)} ${tail}`);
+    return (parameters) => statement.run(...parameters);
+  });
+}
+
+/** Runs `items` through full statements, and the rest one at a time, so that only two are ever prepared. */
+function inStatements<Item>(
+  items: readonly Item[],
+  width: number,
+  bind: (item: Item, parameters: unknown[], index: number) => unknown,
+  prepare: (size: number) => (parameters: unknown[], start: number) => unknown,
+): void {
   let index = 0;
   for (const size of [Math.ceil(VALUES_PER_STATEMENT / width), 1]) {
     if (index + size > items.length) continue;
-    const statement = connection.prepare(`${head} values ${Array(size).fill(`(${Array(width).fill('?')})`)} ${tail}`);
+    const run = prepare(size);
     while (index + size <= items.length) {
       const parameters: unknown[] = [];
       for (const end = index + size; index < end; index++) bind(items[index] as Item, parameters, index);
-      statement.run(...parameters);
+      run(parameters, index - size);
     }
   }
+}
+
+function perSize(make: (size: number) => string): (size: number) => string {
+  const made: string[] = [];
+  return (size) => {
+    made[size] ??= make(size);
+    return made[size];
+  };
 }
 
 function equalTo(columns: readonly ColumnShape[]): string {
