@@ -29,10 +29,13 @@ export class RowMap<Item = Row> {
     this.#size += items.set(this.#idOf(key), item).size;
   }
 
-  /** A tenant's items stand together. */
+  /** A tenant's items stand together, and near enough in key order for an index to be walked rather than jumped around. */
   values(): Item[] {
     const all: Item[] = [];
-    for (const items of this.#tenants.values()) for (const item of items.values()) all.push(item);
+    for (const items of this.#tenants.values()) {
+      const ids = [...items.keys()] as string[];
+      for (const id of ids.sort((a, b) => (a < b ? -1 : 1))) all.push(items.get(id) as Item);
+    }
     return all;
   }
 
