@@ -57,9 +57,9 @@ export class LogEventSource implements ProjectionEventSource {
         ? this.#byTags({ ...inScope, types }, first)
         : this.#scan(tenant, types, first.through, first.head);
     for await (const page of rest) {
-      yield page;
-      // SQLite answers at once, so a long replay would otherwise keep the process to itself.
+      // This lets the request for the next page leave before this one is reduced, and other work run on SQLite.
       await nextTurn();
+      yield page;
     }
   }
 
