@@ -10,6 +10,10 @@ interface CommandFile {
 export const COMMANDS: readonly (readonly [name: string, summary: string, load: () => Promise<CommandFile>])[] = [
   ['import', 'Append the events of an NDJSON file', () => import('./commands/import.js')],
   ['export', 'Print the events of the log as NDJSON', () => import('./commands/export.js')],
+  ['run', 'Keep the read models up to date', () => import('./commands/run.js')],
+  ['query', "Print a table's rows", () => import('./commands/query.js')],
+  ['list', 'List the read models that the config defines', () => import('./commands/list.js')],
+  ['status', 'Show where each read model stands', () => import('./commands/status.js')],
   ['backup', 'Bring a backup file up to date, while writes go on', () => import('./commands/backup.js')],
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],
   ['maintain', 'Give back disk space and refresh statistics', () => import('./commands/maintain.js')],

@@ -1,0 +1,20 @@
+import { open } from 'diascope';
+import config, { board } from './diascope.config.js';
+import { sampleEvents } from './sample-events.js';
+
+const app = await open({ ...config, database: process.env.DIASCOPE_DB ?? config.database });
+await app.start();
+
+for (const [name, events] of Object.entries(sampleEvents)) {
+  const tenant = app.tenant(name);
+  const { token } = await tenant.append(events);
+  // The token makes the read wait until the table has this write.
+  const { rows } = await tenant.table(board).query({ orderBy: 'projectName', token, waitMs: 30_000 });
+
+  console.log(`\n${name}`);
+  for (const { projectName, title, status, comments } of rows) {
+    console.log(`  ${(projectName ?? '').padEnd(11)}${title.padEnd(24)}${status.padEnd(7)}comments: ${comments}`);
+  }
+}
+
+await app.close();

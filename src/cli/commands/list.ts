@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+import { engineOf } from '../../app.js';
+import type { Cli } from '../cli.js';
+
+export function define(command: Command, cli: Cli): void {
+  command.action(async () => {
+    // Definitions need no store, so the real one is neither reached nor created.
+    const { runner, config } = engineOf(await cli.open({ definitions: true }, { database: ':memory:' }));
+    const rows = [
+      ...runner.models.map(({ name, kind, version }) => ({ name, kind, version })),
+      ...(config.views ?? []).map(({ name, version }) => ({ name, kind: 'view', version })),
+      ...runner.jobs.map(({ job }) => ({ name: job.name, kind: job.phase, version: undefined })),
+    ];
+    await cli.printRows(rows);
+    if (rows.length === 0) cli.note('The config defines no read models.');
+  });
+}

@@ -1,0 +1,64 @@
+import { type Command, Option } from 'commander';
+import { type App, engineOf } from '../../app.js';
+import { DEFAULT_TENANT } from '../../events/envelope.js';
+import type { QueryOptions } from '../../tables/read/query-types.js';
+import { show } from '../../text.js';
+import type { Cli } from '../cli.js';
+import { wholeNumber } from '../option-values.js';
+import { addFilter, addOrder, type Filter, type OrderBy, toWhere } from '../query-options.js';
+import { counted } from '../terminal.js';
+
+const ROWS_PER_PAGE = 2000;
+
+interface Options {
+  readonly tenant: string;
+  readonly where?: readonly Filter[];
+  readonly orderBy?: OrderBy;
+  readonly limit: number;
+  readonly all?: boolean;
+  readonly count?: boolean;
+}
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument('<table>')
+    .option('--tenant <id>', 'whose rows', DEFAULT_TENANT)
+    .option('--where <test>', "such as status=open, 'points>=3' or 'dueAt is null' (may be repeated)", addFilter)
+    .option('--order-by <column[:desc]>', 'may be repeated (default: the key)', addOrder)
+    .option('--limit <rows>', 'print no more than this', wholeNumber, 100)
+    .addOption(new Option('--all', 'print every row').conflicts('limit'))
+    .addOption(new Option('--count', 'print only the number of rows').conflicts(['limit', 'all']))
+    .action(async (name: string, options: Options) => {
+      const app = await cli.open({ definitions: true, existingStore: true });
+      await printRows(cli, app, name, options);
+      const { readModels } = await app.status();
+      const { lag = 0 } = readModels.find((model) => model.name === name && model.state !== 'building') ?? {};
+      if (lag > 0) cli.note(`${name} is ${counted(lag, 'event')} behind the log. To catch up: diascope run --once`);
+    });
+}
+
+async function printRows(cli: Cli, app: App, name: string, options: Options): Promise<void> {
+  const { table, layout } = engineOf(app).tables.model(name).plan;
+  const reader = app.tenant(options.tenant).table(table);
+  const where = toWhere(options.where ?? [], layout.fields);
+  if (options.count) {
+    const count = await reader.count({ where } as QueryOptions<unknown>);
+    return cli.print({ count }, String(count));
+  }
+
+  const wanted = options.all ? Number.POSITIVE_INFINITY : options.limit;
+  let printed = 0;
+  let cursor: string | undefined;
+  async function* pages(): AsyncGenerator<object[]> {
+    do {
+      const limit = Math.min(ROWS_PER_PAGE, wanted - printed);
+      const page = await reader.query({ where, orderBy: options.orderBy, limit, cursor } as QueryOptions<unknown>);
+      yield page.rows as object[];
+      printed += page.rows.length;
+      cursor = page.nextCursor;
+    } while (cursor !== undefined && printed < wanted);
+  }
+  await cli.printRows(pages());
+  if (printed === 0) cli.note(`No rows for tenant ${show(options.tenant)}.`);
+  if (cursor !== undefined) cli.note(`These are the first ${counted(printed, 'row')}. Add --all for the rest.`);
+}

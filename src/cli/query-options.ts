@@ -1,0 +1,46 @@
+// Turns --where and --order-by into what a table's `query` takes. The table itself checks columns and values.
+import { InvalidArgumentError } from 'commander';
+import type { ValueType } from '../db/dialect.js';
+import { DiascopeError } from '../errors.js';
+
+const OPERATORS = { '=': 'eq', '!=': 'ne', '>': 'gt', '>=': 'gte', '<': 'lt', '<=': 'lte' } as const;
+const COMPARISON = /^\s*([^\s!<>=]+)\s*(!=|>=|<=|=|>|<)(.*)$/s;
+const NULL_TEST = /^\s*(\S+)\s+is\s+(not\s+)?null\s*$/i;
+const NUMBER = /^\s*-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i;
+
+export type Filter = readonly [column: string, operator: string, operand: string | boolean];
+export type OrderBy = Readonly<Record<string, string>>;
+
+export function addFilter(text: string, earlier: readonly Filter[] = []): Filter[] {
+  const [, column, symbol, value = ''] = COMPARISON.exec(text) ?? [];
+  if (column) return [...earlier, [column, OPERATORS[symbol as keyof typeof OPERATORS], value]];
+  const [, tested, not] = NULL_TEST.exec(text) ?? [];
+  if (tested) return [...earlier, [tested, 'isNull', !not]];
+  throw new InvalidArgumentError("It must be like status=open, 'points>=3' or 'dueAt is null'.");
+}
+
+export function addOrder(text: string, earlier: OrderBy = {}): OrderBy {
+  const [column = '', direction = 'asc'] = text.split(':');
+  return { ...earlier, [column]: direction };
+}
+
+export function toWhere(
+  filters: readonly Filter[],
+  columns: ReadonlyMap<string, { readonly type: ValueType }>,
+): Record<string, Record<string, unknown>> {
+  const where = new Map<string, Record<string, unknown>>();
+  for (const [column, operator, operand] of filters) {
+    const earlier = where.get(column) ?? {};
+    if (operator in earlier) throw new DiascopeError('INVALID_QUERY', `--where tests ${column} twice in the same way.`);
+    const value = typeof operand === 'string' ? toValue(operand, columns.get(column)?.type) : operand;
+    where.set(column, { ...earlier, [operator]: value });
+  }
+  return Object.fromEntries(where);
+}
+
+/** The column's type decides, so that `00123` stays text where the column is. */
+function toValue(text: string, type: ValueType | undefined): unknown {
+  if ((type === 'integer' || type === 'real') && NUMBER.test(text)) return Number(text);
+  if (type === 'boolean' && (text === 'true' || text === 'false')) return text === 'true';
+  return text;
+}
