@@ -12,7 +12,7 @@ import type { Job } from '../runner/job.js';
 import { isGenerationOf } from '../runner/read-model.js';
 import { changeRules } from './owners.js';
 import { type Projector, ProjectorFailedError } from './projector.js';
-import { ProjectorBatch } from './projector-batch.js';
+import { projectorBatches } from './projector-batch.js';
 import type { ProjectorModel } from './projector-model.js';
 
 const WINDOW = 500;
@@ -34,8 +34,9 @@ export async function handToWriters(tx: Transaction, projector: Projector, { id 
   const sql = `select ${EVENT_COLUMNS} from ${table('diascope_events')}
     where sequence > ${parameter(1)} and sequence <= ${parameter(2)} and ${wanted.sql} and payload is not null order by 1`;
   const end = (await hasEvents(tx, projector)) ? (await readPosition(tx)).head : 0;
+  const begin = projectorBatches(projector, id);
   for (let after = position; after < end; after += WINDOW) {
-    const batch = new ProjectorBatch(projector, id);
+    const batch = begin();
     for (const row of await tx.rows(sql, [after, after + WINDOW, wanted.parameter])) {
       batch.add(new LogEntry(row as EventRow), false);
     }

@@ -37,7 +37,7 @@ export class DocumentFold {
     return [...this.#documents.values()];
   }
 
-  include(generation: number, tenant: string, key: DocumentKey): FoldedDocument {
+  #include(generation: number, tenant: string, key: DocumentKey): FoldedDocument {
     const mark = documentMark(tenant, key);
     let document = this.#documents.get(mark);
     if (!document) {
@@ -48,7 +48,7 @@ export class DocumentFold {
   }
 
   bind(generation: number, tenant: string, steps: readonly Step[]): BoundStep[] {
-    return steps.map((step) => ({ document: this.include(generation, tenant, step), next: step.next }));
+    return steps.map((step) => ({ document: this.#include(generation, tenant, step), next: step.next }));
   }
 
   async load(db: Snapshot): Promise<void> {

@@ -30,33 +30,35 @@ export class Holds {
   /** What each event that is being retried had held. */
   readonly #retried = new Map<number, Set<string>>();
   readonly #added: Row[] = [];
+  /** False when the generation has no holds at all, as is usual. */
+  #mayBeHeld = false;
 
-  constructor(generation: number) {
-    this.#generation = generation;
-  }
-
-  /** Releases the holds of `entries` themselves, and finds those of other events on `documents`. */
-  async load(tx: Transaction, entries: readonly LogEntry[], documents: readonly FoldedDocument[]): Promise<void> {
+  /** Begins by releasing the holds of the batch's own events, which have some only if this is their retry. */
+  static async release(tx: Transaction, generation: number, sequences: readonly number[]): Promise<Holds> {
     const { table, parameter, oneOf } = tx.dialect;
-    const [holds, generation] = [table(HOLDS.table), this.#generation];
-    const ofGeneration = `from ${holds} where generation = ${parameter(1)}`;
-    if ((await tx.rows(`select 1 ${ofGeneration} limit 1`, [generation])).length === 0) return;
-
-    const own = oneOf(
-      'sequence',
-      parameter(2),
-      entries.map(({ sequence }) => sequence),
-    );
+    const holds = new Holds(generation);
+    const ofGeneration = `from ${table(HOLDS.table)} where generation = ${parameter(1)}`;
+    holds.#mayBeHeld = (await tx.rows(`select 1 ${ofGeneration} limit 1`, [generation])).length > 0;
+    if (!holds.#mayBeHeld) return holds;
+    const own = oneOf('sequence', parameter(2), sequences);
     const release = `delete ${ofGeneration} and ${own.sql} returning sequence, tenant, type, id`;
     for (const row of await tx.rows(release, [generation, own.parameter])) {
       const [sequence, tenant, type, id] = row as [number, string, string, string];
-      this.#retried.set(
-        sequence,
-        (this.#retried.get(sequence) ?? new Set<string>()).add(documentMark(tenant, { type, id })),
-      );
+      const held = holds.#retried.get(sequence) ?? new Set();
+      holds.#retried.set(sequence, held.add(documentMark(tenant, { type, id })));
     }
+    return holds;
+  }
 
-    const earliest = `select h.sequence from ${holds} h
+  private constructor(generation: number) {
+    this.#generation = generation;
+  }
+
+  /** Finds the holds of other events on `documents`. */
+  async load(tx: Transaction, documents: readonly FoldedDocument[]): Promise<void> {
+    if (!this.#mayBeHeld) return;
+    const { table, parameter } = tx.dialect;
+    const earliest = `select h.sequence from ${table(HOLDS.table)} h
       cross join ${table('diascope_dead_letters')} d
       where h.generation = ${parameter(1)} and h.tenant = ${parameter(2)} and h.type = ${parameter(3)}
         and h.id = ${parameter(4)} and d.generation = h.generation and d.sequence = h.sequence

@@ -3,60 +3,73 @@ import type { LogEntry } from '../log/log-entry.js';
 import type { Batch, Park } from '../runner/consumer.js';
 import { type BoundStep, DocumentFold, type FoldedDocument } from './document-fold.js';
 import { Holds } from './holds.js';
-import type { Projector } from './projector.js';
+import type { Projector, Step } from './projector.js';
 
-/** Bounds how many documents are in memory at once. */
-const DOCUMENTS_PER_FOLD = 2000;
-const WEIGHT_PER_STEP = 15;
+const BYTES_PER_FOLD = 8 * 2 ** 20;
+/** What a document costs in memory beside its payload. */
+const OVERHEAD_BYTES = 500;
+const BYTES_PER_WEIGHT = 100;
 
 interface Item {
   readonly entry: LogEntry;
-  readonly steps: readonly BoundStep[];
+  readonly steps: readonly Step[];
   /** When its steps could not even be listed. */
-  readonly failure?: { readonly error: unknown; readonly documents: readonly FoldedDocument[] };
+  readonly failure?: { readonly error: unknown };
+}
+
+interface BoundItem extends Omit<Item, 'steps'> {
+  readonly steps: readonly BoundStep[];
+}
+
+/** Begins the batches of one generation, each sized by how large the documents of the last one were. */
+export function projectorBatches(projector: Projector, generation: number): () => Required<Omit<Batch, 'deliver'>> {
+  const estimate = { documentBytes: 8192 };
+  return () => new ProjectorBatch(projector, generation, estimate);
 }
 
 /** It parks its own failures, in `write`, because their documents must be held in the same transaction. */
-export class ProjectorBatch implements Batch {
-  weight = 0;
+class ProjectorBatch implements Batch {
   readonly #projector: Projector;
   readonly #generation: number;
-  readonly #runs: { fold: DocumentFold; items: Item[] }[] = [];
+  readonly #estimate: { documentBytes: number };
+  readonly #items: Item[] = [];
+  #steps = 0;
 
-  constructor(projector: Projector, generation: number) {
+  constructor(projector: Projector, generation: number, estimate: { documentBytes: number }) {
     this.#projector = projector;
     this.#generation = generation;
+    this.#estimate = estimate;
+  }
+
+  /** Large documents make short batches, which keeps a transaction, and so SQLite's write-ahead log, small. */
+  get weight(): number {
+    return (this.#steps * this.#estimate.documentBytes) / BYTES_PER_WEIGHT;
   }
 
   add(entry: LogEntry, shared: boolean): void {
-    let run = this.#runs.at(-1);
-    if (!run || run.fold.size >= DOCUMENTS_PER_FOLD) {
-      run = { fold: new DocumentFold(), items: [] };
-      this.#runs.push(run);
-    }
-    const { fold, items } = run;
+    let item: Item;
     try {
-      const steps = fold.bind(this.#generation, entry.tenantId, this.#projector.steps(entry, shared));
-      items.push({ entry, steps });
-      this.weight += WEIGHT_PER_STEP * Math.max(steps.length, 1);
+      item = { entry, steps: this.#projector.steps(entry, shared) };
     } catch (error) {
-      const documents = this.#projector
-        .guessDocuments(entry)
-        .map((key) => fold.include(this.#generation, entry.tenantId, key));
-      items.push({ entry, steps: [], failure: { error, documents } });
-      this.weight += WEIGHT_PER_STEP;
+      item = { entry, steps: [], failure: { error } };
     }
+    this.#items.push(item);
+    this.#steps += Math.max(item.steps.length, 1);
   }
 
   async write(tx: Transaction, park: Park): Promise<void> {
-    const holds = new Holds(this.#generation);
-    await holds.load(
+    const holds = await Holds.release(
       tx,
-      this.#runs.flatMap(({ items }) => items.map(({ entry }) => entry)),
-      this.#runs.flatMap(({ fold }) => fold.documents),
+      this.#generation,
+      this.#items.map(({ entry }) => entry.sequence),
     );
-    for (let run = this.#runs.shift(); run; run = this.#runs.shift()) {
-      const { fold, items } = run;
+    for (let next = 0; next < this.#items.length; ) {
+      const fold = new DocumentFold();
+      const items: BoundItem[] = [];
+      while (next < this.#items.length && fold.size * this.#estimate.documentBytes < BYTES_PER_FOLD) {
+        items.push(this.#bind(fold, this.#items[next++] as Item));
+      }
+      await holds.load(tx, fold.documents);
       await fold.load(tx);
       for (const { entry, steps, failure } of items) {
         try {
@@ -65,11 +78,24 @@ export class ProjectorBatch implements Batch {
           fold.apply(steps);
         } catch (error) {
           park(entry, error);
-          holds.add(entry, failure?.documents ?? steps.map(({ document }) => document));
+          holds.add(
+            entry,
+            steps.map(({ document }) => document),
+          );
         }
       }
       await fold.write(tx);
+      if (fold.size > 0) this.#estimate.documentBytes = OVERHEAD_BYTES + averageLength(fold.documents);
     }
     await holds.write(tx);
   }
+
+  #bind(fold: DocumentFold, { entry, steps, failure }: Item): BoundItem {
+    const known = failure ? this.#projector.guessSteps(entry) : steps;
+    return { entry, failure, steps: fold.bind(this.#generation, entry.tenantId, known) };
+  }
+}
+
+function averageLength(documents: readonly FoldedDocument[]): number {
+  return documents.reduce((sum, { stored, payload }) => sum + (payload ?? stored ?? '').length, 0) / documents.length;
 }

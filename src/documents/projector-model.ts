@@ -6,7 +6,7 @@ import { handToWriters, hasEvents } from './atomic-build.js';
 import { dropDocuments } from './drop-documents.js';
 import { changeRules, claimTypes, serveTypes } from './owners.js';
 import type { Projector } from './projector.js';
-import { ProjectorBatch } from './projector-batch.js';
+import { projectorBatches } from './projector-batch.js';
 import { shapeOf } from './projector-shape.js';
 
 /** A projector as the runner sees it. A generation's documents are rows of the one table, under its id. */
@@ -37,7 +37,7 @@ export class ProjectorModel implements ReadModel {
   }
 
   consumer({ id }: Generation): Consumer {
-    return { types: this.#projector.types, begin: () => new ProjectorBatch(this.#projector, id) };
+    return { types: this.#projector.types, begin: projectorBatches(this.#projector, id) };
   }
 
   async activate(tx: Transaction, generation: Generation): Promise<void> {

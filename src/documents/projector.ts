@@ -47,12 +47,12 @@ export class Projector {
     return steps;
   }
 
-  /** The documents that an event seems to be about, when its data does not pass its schema. */
-  guessDocuments(entry: LogEntry): DocumentKey[] {
+  /** Steps that change nothing, for the documents that an event seems to be about though it fails its schema. */
+  guessSteps(entry: LogEntry): Step[] {
     return (this.#handlers.get(entry.type) ?? []).flatMap((handler) => {
       try {
         const ids = idsOf(handler, JSON.parse(entry.payload), this.#envelopeOf(entry));
-        return ids.map((id) => ({ type: handler.document.type, id }));
+        return ids.map((id) => ({ type: handler.document.type, id, next: (payload: string | null) => payload }));
       } catch {
         return [];
       }

@@ -1,8 +1,11 @@
 import { expect, it, vi } from 'vitest';
 import { engineOf } from '../../src/app.js';
+import { createClient } from '../../src/client/index.js';
 import { defineProjector, evolve } from '../../src/index.js';
+import { startServer } from '../http/start-server.js';
 import { event, openLog, outcomes, range, sequencesOf } from '../log/open-log.js';
 import { eachDatabase } from '../support/databases.js';
+import { userProject } from '../support/user-project.js';
 import { Account, accountOf, accounts, Moved, Paid, paid, UNLUCKY } from './accounts.js';
 import { openApp } from './open-app.js';
 
@@ -121,4 +124,35 @@ eachDatabase('atomic projectors', (database) => {
     await expect(app.catchUp()).rejects.toThrow(/cannot apply event 2, and so cannot go live: unlucky/);
     await expect(accountOf(app.tenant('acme'), 'x')).rejects.toMatchObject({ code: 'PROJECTOR_NOT_BUILT' });
   });
+});
+
+eachDatabase('ways into the log', (database) => {
+  it('run the projector for the protocol, the client and its transactions', async () => {
+    const { url, send } = await startServer(database, {}, { projectors });
+    const write = (amount: number) =>
+      send('POST', '/write', { events: [{ type: 'paid', payload: JSON.stringify({ account: 'x', amount }) }] });
+    expect([(await write(1)).status, (await write(UNLUCKY)).status]).toEqual([200, 400]);
+    const client = createClient({ url });
+    await client.append([paid('x', 2)]);
+    await client.transaction(async (tx) => tx.append([paid('x', (await tx.documents.get(Account, 'x'))!.balance)]));
+    expect((await send('GET', '/projections/account/x')).json).toEqual({ balance: 6, count: 3, last: 3 });
+  });
+
+  it('run it for an import that has it, and refuse one that does not', async () => {
+    const project = userProject(`
+      import { defineEvent, defineProjector, evolve } from 'diascope';
+      import { z } from 'zod';
+      const on = [evolve(defineEvent('ticked', z.null()), 'marks', { id: () => 'all', apply: (marks = '') => marks + 'x' })];
+      export default { projectors: [defineProjector('marks', { mode: 'atomic', on })] };`);
+    const target = await database.create();
+    const input = '{"type":"ticked","data":null}\n';
+    await project.json(['import', '-', '--db', target], { input: input.repeat(3) });
+    const refused = await userProject().cli(['import', '-', '--db', target], { input });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('atomic projector marks') });
+    const tenant = (await openApp(target)).tenant('default');
+    expect([(await tenant.documents.get('marks', 'all'))?.data, sequencesOf(await tenant.read())]).toEqual([
+      'xxx',
+      [1, 2, 3],
+    ]);
+  }, 60_000);
 });

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
 import { engineOf } from '../../src/app.js';
+import { createClient } from '../../src/client/index.js';
 import { type App, defineProjector, evolve } from '../../src/index.js';
+import { startServer } from '../http/start-server.js';
 import { eachDatabase } from '../support/databases.js';
 import { Account, accountOf, accounts, Moved, Paid, paid, UNLUCKY } from './accounts.js';
 import { openApp } from './open-app.js';
@@ -36,6 +38,15 @@ eachDatabase('eventual projectors', (database) => {
     const reading = acme.documents.read('stamp', 'x', { token, waitMs: 30_000 });
     await app.start();
     expect(await reading).toMatchObject({ document: { payload: `1 ${events[0]!.time.getTime()}` }, stale: false });
+  });
+
+  it('serve a read over HTTP that brings its token', async () => {
+    const { app, url } = await startServer(database, {}, { projectors });
+    const client = createClient({ url });
+    const { token } = await client.append([paid('x')]);
+    expect(await client.documents.read(Account, 'x', { token, waitMs: 0 })).toMatchObject({ stale: true });
+    await app.start();
+    expect((await client.documents.get(Account, 'x', { token, waitMs: 30_000 }))?.data.count).toBe(1);
   });
 
   it.each([1, 2, 1000])("park a document's later events behind a failure, in batches of %i", async (batchSize) => {

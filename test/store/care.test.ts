@@ -8,6 +8,7 @@ import { event, outcomes, range, sequencesOf } from '../log/open-log.js';
 import { eachDatabase, onSqlite } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import { userProject } from '../support/user-project.js';
+import { board, ProjectSaved, rowsOf, saved } from '../tables/taskboard.js';
 
 // Sixteen writers, each of whose writes has an event, a document of its own and one of an atomic projector.
 const LOAD = `
@@ -64,6 +65,24 @@ eachDatabase('care of the store', (database) => {
     expect(await outcomes([acme.append([event('')], { conditions: [{ ...condition, afterSequence: 9 }] })])).toEqual([
       'CONDITION_FAILED',
     ]);
+  });
+
+  it('empties tables that the resetting process does not know, and a restore gives the same rows', async () => {
+    const [target, file] = [await database.create(), join(scratchDirectory(), 'backup')];
+    const worker = await openApp(target, { tables: [board] });
+    const events = [saved('t1', 2), ProjectSaved({ projectId: 'p1', name: 'One', version: 1 }), saved('t2')];
+    await worker.tenant('acme').append(events);
+    const rows = await rowsOf(worker);
+    expect(rows).toMatchObject([{ projectName: 'One' }, { projectName: 'One' }]);
+    const plain = await openApp(target);
+    await plain.backup(file);
+    await plain.reset();
+    expect(await rowsOf(worker)).toEqual([]);
+    await worker.tenant('acme').append([saved('t1', 1)]);
+    expect(await rowsOf(worker)).toMatchObject([{ title: 'v1', projectName: null }]);
+    await plain.reset();
+    await plain.restore(file);
+    expect(await rowsOf(worker)).toEqual(rows);
   });
 
   it('gives back the space of deleted documents', async () => {
