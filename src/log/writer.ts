@@ -37,6 +37,8 @@ export class Writer {
   readonly #queue: (Waiting | Turn)[] = [];
   /** As of the last commit. Every commit checks it. */
   #storeId: string;
+  /** Falls at a refusal and doubles with each group, or a long queue would be planned anew for every refusal in it. */
+  #maxWrites = Number.POSITIVE_INFINITY;
   #draining: Promise<void> | undefined;
   #closed = false;
 
@@ -94,7 +96,10 @@ export class Writer {
 
   #takeGroup(): Waiting[] {
     const group = new CommitGroup();
-    const end = this.#queue.findIndex((next) => typeof next === 'function' || !group.admit(next.write));
+    const end = this.#queue.findIndex(
+      (next, index) => index >= this.#maxWrites || typeof next === 'function' || !group.admit(next.write),
+    );
+    this.#maxWrites *= 2;
     return answerFailing(this.#queue.splice(0, end < 0 ? this.#queue.length : end) as Waiting[], (write) =>
       write.signal?.throwIfAborted(),
     );
@@ -108,6 +113,7 @@ export class Writer {
     const { documents: planned = [], refusal } = planning ? await planning : {};
     if (refusal) {
       // A refusal stands only once the writes ahead of it have their outcomes.
+      this.#maxWrites = refusal.index + 2;
       this.#queue.unshift(...group.splice(Math.max(refusal.index, 1)));
       if (refusal.index > 0) return group;
     }
