@@ -1,4 +1,16 @@
-import { column, defineConfig, defineEvent, defineTable, delta, fullState, group, lookup, tombstone } from 'diascope';
+import {
+  column,
+  defineConfig,
+  defineEvent,
+  defineTable,
+  defineView,
+  delta,
+  fullState,
+  group,
+  lookup,
+  reduce,
+  tombstone,
+} from 'diascope';
 import { z } from 'zod';
 
 export const ProjectSaved = defineEvent(
@@ -41,4 +53,45 @@ export const board = defineTable('taskboard.board', {
   indexes: [['projectId']],
 });
 
-export default defineConfig({ database: './taskboard.db', tables: [board] });
+type Status = 'open' | 'doing' | 'done';
+
+const noProgress = () => ({
+  counts: { open: 0, doing: 0, done: 0 },
+  /** Each task's newest version, with its status while it is in the project. */
+  tasks: new Map<string, { version: number; status: Status | undefined }>(),
+});
+
+/** A reducer gets events in log order, so it passes over late ones itself. */
+function move(
+  state: ReturnType<typeof noProgress>,
+  { taskId, version }: { taskId: string; version: number },
+  status?: Status,
+) {
+  const known = state.tasks.get(taskId);
+  if (known && known.version >= version) return state;
+  if (known?.status) state.counts[known.status]--;
+  if (status) state.counts[status]++;
+  state.tasks.set(taskId, { version, status });
+  return state;
+}
+
+/** One project's tasks by status, reduced when somebody asks. */
+export const progress = defineView('taskboard/progress', {
+  version: '1',
+  parameterSchema: z.object({ projectId: z.string() }),
+  initial: noProgress,
+  on: [
+    reduce(TaskSaved, (state, e, { parameters }) =>
+      move(state, e, e.projectId === parameters.projectId ? e.status : undefined),
+    ),
+    reduce(TaskDeleted, (state, e) => move(state, e)),
+  ],
+});
+
+export default defineConfig({
+  database: './taskboard.db',
+  tables: [board],
+  views: [progress],
+  // Everybody in a tenant may see all of its projects.
+  authorize: () => ({ allowed: true }),
+});

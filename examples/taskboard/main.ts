@@ -1,5 +1,5 @@
 import { open } from 'diascope';
-import config, { board } from './diascope.config.js';
+import config, { board, progress } from './diascope.config.js';
 import { sampleEvents } from './sample-events.js';
 
 const app = await open({ ...config, database: process.env.DIASCOPE_DB ?? config.database });
@@ -15,6 +15,15 @@ for (const [name, events] of Object.entries(sampleEvents)) {
   for (const { projectName, title, status, comments } of rows) {
     console.log(`  ${(projectName ?? '').padEnd(11)}${title.padEnd(24)}${status.padEnd(7)}comments: ${comments}`);
   }
+
+  const { state } = await app.project({
+    view: progress,
+    parameters: { projectId: 'p1' },
+    scope: { tenantId: name },
+    actor: { id: 'demo', type: 'user' },
+  });
+  const { counts } = state;
+  console.log(`  Project p1: ${counts.open} open, ${counts.doing} doing, ${counts.done} done`);
 }
 
 await app.close();
