@@ -1,6 +1,7 @@
 import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { Engine } from './engine.js';
+import type { RebuildOptions, RebuildResult } from './runner/rebuild/rebuild-types.js';
 import type { CatchUpOptions, RunOptions } from './runner/runner.js';
 import { readStatus, type Status } from './runner/status.js';
 import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
@@ -38,6 +39,16 @@ export class App implements AsyncDisposable {
   /** Applies everything that has been committed so far. It needs no `start()`. */
   catchUp(options?: CatchUpOptions): Promise<void> {
     return this.#engine.runner.catchUp(options);
+  }
+
+  /**
+   * Builds a read model afresh beside the old one, which serves until the two are swapped in one transaction.
+   *
+   * @example
+   * await app.rebuild('taskboard.board', { onProgress: console.log });
+   */
+  rebuild(name: string, options?: RebuildOptions): Promise<RebuildResult> {
+    return this.#engine.runner.rebuild(name, options);
   }
 
   /** Where each read model stands, against the log's head. */

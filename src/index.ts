@@ -21,6 +21,7 @@ export type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './l
 export type { AppendedEvent, AppendOptions } from './log/pending-write.js';
 export type { Logger } from './logger.js';
 export type { FreshnessOptions } from './runner/freshness.js';
+export type { RebuildOptions, RebuildProgress, RebuildResult } from './runner/rebuild/rebuild-types.js';
 export type { CatchUpOptions, RunOptions } from './runner/runner.js';
 export type { ReadModelStatus, Status } from './runner/status.js';
 export type { BackupResult, CopyOptions } from './store/backup.js';

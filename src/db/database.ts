@@ -1,5 +1,5 @@
 import type { CompiledQuery, Kysely } from 'kysely';
-import type { Dialect } from './dialect.js';
+import type { Dialect, ViewShape } from './dialect.js';
 import type { LogStore } from './log-store.js';
 import type { RowAccess } from './row-shape.js';
 import type { Signals, Topic } from './signals.js';
@@ -30,6 +30,10 @@ export interface Transaction extends Executor, RowAccess {
   script(statements: readonly string[]): Promise<void>;
   /** Makes every other transaction that calls this wait until this one ends. */
   lockSchema(): Promise<void>;
+  /** Gives the table `to` the indexes, grants and policies that were added to `from`, which is about to be dropped. */
+  handOver(from: string, to: string): Promise<void>;
+  /** Redefines a view, and keeps its grants and the views that are built on it. It throws if one of those would break. */
+  replaceView(oldName: string, view: ViewShape): Promise<void>;
   /** Signals `topic` in every process, once this transaction has committed. */
   notify(topic: Topic): void;
 }

@@ -39,6 +39,14 @@ export interface Dialect {
   readonly sequenceKey: string;
 }
 
+export interface ViewShape {
+  readonly name: string;
+  /** The item of the select list for each column. */
+  readonly columns: ReadonlyMap<string, string>;
+  /** The rest of the query. */
+  readonly from: string;
+}
+
 export function quote(identifier: string): string {
   return `"${identifier.replaceAll('"', '""')}"`;
 }

@@ -4,8 +4,10 @@ import { Follower } from './follower.js';
 import { type Generation, generationsInUse } from './generations.js';
 import { isGenerationOf, type ReadModel } from './read-model.js';
 
-/** A follower for each stored generation that this process's definitions can apply events to. */
+/** A follower for each live generation that this process's definitions can apply events to. */
 export class Followers {
+  /** All that were in use at the last survey. */
+  generations: readonly Generation[] = [];
   readonly #db: Database;
   readonly #models: readonly ReadModel[];
   #byGeneration = new Map<number, Follower>();
@@ -40,13 +42,14 @@ export class Followers {
     for (const generation of generations) {
       const model = this.#models.find((candidate) => isGenerationOf(candidate, generation));
       const own = checkpoints.filter((checkpoint) => checkpoint.generation === generation.id);
-      if (!model || own.length === 0) continue;
+      if (!model || generation.state !== 'live' || own.length === 0) continue;
       const follower = this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation));
       follower.generation = generation;
       follower.adopt(own);
       followers.set(generation.id, follower);
     }
     this.#byGeneration = followers;
+    this.generations = generations;
     return generations;
   }
 }

@@ -22,6 +22,8 @@ const MAX_SPREAD = 20_000;
 export interface LaneContext extends RoundContext {
   /** The most events in one batch. */
   readonly batchSize: number;
+  /** Where a pass ends, if not at the head. */
+  readonly until?: number;
 }
 
 interface Failure {
@@ -88,7 +90,7 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
   }
 
   try {
-    for await (const page of scannerFor(context, shares).pages(through)) {
+    for await (const page of scannerFor(context, shares).pages(through, context.until)) {
       for (const entry of page.entries) {
         round.add(entry);
         if (round.count >= context.batchSize && !(await flush(entry.sequence))) return writing;

@@ -1,7 +1,9 @@
-import type { Transaction } from '../db/database.js';
+import type { Executor, Transaction } from '../db/database.js';
 import { DiascopeError } from '../errors.js';
+import type { CodeTrial } from './code-trial.js';
 import type { Consumer } from './consumer.js';
 import type { Generation } from './generations.js';
+import type { RebuildContext, Stop } from './rebuild/rebuild-types.js';
 
 /** Something that the runner keeps up to date, as this process defines it. */
 export interface ReadModel {
@@ -12,10 +14,20 @@ export interface ReadModel {
   readonly shape: string;
   /** True when tenants never share state, so that workers can split them. */
   readonly partitioned: boolean;
+  /** Tells when the code has changed, though `version` has not. */
+  readonly trial?: CodeTrial;
   /** Makes the storage of a new generation. */
   create(tx: Transaction, generation: Generation): Promise<void>;
+  /** Starts a rebuild by keeping input from outside the log. Gives the number of events, or undefined for no source. */
+  gather?(context: RebuildContext): Promise<number | undefined>;
+  /** What a rebuild does besides folding the log, in order. */
+  stops?(db: Executor, generation: Generation): Promise<Stop[]>;
+  /** Runs when a rebuilt generation is full, before the swap and outside its locks. It may run again. */
+  finish?(tx: Transaction, generation: Generation): Promise<void>;
+  /** Repairs one tenant in the live generation. Gives the number of events that it gathered. */
+  rebuildTenant?(context: RebuildContext, tenant: string): Promise<number>;
   /** Runs in the transaction that makes a rebuilt generation live, and may throw to refuse that. */
-  activate?(tx: Transaction, generation: Generation): Promise<void>;
+  activate?(tx: Transaction, generation: Generation, previous?: Generation): Promise<void>;
   /** Removes the storage of a generation that is being retired, which may be of an older definition. */
   drop?(tx: Transaction, generation: Generation): Promise<void>;
   /** Asked only for a generation of this very definition. */

@@ -13,6 +13,8 @@ export interface RoundContext {
   readonly signal: AbortSignal;
 }
 
+type CommitContext = Omit<RoundContext, 'db'> & { readonly db: Pick<Database, 'transaction'> };
+
 interface Part {
   readonly share: Share;
   readonly batch: Batch;
@@ -64,7 +66,7 @@ export class Round {
   }
 
   /** Applies the batches, and moves their checkpoints to `through`. */
-  async commit({ db, logger, signal }: RoundContext, through: number): Promise<void> {
+  async commit({ db, logger, signal }: CommitContext, through: number): Promise<void> {
     const parts = this.#parts.filter(({ share }) => share.position < through);
     if (parts.length === 0) return;
     for (const { batch, parking, added } of parts) if (added > 0) await batch.deliver?.(parking.park, signal);

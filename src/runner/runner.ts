@@ -12,7 +12,9 @@ import type { Follower } from './follower.js';
 import { Followers } from './followers.js';
 import { type Job, JobRunner } from './job.js';
 import { formLanes, type LaneContext, runLane } from './lane.js';
-import { type ReadModel, refuseSilentChange } from './read-model.js';
+import type { ReadModel } from './read-model.js';
+import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
+import { Upgrades } from './rebuild/upgrades.js';
 import { Share } from './share.js';
 
 const SURVEY_MS = 1000;
@@ -20,6 +22,8 @@ const SURVEY_MS = 1000;
 export interface RunOptions {
   /** The read models to run. All of them by default. */
   readonly names?: readonly string[] | undefined;
+  /** Rebuilds a read model that has changed at the same version, which is otherwise refused. */
+  readonly dev?: boolean | undefined;
 }
 
 export interface CatchUpOptions extends RunOptions {
@@ -41,6 +45,7 @@ export class Runner {
   readonly models: readonly ReadModel[];
   readonly followers: Followers;
   readonly jobs: readonly JobRunner[];
+  readonly #upgrades: readonly Upgrades[];
   readonly #log: Log;
   readonly #context: LaneContext;
   readonly #stopping = new AbortController();
@@ -54,6 +59,7 @@ export class Runner {
     setMaxListeners(0, this.#stopping.signal);
     this.models = models;
     this.followers = new Followers(db, models);
+    this.#upgrades = models.map((model) => new Upgrades(this.#context, this.followers, model));
     this.jobs = jobs.map((job) => new JobRunner(this.#context, job));
   }
 
@@ -61,19 +67,22 @@ export class Runner {
     return this.#started && !this.#stopping.signal.aborted;
   }
 
-  async start({ names }: RunOptions = {}): Promise<void> {
-    await this.#prepare(names);
+  async start({ names, dev }: RunOptions = {}): Promise<void> {
+    await this.#prepare(names, dev);
     if (this.#started) return;
     this.#started = true;
     this.#track(this.#follow(names));
+    for (const { job } of this.#upgradesOf(names)) this.#track(new JobRunner(this.#context, job).run());
     for (const phase of ['intake', 'delivery'] as const)
       for (const job of this.#jobs(phase, names)) this.#track(job.run());
   }
 
   /** Rejects at the first outage, where background work would retry. */
-  async catchUp({ names, onProgress }: CatchUpOptions = {}): Promise<void> {
-    await this.#prepare(names);
+  async catchUp({ names, dev, onProgress }: CatchUpOptions = {}): Promise<void> {
+    await this.#prepare(names, dev);
     for (const job of this.#jobs('intake', names)) await job.drain();
+    for (const upgrades of this.#upgradesOf(names))
+      await upgrades.upgrade((progress) => progress.phase === 'listing' || onProgress?.(progress));
     const { head } = await this.#log.position();
     const behind = (): Follower[] => this.followers.active(names).filter(({ position }) => position < head);
     const report = (): void =>
@@ -103,16 +112,36 @@ export class Runner {
     this.#checkOpen();
   }
 
+  /** It starts no other read model, and no job. */
+  async rebuild(name: string, options: RebuildOptions = {}): Promise<RebuildResult> {
+    this.#checkNames([name], this.models);
+    const result = await (this.#upgradesOf([name])[0] as Upgrades).rebuild(options);
+    this.#alarm.ring();
+    return result;
+  }
+
   /** Commits what has been folded, and starts nothing more. */
   async stop(): Promise<void> {
     this.#stopping.abort(closedError());
     this.#alarm.ring();
     await Promise.all([...this.#work, ...this.jobs.map((job) => job.settled())]);
+    for (const upgrades of this.#upgrades) await upgrades.settled();
   }
 
-  async #prepare(names: readonly string[] | undefined): Promise<void> {
+  async #prepare(names: readonly string[] | undefined, dev = false): Promise<void> {
+    this.#checkNames(names, [...this.models, ...this.jobs.map(({ job }) => job)]);
+    await this.followers.survey();
+    for (const upgrades of this.#upgradesOf(names)) await upgrades.check(dev);
     this.#checkOpen();
-    const known = [...this.models, ...this.jobs.map(({ job }) => job)].map(({ name }) => name);
+  }
+
+  #upgradesOf(names: readonly string[] | undefined): Upgrades[] {
+    return this.#upgrades.filter(({ model }) => names?.includes(model.name) ?? true);
+  }
+
+  #checkNames(names: readonly string[] | undefined, defined: readonly { readonly name: string }[]): void {
+    this.#checkOpen();
+    const known = defined.map(({ name }) => name);
     const unknown = names?.find((name) => !known.includes(name));
     if (unknown !== undefined) {
       const choice = known.join(', ') || 'none';
@@ -121,11 +150,6 @@ export class Runner {
         `No read model is named ${show(unknown)}. The config has: ${choice}.`,
       );
     }
-    for (const generation of await this.followers.survey()) {
-      const model = this.models.find(({ name }) => name === generation.name);
-      if (model) refuseSilentChange(model, generation);
-    }
-    this.#checkOpen();
   }
 
   async #follow(names: readonly string[] | undefined): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Transaction } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
+import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
 
 /**
  * What becomes of a table's rows.
@@ -36,6 +37,9 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_generations', role: 'setup' },
   { name: 'diascope_checkpoints', role: 'setup' },
   { name: 'diascope_dead_letters', role: 'derived' },
+  { name: 'diascope_rebuilds', role: 'derived' },
+  { name: 'diascope_listings', role: 'kept' },
+  { name: 'diascope_purges', role: 'kept', afterRestore: outdateKeptInputs },
   { name: 'diascope_snapshots', role: 'derived' },
   { name: 'diascope_snapshot_epochs', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },

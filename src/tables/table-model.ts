@@ -1,13 +1,16 @@
 import type { Transaction } from '../db/database.js';
-import { DiascopeError } from '../errors.js';
 import type { EventType } from '../events/define-event.js';
+import type { CodeTrial } from '../runner/code-trial.js';
 import type { Consumer } from '../runner/consumer.js';
 import type { Generation } from '../runner/generations.js';
 import type { ReadModel } from '../runner/read-model.js';
+import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
 import type { Table } from './define/define-table.js';
 import { type Mapping, mappingsOf } from './fold/event-mapping.js';
 import { Fold } from './fold/fold.js';
+import { mapperTrial } from './fold/mapper-trial.js';
 import { TablePlan } from './fold/table-plan.js';
+import { createStorage, dropStorage, publishStorage } from './store/generation-storage.js';
 import { describeTable } from './store/table-shape.js';
 import { TableStorage } from './store/table-storage.js';
 import { type ChangeObserver, TableWriter } from './store/table-writer.js';
@@ -23,6 +26,9 @@ export class TableModel implements ReadModel {
   readonly mappings: ReadonlyMap<string, readonly Mapping[]>;
   /** Each is asked once for each generation that this process writes. */
   readonly observers: ((storage: TableStorage) => ChangeObserver)[] = [];
+  /** Each runs in a swap's transaction, while the tables of the generation before are still there. */
+  readonly swapObservers: ((tx: Transaction, storage: TableStorage, previous: Generation) => Promise<void>)[] = [];
+  readonly trial: CodeTrial;
   readonly #storages = new Map<number, TableStorage>();
 
   constructor(table: Table) {
@@ -31,6 +37,7 @@ export class TableModel implements ReadModel {
     this.shape = describeTable(table);
     this.plan = new TablePlan(table);
     this.mappings = mappingsOf(this.plan);
+    this.trial = mapperTrial(this.plan, this.mappings);
   }
 
   get events(): EventType[] {
@@ -52,18 +59,22 @@ export class TableModel implements ReadModel {
   }
 
   async create(tx: Transaction, generation: Generation): Promise<void> {
-    const { dialect } = tx;
-    const { sqlName } = this.plan.table;
-    if (await tx.hasTable(sqlName)) {
-      const advice = 'Give the table another `sqlName`.';
-      throw new DiascopeError(
-        'NAME_TAKEN',
-        `${this.name} needs the SQL name ${sqlName}, which the database already has. ${advice}`,
-      );
-    }
+    await createStorage(tx, this.storage(generation.id), generation);
+    if (generation.state === 'live') await outdateKeptInputs(tx, generation.id);
+  }
+
+  finish(tx: Transaction, generation: Generation): Promise<void> {
+    return tx.script(this.storage(generation.id).createIndexes(tx.dialect));
+  }
+
+  async activate(tx: Transaction, generation: Generation, previous: Generation): Promise<void> {
     const storage = this.storage(generation.id);
-    const view = `create view ${dialect.table(sqlName)} as ${storage.viewQuery(dialect)}`;
-    await tx.script([...storage.createTables(dialect), ...storage.createIndexes(dialect), view]);
+    for (const observer of this.swapObservers) await observer(tx, storage, previous);
+    await publishStorage(tx, storage, previous);
+  }
+
+  drop(tx: Transaction, generation: Generation): Promise<void> {
+    return dropStorage(tx, generation);
   }
 
   consumer(generation: Generation): Consumer {

@@ -21,7 +21,7 @@ export function define(command: Command, cli: Cli): void {
       const stopped = cli.untilStopped();
       const server = await serve(app, { ...options, limits: limit });
       try {
-        await app.start();
+        await app.start({ dev: options.dev });
         if (!METHODS.includes('QUERY')) {
           cli.note(
             `Node.js ${process.version} does not know the method QUERY. Use POST /events/query, or upgrade Node.js.`,

@@ -1,7 +1,10 @@
 import type { Transaction } from '../database.js';
+import type { ViewShape } from '../dialect.js';
 import type { Row, RowShape } from '../row-shape.js';
 import type { Topic } from '../signals.js';
 import { PostgresExecutor } from './executor.js';
+import { handOver } from './hand-over.js';
+import { replaceView } from './replace-view.js';
 import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 
 export class PostgresTransaction extends PostgresExecutor implements Transaction {
@@ -13,6 +16,14 @@ export class PostgresTransaction extends PostgresExecutor implements Transaction
 
   lockSchema(): Promise<void> {
     return this.script(["select pg_advisory_xact_lock(hashtextextended('diascope schema', 0))"]);
+  }
+
+  handOver(from: string, to: string): Promise<void> {
+    return handOver(this, from, to);
+  }
+
+  replaceView(oldName: string, view: ViewShape): Promise<void> {
+    return replaceView(this, oldName, view);
   }
 
   notify(topic: Topic): void {

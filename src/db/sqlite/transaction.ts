@@ -1,9 +1,12 @@
 import type { Query, Transaction } from '../database.js';
+import type { ViewShape } from '../dialect.js';
 import type { Row, RowShape } from '../row-shape.js';
 import type { Topic } from '../signals.js';
 import type { Connection } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { translateError } from './errors.js';
+import { handOver } from './hand-over.js';
+import { replaceView } from './replace-view.js';
 import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 
 export const HAS_TABLE = "select 1 from sqlite_schema where type in ('table', 'view') and name = ? collate nocase";
@@ -43,6 +46,14 @@ export class SqliteTransaction implements Transaction {
 
   /** Every write transaction on SQLite already stands alone. */
   async lockSchema(): Promise<void> {}
+
+  handOver(from: string, to: string): Promise<void> {
+    return handOver(this, from, to);
+  }
+
+  replaceView(oldName: string, view: ViewShape): Promise<void> {
+    return replaceView(this, oldName, view);
+  }
 
   notify(topic: Topic): void {
     this.topics.add(topic);

@@ -16,6 +16,10 @@ export function describeTable({ key, groups, indexes, times, sqlName, deletedCol
   }) as string;
 }
 
+export function storedSqlName(shape: string): string {
+  return JSON.parse(shape).sqlName;
+}
+
 export function describeColumns(columns: Columns): Record<string, object> {
   return Object.fromEntries(
     Object.entries(columns).map(([name, { type, isNullable, scale }]) => [name, { type, isNullable, scale }]),

@@ -1,4 +1,4 @@
-import { type Dialect, quote } from '../../db/dialect.js';
+import { type Dialect, quote, type ViewShape } from '../../db/dialect.js';
 import { type ColumnShape, createTableSql, type RowShape } from '../../db/row-shape.js';
 import { TENANT_COLUMN, toSqlName } from '../define/sql-names.js';
 import type { Field, Layout } from '../fold/layout.js';
@@ -13,7 +13,7 @@ export class TableStorage {
   readonly snapshots: ReadonlyMap<LookupPlan, RowShape>;
 
   constructor(plan: TablePlan, generation: number) {
-    const table = `diascope_g${generation}`;
+    const table = physicalName(generation);
     this.plan = plan;
     this.generation = generation;
     this.rows = shapeOf(table, plan.layout);
@@ -51,12 +51,16 @@ export class TableStorage {
   }
 
   /** What the table's stable name shows: the visible rows, with the tenant and the declared columns. */
-  viewQuery({ codecs, table }: Dialect): string {
-    const columns = [...this.plan.layout.fields.values()].map(({ sqlName, type }) => {
+  view({ codecs, table }: Dialect): ViewShape {
+    const columns = [...this.plan.layout.fields.values()].map(({ sqlName, type }): [string, string] => {
       const exposed = codecs[type].expose?.(quote(sqlName));
-      return exposed ? `${exposed} as ${quote(sqlName)}` : quote(sqlName);
+      return [sqlName, exposed ? `${exposed} as ${quote(sqlName)}` : quote(sqlName)];
     });
-    return `select ${[TENANT_COLUMN, ...columns].join(', ')} from ${table(this.rows.table)}${whereAll(this.visible)}`;
+    return {
+      name: this.plan.table.sqlName,
+      columns: new Map([[TENANT_COLUMN, TENANT_COLUMN], ...columns]),
+      from: `from ${table(this.rows.table)}${whereAll(this.visible)}`,
+    };
   }
 
   #lookupIndexes(): Field[][] {
@@ -67,7 +71,7 @@ export class TableStorage {
   #createIndex(dialect: Dialect, suffix: string, fields: readonly Field[], conditions: readonly string[]): string {
     const { table } = this.rows;
     const columns = this.#indexColumns(dialect, fields);
-    return `create index ${quote(`${table}_${suffix}`)} on ${dialect.table(table)} (${columns})${whereAll(conditions)}`;
+    return `create index if not exists ${quote(`${table}_${suffix}`)} on ${dialect.table(table)} (${columns})${whereAll(conditions)}`;
   }
 
   /** The key ends every index, as it ends every ordering. */
@@ -78,6 +82,11 @@ export class TableStorage {
       ...columns.map(({ sqlName, readsNull }) => quote(sqlName) + (readsNull ? nullsFirst : '')),
     ].join(', ');
   }
+}
+
+/** The table of a generation's rows. Its other tables have this name and an underscore in front. */
+export function physicalName(generation: number): string {
+  return `diascope_g${generation}`;
 }
 
 export function shapeOf(table: string, { columns, keyLength }: Layout): RowShape {

@@ -1,0 +1,30 @@
+import type { Transaction } from '../db/database.js';
+import { entryPages } from './entry-pages.js';
+import { Round, type RoundContext } from './round.js';
+import type { Share } from './share.js';
+
+/**
+ * Brings a share, whose checkpoints `tx` has fenced, to `through`. It is for a short tail: others wait meanwhile. An
+ * event that fails in the database fails `tx`, and is for an ordinary pass to find.
+ */
+export async function advanceWithin(
+  tx: Transaction,
+  context: RoundContext,
+  share: Share,
+  through: number,
+): Promise<void> {
+  const within = {
+    ...context,
+    db: { transaction: <Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> => work(tx) },
+  };
+  for await (const entries of entryPages(tx, {
+    types: share.follower.consumer.types,
+    after: share.position,
+    through,
+  })) {
+    const round = new Round([share]);
+    for (const entry of entries) round.add(entry);
+    await round.commit(within, entries.at(-1)?.sequence ?? 0);
+  }
+  await new Round([share]).commit(within, through);
+}

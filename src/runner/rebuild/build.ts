@@ -1,0 +1,145 @@
+// Takes one building generation to its swap. No worker follows it: whoever rebuilds drives it, with their own code.
+//
+//   fold the log, from stop to stop ─▶ finish ─▶ fold what came meanwhile ─▶ swap
+//        ▲                                                                    │ outrun
+//        └──────── stand by while another process is getting on with it ◀─────┘
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Transaction } from '../../db/database.js';
+import { DiascopeError } from '../../errors.js';
+import { readPosition } from '../../log/position.js';
+import { CheckpointMovedError, loadCheckpoints, moveCheckpoints } from '../checkpoints.js';
+import { isEventFault } from '../consumer.js';
+import { Follower } from '../follower.js';
+import { type Generation, liveGeneration } from '../generations.js';
+import { type LaneContext, runLane } from '../lane.js';
+import type { ReadModel } from '../read-model.js';
+import { Share } from '../share.js';
+import type { RebuildOptions } from './rebuild-types.js';
+import { swap } from './swap.js';
+
+/** So many sequences may be left for the swap to fold, while the old generation waits. */
+const MAX_TAIL = 2000;
+const STAND_BY_MS = 1000;
+const SWAP_ATTEMPTS = 10;
+
+export class Build {
+  readonly #context: LaneContext;
+  readonly #model: ReadModel;
+  readonly #follower: Follower;
+  readonly #onProgress: RebuildOptions['onProgress'];
+  #head = 0;
+
+  constructor(context: LaneContext, model: ReadModel, generation: Generation, { onProgress }: RebuildOptions) {
+    this.#context = context;
+    this.#model = model;
+    this.#follower = new Follower(generation, model.consumer(generation));
+    this.#onProgress = onProgress;
+  }
+
+  /** Resolves once the generation is live. `beforeSwap` runs when it is full. */
+  async run(beforeSwap: () => Promise<void>): Promise<void> {
+    const { db } = this.#context;
+    for (let attempt = 1; await this.#reload(); ) {
+      let isSwapping = false;
+      try {
+        await this.#fill();
+        await beforeSwap();
+        await this.#transact(async (tx) => this.#model.finish?.(tx, this.#follower.generation));
+        await this.#closeIn();
+        this.#report('swapping');
+        this.#context.signal.throwIfAborted();
+        isSwapping = true;
+        return await db.transaction((tx) => swap(tx, this.#context, this.#model, this.#follower));
+      } catch (error) {
+        if (error instanceof CheckpointMovedError) await this.#standBy();
+        else if (!isSwapping || !isPassing(error) || attempt++ === SWAP_ATTEMPTS) throw error;
+      }
+    }
+  }
+
+  async #fill(): Promise<void> {
+    const { db } = this.#context;
+    this.#head = (await readPosition(db)).head;
+    for (const stop of (await this.#model.stops?.(db, this.#follower.generation)) ?? []) {
+      if (stop.position < this.#follower.position) continue;
+      await this.#advance(stop.position);
+      await stop.apply((work) => this.#transact(work));
+    }
+    await this.#advance(this.#head);
+  }
+
+  /** Passes again for as long as that shortens the tail. */
+  async #closeIn(): Promise<void> {
+    for (let last = Number.POSITIVE_INFINITY; ; ) {
+      this.#head = (await readPosition(this.#context.db)).head;
+      const tail = this.#head - this.#follower.position;
+      await this.#advance(this.#head);
+      if (tail <= MAX_TAIL || tail >= last) return;
+      last = tail;
+    }
+  }
+
+  async #advance(until: number): Promise<void> {
+    const follower = this.#follower;
+    const { db, signal } = this.#context;
+    let isAdvancing = true;
+    const off = db.signals.on('progress', () => setImmediate(() => isAdvancing && this.#report('folding')));
+    try {
+      while (follower.position < until) {
+        signal.throwIfAborted();
+        const from = follower.position;
+        await runLane({ ...this.#context, until }, [new Share(follower)]);
+        signal.throwIfAborted();
+        if (follower.backoff.failure) throw follower.backoff.failure.error;
+        // A pass that gets nowhere has met a reset.
+        if (follower.outrun || follower.position === from) throw new CheckpointMovedError();
+      }
+    } finally {
+      isAdvancing = false;
+      off();
+    }
+    this.#report('folding');
+  }
+
+  async #transact(work: (tx: Transaction) => Promise<void>): Promise<void> {
+    this.#context.signal.throwIfAborted();
+    const share = new Share(this.#follower);
+    await this.#context.db.transaction(async (tx) => {
+      await moveCheckpoints(tx, share.checkpoints, share.position);
+      await work(tx);
+    });
+    share.moved(share.position);
+  }
+
+  /** False when another process has swapped the generation in. */
+  async #reload(): Promise<boolean> {
+    const { db } = this.#context;
+    const follower = this.#follower;
+    const { id, name } = follower.generation;
+    follower.checkpoints = (await loadCheckpoints(db)).filter(({ generation }) => generation === id);
+    follower.outrun = false;
+    if ((await liveGeneration(db, name))?.id === id) return false;
+    if (follower.checkpoints.length > 0) return true;
+    throw new DiascopeError('REBUILD_SUPERSEDED', `This rebuild of ${name} was replaced by another, or given up.`);
+  }
+
+  async #standBy(): Promise<void> {
+    for (let seen: number | undefined; (await this.#reload()) && seen !== this.#follower.checkpoints[0]?.revision; ) {
+      seen = this.#follower.checkpoints[0]?.revision;
+      this.#report('folding');
+      await sleep(STAND_BY_MS, undefined, { signal: this.#context.signal }).catch(() => {});
+      this.#context.signal.throwIfAborted();
+    }
+  }
+
+  #report(phase: 'folding' | 'swapping'): void {
+    const { position } = this.#follower;
+    this.#onProgress?.({ phase, position, head: Math.max(position, this.#head) });
+  }
+}
+
+/** A lock that a long reader holds, or an event of the tail that an ordinary pass must park. */
+function isPassing(error: unknown): boolean {
+  return isEventFault(error) || (error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE');
+}

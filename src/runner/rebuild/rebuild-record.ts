@@ -1,0 +1,61 @@
+// A rebuild's row, from its start to its swap. It says that somebody is at work, and how far the gathering has come.
+// Nothing that must be right depends on its clock: a rebuild that is wrongly taken for dead fails, and changes nothing.
+import type { Database, Executor, Transaction } from '../../db/database.js';
+
+const HEARTBEAT_MS = 5000;
+const SILENCE_MS = 30_000;
+
+export interface RebuildRecord {
+  name: string;
+  /** 0 once its process has given up. */
+  active_at: number;
+  bookmark: string | null;
+  /** 1 when the building generation was begun after a complete gathering. */
+  gathered: number;
+}
+
+function records({ sql }: Executor) {
+  return sql.withTables<{ diascope_rebuilds: RebuildRecord }>();
+}
+
+export async function readRecord(db: Executor, name: string): Promise<RebuildRecord | undefined> {
+  return (await db.all(records(db).selectFrom('diascope_rebuilds').selectAll().where('name', '=', name)))[0];
+}
+
+export async function writeRecord(db: Executor, name: string, changes: Partial<RebuildRecord> = {}): Promise<void> {
+  const active = { active_at: Date.now(), ...changes };
+  await db.run(
+    records(db)
+      .insertInto('diascope_rebuilds')
+      .values({ name, bookmark: null, gathered: 0, ...active })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet(active)),
+  );
+}
+
+export async function deleteRecord(tx: Transaction, name: string): Promise<void> {
+  await tx.run(records(tx).deleteFrom('diascope_rebuilds').where('name', '=', name));
+}
+
+export async function isBeingRebuilt(db: Executor, name: string): Promise<boolean> {
+  return ((await readRecord(db, name))?.active_at ?? 0) > Date.now() - SILENCE_MS;
+}
+
+/** Shows that the read model is being rebuilt for as long as `work` takes. */
+export async function whileActive<Result>(db: Database, name: string, work: () => Promise<Result>): Promise<Result> {
+  const stamp = (active_at: number): Promise<unknown> =>
+    db.run(records(db).updateTable('diascope_rebuilds').set({ active_at }).where('name', '=', name)).catch(() => {});
+  await db.transaction(async (tx) => {
+    // A purge holds this lock too, so one of the two sees the other.
+    await tx.lockSchema();
+    await writeRecord(tx, name);
+  });
+  const heartbeat = setInterval(() => stamp(Date.now()), HEARTBEAT_MS).unref();
+  try {
+    return await work();
+  } catch (error) {
+    await stamp(0);
+    throw error;
+  } finally {
+    clearInterval(heartbeat);
+  }
+}

@@ -1,0 +1,43 @@
+import type { Database, Transaction } from '../../db/database.js';
+
+export interface RebuildOptions {
+  /** Repairs one tenant's rows of a table in place, in one transaction. */
+  readonly tenant?: string | undefined;
+  /** False leaves `rebuildFrom` alone, and uses only what it has listed before. */
+  readonly source?: boolean | undefined;
+  /** Throws away what an interrupted rebuild had done, which is otherwise resumed. */
+  readonly restart?: boolean | undefined;
+  readonly onProgress?: ((progress: RebuildProgress) => void) | undefined;
+  /** Interrupts the rebuild. The old rows go on serving. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export type RebuildProgress =
+  | { readonly phase: 'listing'; readonly tenant: string; readonly listed: number }
+  | { readonly phase: 'folding' | 'swapping'; readonly position: number; readonly head: number };
+
+export interface RebuildResult {
+  readonly name: string;
+  /** The generation that now serves. */
+  readonly generation: number;
+  /** Every event up to this sequence is applied or parked. */
+  readonly position: number;
+  readonly deadLetters: number;
+  /** How many events `rebuildFrom` listed in this run. */
+  readonly listed: number;
+  /** Whether it carried on from an interrupted rebuild. */
+  readonly resumed: boolean;
+}
+
+/** A rebuild's options, as a read model's hooks get them. */
+export interface RebuildContext extends RebuildOptions {
+  readonly db: Database;
+  readonly signal: AbortSignal;
+}
+
+/** Work on a new generation that belongs at a position of the log. After a kill there it is done again. */
+export interface Stop {
+  readonly position: number;
+  /** Each call of `transact` is one transaction, in which the generation stands at `position`. */
+  apply(transact: (work: (tx: Transaction) => Promise<void>) => Promise<void>): Promise<void>;
+}

@@ -1,0 +1,100 @@
+import type { Database, Executor } from '../../db/database.js';
+import { DiascopeError } from '../../errors.js';
+import { readPosition } from '../../log/position.js';
+import { loadCheckpoints, lowestPosition } from '../checkpoints.js';
+import { addGeneration, type Generation, generationsInUse, liveGeneration } from '../generations.js';
+import type { LaneContext } from '../lane.js';
+import { isGenerationOf, type ReadModel } from '../read-model.js';
+import { Build } from './build.js';
+import { readRecord, whileActive, writeRecord } from './rebuild-record.js';
+import type { RebuildOptions, RebuildResult } from './rebuild-types.js';
+import { sampleCode } from './sample-code.js';
+import { refuseDowngrade, retire } from './swap.js';
+
+export interface RebuildRequest extends RebuildOptions {
+  /** For an upgrade, which others may be making too: there is nothing to do once this holds of the live generation. */
+  readonly isDone?: (live: Generation) => boolean;
+  /** Resumes a generation although it has dead letters, which this code might not have made. */
+  readonly keepParked?: boolean;
+}
+
+/** Fills a new generation beside the live one, and swaps it in. */
+export async function rebuild(lane: LaneContext, model: ReadModel, request: RebuildRequest): Promise<RebuildResult> {
+  const { db } = lane;
+  const { name } = model;
+  const signal = request.signal ? AbortSignal.any([lane.signal, request.signal]) : lane.signal;
+  const context = { ...request, db, signal };
+  signal.throwIfAborted();
+  for (const generation of await generationsOf(db, name)) refuseDowngrade(model, generation);
+
+  if (request.tenant !== undefined) {
+    if (!model.rebuildTenant)
+      throw new DiascopeError('INVALID_REBUILD', `${name} is a ${model.kind}, and is rebuilt for all tenants at once.`);
+    const listed = await model.rebuildTenant(context, request.tenant);
+    return { ...(await describeLive(db, name)), listed, resumed: false };
+  }
+
+  return whileActive(db, name, async () => {
+    if (request.restart) await writeRecord(db, name, { bookmark: null, gathered: 0 });
+    const record = await readRecord(db, name);
+    const listed = request.source === false || record?.gathered ? undefined : await model.gather?.(context);
+    const { generation, resumed } = await begin(db, model, request, listed !== undefined);
+    if (generation) {
+      // Sampled at once too, so that a resume can tell whether it has the same code.
+      const sample = async (): Promise<void> => void (await sampleCode(db, model, generation.id));
+      await sample();
+      await new Build({ ...lane, signal }, model, generation, request).run(sample);
+    }
+    const wasListing = listed !== undefined && typeof record?.bookmark === 'string';
+    return { ...(await describeLive(db, name)), listed: listed ?? 0, resumed: resumed || wasListing };
+  });
+}
+
+function begin(
+  db: Database,
+  model: ReadModel,
+  { restart, isDone, keepParked }: RebuildRequest,
+  hasGathered: boolean,
+): Promise<{ generation?: Generation; resumed: boolean }> {
+  return db.transaction(async (tx) => {
+    await tx.lockSchema();
+    const generations = await generationsOf(tx, model.name);
+    for (const generation of generations) refuseDowngrade(model, generation);
+    if (generations.some((each) => each.state === 'live' && isDone?.(each))) {
+      await writeRecord(tx, model.name, { active_at: 0 });
+      return { resumed: false };
+    }
+    const building = generations.find(({ state }) => state === 'building');
+    if (building) {
+      const canResume =
+        !restart &&
+        !hasGathered &&
+        isGenerationOf(model, building) &&
+        (keepParked || (await countParked(tx, building.id)) === 0) &&
+        !(await sampleCode(tx, model, building.id))?.changed;
+      if (canResume) return { generation: building, resumed: true };
+      await retire(tx, model, building);
+    }
+    if (hasGathered) await writeRecord(tx, model.name, { gathered: 1 });
+    return { generation: await addGeneration(tx, model, 'building'), resumed: false };
+  });
+}
+
+export async function generationsOf(db: Executor, name: string): Promise<Generation[]> {
+  return (await generationsInUse(db)).filter((generation) => generation.name === name);
+}
+
+function describeLive(db: Database, name: string): Promise<Omit<RebuildResult, 'listed' | 'resumed'>> {
+  return db.transaction(async (tx) => {
+    await tx.lockSchema();
+    const { id } = (await liveGeneration(tx, name)) as Generation;
+    const reached = lowestPosition((await loadCheckpoints(tx)).filter(({ generation }) => generation === id));
+    const position = Math.min(reached, (await readPosition(tx)).head);
+    return { name, generation: id, position, deadLetters: await countParked(tx, id) };
+  });
+}
+
+async function countParked(db: Executor, generation: number): Promise<number> {
+  const letters = db.sql.selectFrom('diascope_dead_letters').where('generation', '=', generation);
+  return (await db.all(letters.select(({ fn }) => fn.countAll<number>().as('count'))))[0]?.count ?? 0;
+}

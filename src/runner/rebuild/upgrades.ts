@@ -1,0 +1,123 @@
+import { DiascopeError } from '../../errors.js';
+import type { Followers } from '../followers.js';
+import type { Generation } from '../generations.js';
+import type { Job } from '../job.js';
+import type { LaneContext } from '../lane.js';
+import { isGenerationOf, type ReadModel, refuseSilentChange } from '../read-model.js';
+import { type RebuildRequest, rebuild } from './rebuild.js';
+import type { RebuildResult } from './rebuild-types.js';
+import { sampleCode } from './sample-code.js';
+
+const POLL_MS = 1000;
+/** The least time between two searches for more samples. */
+const SAMPLING_MS = 10_000;
+
+interface Sampling {
+  readonly position: number;
+  readonly at: number;
+  readonly complete: boolean;
+}
+
+/** Keeps one read model's live generation in step with this process's definition of it. */
+export class Upgrades {
+  readonly model: ReadModel;
+  readonly #context: LaneContext;
+  readonly #followers: Followers;
+  /** Of the generations on which this process's code has passed its trial. */
+  readonly #sampled = new Map<number, Sampling>();
+  #lastRebuild: Promise<unknown> = Promise.resolve();
+  #hasTried = false;
+
+  constructor(context: LaneContext, followers: Followers, model: ReadModel) {
+    this.#context = context;
+    this.#followers = followers;
+    this.model = model;
+  }
+
+  get job(): Job {
+    const step = async (): Promise<boolean> => {
+      await this.upgrade();
+      await this.sample(SAMPLING_MS);
+      return false;
+    };
+    return { name: this.model.name, phase: 'delivery', pollMs: POLL_MS, step };
+  }
+
+  /** Throws when the definition has changed at the same version, or else under `dev` rebuilds. */
+  async check(dev: boolean): Promise<void> {
+    const live = this.#live;
+    if (!live) return;
+    try {
+      refuseSilentChange(this.model, live);
+      if (isGenerationOf(this.model, live) && !this.#sampled.has(live.id)) await this.#try(live);
+    } catch (error) {
+      if (!dev || !(error instanceof DiascopeError) || error.code !== 'DEFINITION_CHANGED') throw error;
+      await this.rebuild({ source: false });
+    }
+  }
+
+  /** Builds and swaps in a higher version. The source is not asked, since it may not be up while a release rolls out. */
+  async upgrade(onProgress?: RebuildRequest['onProgress']): Promise<void> {
+    const isDone = ({ version }: Generation): boolean => version >= this.model.version;
+    const isOvertaken = this.#generations.some(({ version }) => version > this.model.version);
+    if (!this.#live || isDone(this.#live) || isOvertaken) return;
+    const keepParked = this.#hasTried;
+    this.#hasTried = true;
+    await this.rebuild({ source: false, isDone, keepParked, onProgress });
+  }
+
+  /** One at a time in this process. */
+  rebuild(request: RebuildRequest): Promise<RebuildResult> {
+    const turn = this.#lastRebuild.then(async () => {
+      const result = await rebuild(this.#context, this.model, request);
+      await this.#followers.survey();
+      this.#context.logger.info({ readModel: result.name, generation: result.generation }, 'Rebuilt');
+      return result;
+    });
+    this.#lastRebuild = turn.catch(() => {});
+    return turn;
+  }
+
+  /** Takes more samples, if they are too few and events have been applied since the last were taken. */
+  async sample(intervalMs: number): Promise<void> {
+    const live = this.#live;
+    if (!live || !isGenerationOf(this.model, live)) return;
+    const last = this.#sampled.get(live.id);
+    if (last?.complete || last?.position === this.#position(live)) return;
+    if (last?.position && performance.now() - last.at < intervalMs) return;
+    await this.#try(live);
+  }
+
+  /** Resolves once no rebuild is under way, and the samples of what this process applied are stored. */
+  async settled(): Promise<void> {
+    await this.#lastRebuild;
+    if (this.#sampled.size > 0) await this.sample(0).catch(() => {});
+  }
+
+  async #try(live: Generation): Promise<void> {
+    const position = this.#position(live);
+    const { changed, complete = true } = (await sampleCode(this.#context.db, this.model, live.id)) ?? {};
+    if (changed) {
+      const { name, version } = this.model;
+      throw new DiascopeError(
+        'DEFINITION_CHANGED',
+        `The code of ${name} makes something else of event ${changed.sequence} (${changed.type}) than it did, but is ` +
+          `still version ${version}. Give it \`version: ${version + 1}\`, and it is rebuilt. If the code is the same, ` +
+          'it depends on more than the event, such as the clock.',
+      );
+    }
+    this.#sampled.set(live.id, { position, at: performance.now(), complete });
+  }
+
+  #position({ id }: Generation): number {
+    return this.#followers.all.find(({ generation }) => generation.id === id)?.position ?? 0;
+  }
+
+  get #generations(): Generation[] {
+    return this.#followers.generations.filter(({ name }) => name === this.model.name);
+  }
+
+  get #live(): Generation | undefined {
+    return this.#generations.find(({ state }) => state === 'live');
+  }
+}

@@ -1,0 +1,56 @@
+// What a table does to the database's schema over the life of a generation.
+import type { Transaction } from '../../db/database.js';
+import type { Dialect } from '../../db/dialect.js';
+import { DiascopeError, messageOf } from '../../errors.js';
+import { type Generation, liveGeneration } from '../../runner/generations.js';
+import { storedSqlName } from './table-shape.js';
+import { physicalName, type TableStorage } from './table-storage.js';
+
+/** A building generation gets its read indexes when it is full, and the view when it is swapped in. */
+export function creationSql(dialect: Dialect, storage: TableStorage, state: Generation['state']): string[] {
+  if (state !== 'live') return storage.createTables(dialect);
+  const { name, columns, from } = storage.view(dialect);
+  const view = `create view ${dialect.table(name)} as select ${[...columns.values()].join(', ')} ${from}`;
+  return [...storage.createTables(dialect), ...storage.createIndexes(dialect), view];
+}
+
+export async function createStorage(tx: Transaction, storage: TableStorage, { state }: Generation): Promise<void> {
+  const { name, sqlName } = storage.plan.table;
+  const replaced = state === 'live' ? undefined : await liveGeneration(tx, name);
+  if ((!replaced || storedSqlName(replaced.shape) !== sqlName) && (await tx.hasTable(sqlName))) {
+    throw new DiascopeError(
+      'NAME_TAKEN',
+      `${name} needs the SQL name ${sqlName}, which the database already has. Give the table another \`sqlName\`.`,
+    );
+  }
+  await tx.script(creationSql(tx.dialect, storage, state));
+}
+
+/** Points the table's name at `storage`, which inherits what users have added to the generation before. */
+export async function publishStorage(tx: Transaction, storage: TableStorage, previous: Generation): Promise<void> {
+  await refusingSwap(previous, async () => {
+    await tx.handOver(physicalName(previous.id), storage.rows.table);
+    await tx.replaceView(storedSqlName(previous.shape), storage.view(tx.dialect));
+  });
+}
+
+export async function dropStorage(tx: Transaction, generation: Generation): Promise<void> {
+  const prefix = physicalName(generation.id);
+  const names = (await tx.rows(tx.dialect.tableNames, [])).flat() as string[];
+  const own = names.filter((name) => name === prefix || name.startsWith(`${prefix}_`));
+  await refusingSwap(generation, () => tx.script(own.map((name) => `drop table ${tx.dialect.table(name)}`)));
+}
+
+async function refusingSwap({ name }: Generation, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    if (error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE') throw error;
+    throw new DiascopeError(
+      'SWAP_REFUSED',
+      `The new rows of ${name} cannot be swapped in, since a view, index or policy that was added to the table does not ` +
+        `fit them. Change or drop it, and rebuild again. The old rows go on serving. ${messageOf(error)}`,
+      { cause: error },
+    );
+  }
+}
