@@ -4,6 +4,7 @@ import { openLog, range } from '../log/open-log.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import { userProject } from '../support/user-project.js';
+import { ndjson } from './board-config.js';
 
 const project = userProject(`
 import { z } from 'zod';
@@ -16,7 +17,6 @@ const Paid = defineEvent('paid', z.object({ shop: z.string(), cents: z.coerce.bi
 export default defineConfig({ events: [Paid] });
 `);
 
-const ndjson = (events: unknown[]): string => events.map((event) => `${JSON.stringify(event)}\n`).join('');
 const click = (data: unknown = {}, rest = {}) => ({ type: 'click', data, ...rest });
 
 async function store(database: TestDatabase) {
