@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { LogPosition, LogStore } from '../db/log-store.js';
 import { FIELDS_PER_EVENT, LogEntry } from './log-entry.js';
 
@@ -70,6 +71,8 @@ export class Scanner {
       const next = this.page(page.through, end);
       // If the caller stops early, nobody waits for it.
       next.catch(() => {});
+      // The request leaves only once the event loop turns. On SQLite this is also when the host's other work runs.
+      await nextTurn();
       yield page;
       page = await next;
     }

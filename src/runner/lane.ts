@@ -3,7 +3,6 @@
 //   read pages ─▶ fold a round ─▶ commit it, while the next is folded ─▶ … ─▶ the head
 //                                    └▶ fails: each share repeats that stretch alone, halving it to find a bad event
 
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError } from '../errors.js';
 import { Scanner } from '../log/scanner.js';
 import { CheckpointMovedError } from './checkpoints.js';
@@ -100,7 +99,6 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
       if (through >= page.head || context.signal.aborted) break;
       const isFull = round.weight > MAX_WEIGHT || bytes > MAX_BYTES || performance.now() > deadline;
       if (isFull && !(await flush(through))) return writing;
-      await nextTurn();
     }
     await flush(through);
     return writing;

@@ -1,6 +1,5 @@
 // One read of all that is new in the scope answers nearly every warm query. Only when that page is full is it worth
 // finding out which types are wanted: a tenant's are then scanned in bulk, and a space's or subject's read by their tags.
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../db/database.js';
 import type { Selector } from '../../db/log-store.js';
 import { waitUntil } from '../../db/wait-until.js';
@@ -56,11 +55,7 @@ export class LogEventSource implements ProjectionEventSource {
       tags.length > 0
         ? this.#byTags({ ...inScope, types }, first)
         : this.#scan(tenant, types, first.through, first.head);
-    for await (const page of rest) {
-      // This lets the request for the next page leave before this one is reduced, and other work run on SQLite.
-      await nextTurn();
-      yield page;
-    }
+    yield* rest;
   }
 
   pick(sequences: readonly number[]): Promise<StoredEvent[]> {
