@@ -5,7 +5,7 @@ import { sampleEvents } from './sample-events.js';
 
 const app = await open({ ...config, database: process.env.DIASCOPE_DB ?? config.database });
 // With no authentication every request is the tenant `default`, so that tenant gets a board too.
-await app.tenant('default').append(sampleEvents.acme);
+await app.tenant('default').append(sampleEvents.acme ?? []);
 await app.catchUp();
 await app.start();
 

@@ -48,6 +48,8 @@ const NAMES: Readonly<Record<string, FailureName>> = {
   DATABASE_UNAVAILABLE: 'Unavailable',
   PROJECTOR_MISSING: 'Unavailable',
   PROJECTOR_NOT_BUILT: 'Unavailable',
+  DEFINITION_CHANGED: 'Unavailable',
+  DEFINITION_OUTDATED: 'Unavailable',
   KEYS_UNAVAILABLE: 'Unavailable',
 };
 
