@@ -1,6 +1,9 @@
 import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { Engine } from './engine.js';
+import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
+import { setPaused } from './runner/pause.js';
+import { type Readiness, readReadiness } from './runner/readiness.js';
 import type { RebuildOptions, RebuildResult } from './runner/rebuild/rebuild-types.js';
 import type { CatchUpOptions, RunOptions } from './runner/runner.js';
 import { readStatus, type Status } from './runner/status.js';
@@ -54,6 +57,30 @@ export class App implements AsyncDisposable {
   /** Where each read model stands, against the log's head. */
   status(): Promise<Status> {
     return readStatus(this.#engine);
+  }
+
+  /** Whether every required read model is running, and within its lag bound. It never rejects. */
+  async ready(): Promise<boolean> {
+    return (await this.readiness()).ready;
+  }
+
+  /** Like `ready()`, with the reasons. */
+  readiness(): Promise<Readiness> {
+    return readReadiness(this.#engine);
+  }
+
+  /** Stops a read model in every process, until `resume()`. It can still be read. */
+  pause(name: string): Promise<void> {
+    return setPaused(this.#engine, name, true);
+  }
+
+  resume(name: string): Promise<void> {
+    return setPaused(this.#engine, name, false);
+  }
+
+  /** What could not be applied or delivered, of every tenant. */
+  get deadLetters(): DeadLetters {
+    return this.#engine.deadLetters;
   }
 
   /**

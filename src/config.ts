@@ -3,6 +3,7 @@ import type { ProjectorDefinition } from './documents/define-projector.js';
 import type { EventType } from './events/define-event.js';
 import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
+import type { ReadinessConfig } from './runner/readiness-config.js';
 import type { AnyTable } from './tables/tables.js';
 import type { ViewsConfig } from './views/app-host.js';
 
@@ -17,6 +18,10 @@ export interface Config extends ViewsConfig {
   readonly batchSize?: number | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */
   readonly events?: readonly EventType[] | undefined;
+  /** What `ready()` asks of the read models. */
+  readonly readiness?: ReadinessConfig | undefined;
+  /** Secrets for freshness tokens: the first signs, and any verifies. By default the store has one of its own. */
+  readonly tokenKeys?: readonly string[] | undefined;
   /** Authentication and limits of `diascope serve` and `diascope/http`. */
   readonly http?: HttpConfig | undefined;
   /** Where background work reports to. Without one the library says nothing. */

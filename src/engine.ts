@@ -6,9 +6,14 @@ import { DocumentStore } from './documents/document-store.js';
 import { installProjectors } from './documents/projectors.js';
 import { refuseFaults } from './errors.js';
 import { EventCatalog } from './events/event-catalog.js';
+import { findReaderFaults } from './events/reader-faults.js';
 import { Log } from './log/log.js';
+import { findTokenKeyFaults } from './log/tokens.js';
 import { type Logger, silentLogger } from './logger.js';
+import { DeadLetters } from './runner/dead-letters/dead-letters.js';
+import { ParkedEvents } from './runner/dead-letters/parked-events.js';
 import { addFirstGenerations } from './runner/generations.js';
+import { findReadinessFaults } from './runner/readiness-config.js';
 import { Runner } from './runner/runner.js';
 import { Tables } from './tables/tables.js';
 import { createAppHost } from './views/app-host.js';
@@ -26,12 +31,20 @@ export class Engine {
   readonly documents: DocumentStore;
   readonly tables: Tables;
   readonly runner: Runner;
+  readonly deadLetters: DeadLetters;
 
   static async open(config: Config): Promise<Engine> {
-    refuseFaults('The app', findConfigFaults(config));
+    refuseFaults('The app', [...findConfigFaults(config), ...findTokenKeyFaults(config.tokenKeys)]);
     const db = await connect(config.database ?? DEFAULT_DATABASE);
     try {
-      const engine = new Engine(config, db, await Log.open(db));
+      const engine = new Engine(config, db, await Log.open(db, config.tokenKeys));
+      refuseFaults('The app', [
+        ...findReaderFaults(config.events ?? [], engine.events.definitions),
+        ...findReadinessFaults(
+          config.readiness ?? {},
+          engine.runner.models.map(({ name }) => name),
+        ),
+      ]);
       await addFirstGenerations(db, engine.runner.models);
       return engine;
     } catch (error) {
@@ -57,6 +70,7 @@ export class Engine {
     const projectors = installProjectors(db, log, config.projectors ?? []);
     const models = [...this.tables.models, ...projectors.models];
     const jobs = [...projectors.jobs];
+    this.deadLetters = new DeadLetters([new ParkedEvents(db, models)]);
     this.runner = new Runner({ db, log, logger: this.logger, models, jobs, batchSize: config.batchSize });
   }
 

@@ -41,6 +41,7 @@ export interface StoreTables {
     created_at: number;
   };
   diascope_checkpoints: { generation: number; partition: number; position: number; revision: number };
+  diascope_discards: { name: string; sequence: number; discarded_at: number };
   diascope_dead_letters: {
     generation: number;
     sequence: number;

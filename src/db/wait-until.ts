@@ -13,14 +13,18 @@ export async function waitUntil(
   const deadline = performance.now() + timeoutMs;
   const alarm = new Alarm();
   const off = signals.on(topic, alarm.ring);
+  let unwatch: (() => void) | undefined;
   try {
     for (let pollMs = 2; !(await holds()); pollMs = Math.min(pollMs * 2, LONGEST_POLL_MS)) {
       const leftMs = deadline - performance.now();
       if (leftMs <= 0) return false;
+      // Hearing other processes may take a connection, which only a longer wait is worth.
+      if (pollMs === LONGEST_POLL_MS) unwatch ??= signals.watch(topic, alarm.ring);
       await alarm.wait(Math.min(pollMs, leftMs));
     }
     return true;
   } finally {
     off();
+    unwatch?.();
   }
 }

@@ -3,6 +3,8 @@ import type { NewEvent } from './envelope.js';
 
 /** The event definitions that an app knows, by their stored types. */
 export class EventCatalog {
+  /** Every definition, where a type may have several. */
+  readonly definitions: readonly EventType[];
   readonly #byType = new Map<string, EventType>();
 
   /** Where several definitions share a type, the first speaks for it, so producers go before readers. */
@@ -12,6 +14,7 @@ export class EventCatalog {
       if (!this.#byType.has(event.type)) this.#byType.set(event.type, event);
       queue.push(...event.upcasts.map(({ from }) => from));
     }
+    this.definitions = [...new Set(queue)];
   }
 
   get all(): EventType[] {

@@ -50,10 +50,11 @@ export class Log {
   readonly #db: Database;
   readonly #subscriptions: Subscriptions;
 
-  static async open(db: Database): Promise<Log> {
+  /** Without `tokenKeys`, tokens are signed with a key that the store made for itself. */
+  static async open(db: Database, tokenKeys?: readonly string[]): Promise<Log> {
     const [store] = await db.all(db.sql.selectFrom('diascope_store').select(['store_id', 'token_key']));
     const { store_id, token_key } = store as NonNullable<typeof store>;
-    return new Log(db, store_id, new Tokens([token_key]));
+    return new Log(db, store_id, new Tokens(tokenKeys ?? [token_key]));
   }
 
   private constructor(db: Database, storeId: string, tokens: Tokens) {

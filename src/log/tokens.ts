@@ -1,6 +1,9 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
+import type { DefinitionFault } from '../errors.js';
 
 const LIFETIME_MS = 24 * 60 * 60 * 1000;
+const MIN_KEY_LENGTH = 32;
+const MAX_KEYS = 8;
 const MAX_LENGTH = 4096;
 
 /** What a write proves: these sequences of this store belong to it. A write of no events has `last` 0. */
@@ -13,9 +16,9 @@ export interface TokenClaim {
 
 /** Signs and checks freshness tokens. The first key signs, and any of them verifies. */
 export class Tokens {
-  readonly #keys: readonly [string, ...string[]];
+  readonly #keys: readonly string[];
 
-  constructor(keys: readonly [string, ...string[]]) {
+  constructor(keys: readonly string[]) {
     this.#keys = keys;
   }
 
@@ -23,7 +26,7 @@ export class Tokens {
     const body = Buffer.from(JSON.stringify([storeId, tenant, first, last, Date.now() + LIFETIME_MS])).toString(
       'base64url',
     );
-    return `${body}.${sign(this.#keys[0], body).toString('base64url')}`;
+    return `${body}.${sign(this.#keys[0] as string, body).toString('base64url')}`;
   }
 
   /** The token's claim, or undefined when it is forged, expired or another tenant's. */
@@ -39,6 +42,15 @@ export class Tokens {
     const [storeId, owner, first, last, expires] = JSON.parse(Buffer.from(body, 'base64url').toString());
     return owner === tenant && Date.now() < expires ? { storeId, tenant, first, last } : undefined;
   }
+}
+
+/** The message shows nothing of the keys. */
+export function findTokenKeyFaults(keys: unknown): DefinitionFault[] {
+  const isKey = (key: unknown): boolean => typeof key === 'string' && key.length >= MIN_KEY_LENGTH;
+  if (keys === undefined || (Array.isArray(keys) && keys.length > 0 && keys.length <= MAX_KEYS && keys.every(isKey)))
+    return [];
+  const message = `\`tokenKeys\` must list from 1 to ${MAX_KEYS} secrets, each of at least ${MIN_KEY_LENGTH} characters.`;
+  return [{ code: 'INVALID_OPTION', message }];
 }
 
 function sign(key: string, body: string): Buffer {

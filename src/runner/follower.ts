@@ -10,6 +10,8 @@ export class Follower {
   generation: Generation;
   /** By partition. */
   checkpoints: readonly Checkpoint[] = [];
+  /** Events that it has yet to reach, and must pass over. */
+  discarded: ReadonlySet<number> | undefined;
   /** Its pass over the log, while one is under way. It never rejects. */
   pass: Promise<void> | undefined;
   /** True when the log may hold something new for it. */

@@ -1,5 +1,6 @@
 import type { Database } from '../db/database.js';
 import { loadCheckpoints } from './checkpoints.js';
+import { discardsAhead } from './discards.js';
 import { Follower } from './follower.js';
 import { type Generation, generationsInUse } from './generations.js';
 import { isGenerationOf, type ReadModel } from './read-model.js';
@@ -36,8 +37,10 @@ export class Followers {
 
   async #load(): Promise<Generation[]> {
     if (this.#models.length === 0) return [];
-    const generations = await generationsInUse(this.#db);
+    // Checkpoints come first: a pause or a discard that the later reads miss has fenced them, and so is not ignored.
     const checkpoints = await loadCheckpoints(this.#db);
+    const generations = await generationsInUse(this.#db);
+    const discards = await discardsAhead(this.#db);
     const followers = new Map<number, Follower>();
     for (const generation of generations) {
       const model = this.#models.find((candidate) => isGenerationOf(candidate, generation));
@@ -45,6 +48,7 @@ export class Followers {
       if (!model || generation.state !== 'live' || own.length === 0) continue;
       const follower = this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation));
       follower.generation = generation;
+      if (!follower.pass) follower.discarded = discards.get(generation.id);
       follower.adopt(own);
       followers.set(generation.id, follower);
     }

@@ -30,7 +30,7 @@ export async function awaitToken(
   if (!claim) return false;
   const { table, parameter } = db.dialect;
   const sql = `
-    select (select store_id from ${table('diascope_store')}), c.position, (
+    select (select store_id from ${table('diascope_store')}), c.position, g.paused, (
       select count(*) from ${table('diascope_dead_letters')} d
       where d.generation = g.id and d.sequence between ${parameter(1)} and ${parameter(2)} and d.tenant = ${parameter(3)})
     from ${table('diascope_generations')} g join ${table('diascope_checkpoints')} c on c.generation = g.id
@@ -38,10 +38,15 @@ export async function awaitToken(
   const parameters = [claim.first, claim.last, tenant, model.name, partitionOf(tenant, partitionCount(model))];
   let fresh = false;
   await waitUntil(db.signals, 'progress', waitMs, async () => {
-    const [[storeId, position, parked] = []] = (await db.rows(sql, parameters)) as [string, number, number][];
+    const [[storeId, position, paused, parked] = []] = (await db.rows(sql, parameters)) as [
+      string,
+      number,
+      number,
+      number,
+    ][];
     const isHopeless = storeId !== claim.storeId || parked !== 0;
     fresh = !isHopeless && (position as number) >= claim.last;
-    return fresh || isHopeless;
+    return fresh || isHopeless || paused === 1;
   });
   return fresh;
 }

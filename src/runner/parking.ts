@@ -32,6 +32,10 @@ export class Parking {
     return this.#rows.size;
   }
 
+  has(sequence: number): boolean {
+    return this.#rows.has(sequence);
+  }
+
   readonly park: Park = ({ sequence, tenantId, type }, error) => {
     const code = error instanceof DiascopeError ? error.code : 'HANDLER_FAILED';
     // Whatever a user's code threw must be storable, or the batch could never commit.

@@ -52,6 +52,7 @@ export class Runner {
   readonly #alarm = new Alarm();
   readonly #work = new Set<Promise<void>>();
   #started = false;
+  #startedNames: readonly string[] | undefined;
 
   constructor({ db, log, logger, models, jobs, batchSize = Number.POSITIVE_INFINITY }: RunnerParts) {
     this.#log = log;
@@ -67,10 +68,16 @@ export class Runner {
     return this.#started && !this.#stopping.signal.aborted;
   }
 
+  /** Whether the read model is kept up to date without anybody calling `catchUp()`. */
+  runs(name: string): boolean {
+    return this.started && (this.#startedNames?.includes(name) ?? true);
+  }
+
   async start({ names, dev }: RunOptions = {}): Promise<void> {
     await this.#prepare(names, dev);
     if (this.#started) return;
     this.#started = true;
+    this.#startedNames = names;
     this.#track(this.#follow(names));
     for (const { job } of this.#upgradesOf(names)) this.#track(new JobRunner(this.#context, job).run());
     for (const phase of ['intake', 'delivery'] as const)

@@ -22,8 +22,9 @@ export class Share {
     return lowestPosition(this.checkpoints);
   }
 
-  /** Whether the event is in one of these partitions, and not yet applied. */
+  /** Whether the event is in one of these partitions, and neither applied nor discarded. */
   needs({ sequence, tenantId }: LogEntry): boolean {
+    if (this.follower.discarded?.has(sequence)) return false;
     if (sequence > this.#everyAfter) return true;
     if (!this.#byTenant.has(tenantId)) {
       const own = partitionOf(tenantId, this.follower.checkpoints.length);

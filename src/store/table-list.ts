@@ -40,6 +40,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_rebuilds', role: 'derived' },
   { name: 'diascope_listings', role: 'kept' },
   { name: 'diascope_purges', role: 'kept', afterRestore: outdateKeptInputs },
+  { name: 'diascope_discards', role: 'kept' },
   { name: 'diascope_snapshots', role: 'derived' },
   { name: 'diascope_snapshot_epochs', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },

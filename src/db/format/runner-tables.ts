@@ -34,5 +34,11 @@ export function runnerTables({ table, codecs, keyedTable }: Dialect): string[] {
       parked_at ${integer} not null,
       primary key (generation, sequence)
     )${keyedTable}`,
+    `create table ${table('diascope_discards')} (
+      name ${text} not null,
+      sequence ${integer} not null,
+      discarded_at ${integer} not null,
+      primary key (name, sequence)
+    )${keyedTable}`,
   ];
 }

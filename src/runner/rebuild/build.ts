@@ -10,6 +10,7 @@ import { DiascopeError } from '../../errors.js';
 import { readPosition } from '../../log/position.js';
 import { CheckpointMovedError, loadCheckpoints, moveCheckpoints } from '../checkpoints.js';
 import { isEventFault } from '../consumer.js';
+import { discardedSequences } from '../discards.js';
 import { Follower } from '../follower.js';
 import { type Generation, liveGeneration } from '../generations.js';
 import { type LaneContext, runLane } from '../lane.js';
@@ -118,6 +119,7 @@ export class Build {
     const follower = this.#follower;
     const { id, name } = follower.generation;
     follower.checkpoints = (await loadCheckpoints(db)).filter(({ generation }) => generation === id);
+    follower.discarded = await discardedSequences(db, name);
     follower.outrun = false;
     if ((await liveGeneration(db, name))?.id === id) return false;
     if (follower.checkpoints.length > 0) return true;

@@ -24,7 +24,12 @@ export async function swap(tx: Transaction, context: RoundContext, model: ReadMo
   share.moved(share.position);
   await advanceWithin(tx, context, share, Math.min((await readPosition(tx)).head, Math.max(0, ...reached)));
   if (old) await setState(tx, old, 'retired');
-  await setState(tx, generation, 'live');
+  await tx.run(
+    tx.sql
+      .updateTable('diascope_generations')
+      .set({ state: 'live', paused: old?.paused ?? 0 })
+      .where('id', '=', generation.id),
+  );
   await model.activate?.(tx, { ...generation, state: 'live' }, old);
   if (old) await retire(tx, model, old);
   await deleteRecord(tx, model.name);

@@ -1,0 +1,61 @@
+import type { Transaction } from '../../db/database.js';
+import type { RowShape } from '../../db/row-shape.js';
+import { DiascopeError } from '../../errors.js';
+import { type Checkpoint, fenceGeneration } from '../checkpoints.js';
+import type { Generation } from '../generations.js';
+import { generationsNamed } from '../generations-named.js';
+import { partitionOf } from '../partition.js';
+import { deleteLetters, type ParkedEvent, selectLetters } from './select-letters.js';
+import type { Selection } from './source.js';
+
+const PAGE_SIZE = 1000;
+
+const DISCARDS: RowShape = {
+  table: 'diascope_discards',
+  keyLength: 2,
+  columns: [
+    { name: 'name', type: 'text' },
+    { name: 'sequence', type: 'integer' },
+    { name: 'discarded_at', type: 'integer' },
+  ],
+};
+
+/** Turns dead letters into discards, in all of the read model's generations. Gives the number of events. */
+export async function discardEvents(tx: Transaction, name: string, selection: Selection): Promise<number> {
+  // No generation begins meanwhile, and the workers of those that exist load the discards before their next batch.
+  await tx.lockSchema();
+  const checkpoints = new Map<Generation, Checkpoint[]>();
+  for (const each of await generationsNamed(tx, name)) checkpoints.set(each, await fenceGeneration(tx, each.id));
+  let count = 0;
+  for (const { id } of checkpoints.keys()) {
+    for (let after = 0; ; ) {
+      const letters = await selectLetters(tx, id, selection, after, PAGE_SIZE);
+      const sequences = letters.map(({ sequence }) => sequence);
+      if (letters.length === 0) break;
+      for (const [generation, own] of checkpoints) {
+        const deleted = await deleteLetters(tx, generation.id, sequences);
+        if (generation.state === 'building' && deleted < countPassed(letters, own)) throw appliedByRebuild(name);
+      }
+      await tx.upsertRows(
+        DISCARDS,
+        sequences.map((sequence) => [name, sequence, Date.now()]),
+      );
+      count += letters.length;
+      after = sequences.at(-1) as number;
+    }
+  }
+  return count;
+}
+
+function countPassed(letters: readonly ParkedEvent[], checkpoints: readonly Checkpoint[]): number {
+  const positionOf = (tenant: string): number => checkpoints[partitionOf(tenant, checkpoints.length)]?.position ?? 0;
+  return letters.filter(({ sequence, tenant }) => sequence <= positionOf(tenant)).length;
+}
+
+function appliedByRebuild(name: string): DiascopeError {
+  return new DiascopeError(
+    'ALREADY_APPLIED',
+    `The rebuild of ${name} has already applied one of these events, so nothing was discarded. ` +
+      'Finish the rebuild, and that dead letter is gone.',
+  );
+}

@@ -1,0 +1,65 @@
+import { DiascopeError } from '../../errors.js';
+import { checkTenant } from '../../log/names.js';
+import { isPlainObject, show, textFault } from '../../text.js';
+import type { Selection } from './source.js';
+
+export const MAX_DEAD_LETTERS = 1000;
+
+export interface DeadLetterQuery {
+  /** Every read model, feed and relay by default. */
+  readonly name?: string | undefined;
+  readonly tenantId?: string | undefined;
+  /** 100 by default, and at most 1,000. */
+  readonly limit?: number | undefined;
+  /** The `nextCursor` of the page before. */
+  readonly cursor?: string | undefined;
+}
+
+/** Some dead letters by id, or all of them. `tenantId` narrows either. */
+export type DeadLetterChoice = ({ readonly ids: readonly (string | number)[] } | { readonly all: true }) & {
+  readonly tenantId?: string | undefined;
+};
+
+export function checkQuery(query: DeadLetterQuery): void {
+  checkOptions(query, ['name', 'tenantId', 'limit', 'cursor']);
+  const { limit = 1 } = query;
+  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_DEAD_LETTERS)
+    throw invalid(`limit must be from 1 to ${MAX_DEAD_LETTERS}, but is ${show(limit)}.`);
+}
+
+export function toSelection(choice: unknown): Selection {
+  checkOptions(choice, ['ids', 'all', 'tenantId']);
+  const { ids, all, tenantId } = choice as { ids?: unknown; all?: unknown; tenantId?: string };
+  if (all === true && ids === undefined) return { tenantId };
+  if (all || !Array.isArray(ids) || ids.length > MAX_DEAD_LETTERS || !ids.every(isId))
+    throw invalid(`Give either \`all: true\`, or at most ${MAX_DEAD_LETTERS} \`ids\` as they are listed.`);
+  return { ids: ids.map(String), tenantId };
+}
+
+export function toCursor(name: string, id: string): string {
+  return Buffer.from(JSON.stringify([name, id])).toString('base64url');
+}
+
+export function parseCursor(cursor: string): [name: string, id: string] {
+  try {
+    const [name, id] = JSON.parse(Buffer.from(cursor, 'base64url').toString());
+    if (typeof name === 'string' && isId(id)) return [name, String(id)];
+  } catch {}
+  throw invalid('The cursor is not one that this list gave. Start again without it.');
+}
+
+/** A misspelt `tenantId` would otherwise select every tenant's. */
+function checkOptions(given: unknown, known: readonly string[]): void {
+  if (!isPlainObject(given)) throw invalid(`The options must be an object, but are ${show(given)}.`);
+  const unknown = Object.keys(given).find((option) => !known.includes(option));
+  if (unknown !== undefined) throw invalid(`${show(unknown)} is not an option. The options are ${known.join(', ')}.`);
+  if (given.tenantId !== undefined) checkTenant(given.tenantId, 'tenantId');
+}
+
+function isId(id: unknown): boolean {
+  return Number.isSafeInteger(id) || (typeof id === 'string' && !textFault(id));
+}
+
+function invalid(message: string): DiascopeError {
+  return new DiascopeError('INVALID_QUERY', message);
+}

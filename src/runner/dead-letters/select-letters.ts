@@ -1,0 +1,31 @@
+import type { Executor } from '../../db/database.js';
+import type { StoreTables } from '../../db/store-tables.js';
+import type { Selection } from './source.js';
+
+export type ParkedEvent = StoreTables['diascope_dead_letters'];
+
+/** What is not a sequence names no event. */
+export function toSequence(id: string): number {
+  return /^\d{1,15}$/.test(id) ? Number(id) : 0;
+}
+
+/** A generation's dead letters after a sequence, in log order. */
+export async function selectLetters(
+  db: Executor,
+  generation: number,
+  { ids, tenantId }: Selection,
+  after: number,
+  limit: number,
+): Promise<ParkedEvent[]> {
+  if (ids?.length === 0) return [];
+  let letters = db.sql.selectFrom('diascope_dead_letters').selectAll().where('generation', '=', generation);
+  if (ids) letters = letters.where('sequence', 'in', ids.map(toSequence));
+  if (tenantId !== undefined) letters = letters.where('tenant', '=', tenantId);
+  return db.all(letters.where('sequence', '>', after).orderBy('sequence').limit(limit));
+}
+
+/** Gives how many of them were still there. */
+export function deleteLetters(tx: Executor, generation: number, sequences: readonly number[]): Promise<number> {
+  const letters = tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', generation);
+  return tx.run(letters.where('sequence', 'in', sequences));
+}

@@ -1,0 +1,74 @@
+import type { Database } from '../db/database.js';
+import { messageOf } from '../errors.js';
+import type { Log } from '../log/log.js';
+import { AHEAD_OF_LOG, loadCheckpoints } from './checkpoints.js';
+import type { ReadModel } from './read-model.js';
+import { boundsOf, type ReadinessConfig } from './readiness-config.js';
+import type { Runner } from './runner.js';
+import { readStatus, type Status } from './status.js';
+
+export interface ReadinessProblem {
+  /** The read model. An `unavailable` store has none. */
+  readonly name?: string;
+  readonly reason: 'unavailable' | 'not-running' | 'paused' | 'failing' | 'lagging' | 'building' | 'superseded';
+  readonly message: string;
+}
+
+export interface Readiness {
+  readonly ready: boolean;
+  readonly problems: readonly ReadinessProblem[];
+}
+
+interface Parts {
+  readonly db: Database;
+  readonly log: Log;
+  readonly runner: Runner;
+  readonly config: { readonly readiness?: ReadinessConfig | undefined };
+}
+
+/** Never rejects: a store that cannot be asked is not ready. */
+export async function readReadiness(parts: Parts): Promise<Readiness> {
+  const problems: ReadinessProblem[] = [];
+  try {
+    const status = await readStatus(parts);
+    for (const model of parts.runner.models) {
+      const [reason, detail] = (await problemOf(parts, model, status)) ?? [];
+      if (reason) problems.push({ name: model.name, reason, message: `${model.name} ${detail}` });
+    }
+  } catch (error) {
+    problems.push({ reason: 'unavailable', message: messageOf(error) });
+  }
+  return { ready: problems.length === 0, problems };
+}
+
+async function problemOf(
+  { db, runner, config }: Parts,
+  { name, version }: ReadModel,
+  { readModels }: Status,
+): Promise<[ReadinessProblem['reason'], string] | undefined> {
+  const { required, maxLag, maxLagMs } = boundsOf(config.readiness ?? {}, name);
+  if (!required) return undefined;
+  // Generations are listed by age, so the live one comes first.
+  const live = readModels.find((status) => status.name === name);
+  if (live && live.version > version)
+    return ['superseded', `is at version ${live.version}, and this process has ${version}.`];
+  if (live?.state === 'paused') return ['paused', 'is paused.'];
+  if (live?.state !== 'live' || live.version < version) return ['building', `has no version ${version} to serve yet.`];
+  if (!runner.runs(name) && !(await needsNoWorker(db, live.generation)))
+    return ['not-running', 'is not running. Call start().'];
+  if (live.error !== undefined) return ['failing', `is retrying a failure: ${live.error}`];
+  if (live.lag === 0) return undefined;
+  if (live.lag > maxLag) return ['lagging', `is ${live.lag} events behind, and may be ${maxLag}.`];
+  const [next] = await db.all(
+    db.sql
+      .selectFrom('diascope_events')
+      .select('time')
+      .where('sequence', '=', live.position + 1),
+  );
+  const lagMs = next ? Date.now() - next.time : 0;
+  return lagMs > maxLagMs ? ['lagging', `is ${lagMs} ms behind, and may be ${maxLagMs}.`] : undefined;
+}
+
+async function needsNoWorker(db: Database, id: number): Promise<boolean> {
+  return (await loadCheckpoints(db)).some(({ generation, position }) => generation === id && position >= AHEAD_OF_LOG);
+}
