@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { open } from '../../src/index.js';
 import { eachDatabase } from '../support/databases.js';
-import { type RunOptions, type UserProject, userProject } from '../support/user-project.js';
+import { packageRoot, type RunOptions, type UserProject, userProject } from '../support/user-project.js';
 import { note, type Send, sender } from './start-server.js';
 
 async function startServing(project: UserProject, args: string[], options?: RunOptions) {
@@ -74,6 +74,16 @@ it("takes the config's settings, with the command line's on top", async () => {
   running.child.kill('SIGINT');
   const { code, stderr } = await running.exited;
   expect([code, stderr.includes('POST /events/query')]).toEqual([0, !METHODS.includes('QUERY')]);
+});
+
+it('runs the background work of its config', async () => {
+  const config = join(packageRoot, 'examples/taskboard/diascope.config.ts');
+  const { send } = await startServing(userProject(), ['--port', '0', '--config', config, '--db', 'board.db']);
+  const payload = JSON.stringify({ taskId: 't1', projectId: 'p1', title: 'Ship', status: 'open', version: 1 });
+  const { headers } = await send('POST', '/write', { events: [{ type: 'tasks.task.saved.v1', payload }] });
+  const token = { 'x-diascope-token': headers['x-diascope-token'] };
+  const { json } = await send('GET', '/v1/tables/taskboard.board?waitMs=60000', undefined, token);
+  expect(json.rows).toMatchObject([{ title: 'Ship' }]);
 });
 
 it('takes over the socket of a killed server, and removes it on the way out', async () => {

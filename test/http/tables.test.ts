@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { createClient } from '../../src/client/index.js';
 import { column, defineEvent, defineTable, fullState, group } from '../../src/index.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
-import { startServer } from './start-server.js';
+import { holdWrites, queued, SECRET, startServer } from './start-server.js';
 
 const Saved = defineEvent('saved.v1', z.object({ id: z.string(), version: z.int(), due: z.string().nullable() }));
 const tasks = defineTable('board.tasks', {
@@ -141,6 +141,22 @@ onSqlite('the table routes', (database) => {
     const page = (await send('POST', '/v1/tables/board.tasks/query', {})).json;
     expect(Page.parse(page)).toEqual(page);
     expect(Page.safeParse({ ...page, rows: [{ ...page.rows[0], big: 1 }] }).success).toBe(false);
+  });
+
+  it('are ready once they run and until shutdown, and tell only the operator why not', async () => {
+    const { app, as, server } = await startServer(database, { jwt: { secret: SECRET } }, { tables: [tasks] });
+    const [acme, operator] = [await as('acme', 'admin'), await as('default', 'admin')];
+    expect(await acme('GET', '/ready')).toMatchObject({ status: 503, text: '{"ready":false,"error":"Unavailable"}' });
+    expect((await operator('GET', '/ready')).json.problems).toMatchObject([{ name: 'board.tasks' }]);
+    await app.start();
+    await expect.poll(() => acme('GET', '/ready')).toMatchObject({ status: 200, text: '{"ready":true}' });
+    const release = await holdWrites(app);
+    const waiting = acme('DELETE', '/projections');
+    await queued(app).toBe(1);
+    server.close();
+    expect(await acme('GET', '/ready')).toMatchObject({ status: 503, json: { error: 'ShuttingDown' } });
+    release();
+    await waiting;
   });
 
   it('report their status, in JSON and as metrics', async () => {

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { DiascopeError, messageOf } from '../../errors.js';
 import { VERSION } from '../../version.js';
+import { may } from '../authenticate.js';
+import { json } from '../respond.js';
 import { type Route, route } from '../route.js';
 import type { Server } from '../server.js';
 
@@ -20,7 +22,8 @@ const Status = z.looseObject({
   ),
 });
 
-export function healthRoutes({ app, engine }: Server): Route[] {
+export function healthRoutes(server: Server): Route[] {
+  const { app, engine } = server;
   return [
     route({
       method: 'GET',
@@ -33,6 +36,20 @@ export function healthRoutes({ app, engine }: Server): Route[] {
           throw new DiascopeError('DATABASE_UNAVAILABLE', messageOf(cause), { cause });
         });
         return { status: 'ok', version: VERSION };
+      },
+    }),
+    route({
+      method: 'GET',
+      path: '/ready',
+      summary: 'Whether every required read model is running and within its lag bound. If not, the status is 503',
+      access: 'credential',
+      response: { schema: z.object({ ready: z.literal(true) }) },
+      async handle({ principal }) {
+        if (server.closing) return json({ ready: false, error: 'ShuttingDown' }, undefined, 503);
+        const { ready, problems } = await app.readiness();
+        if (ready) return { ready };
+        // The problems span tenants, and quote the database's errors.
+        return json({ ready, error: 'Unavailable', ...(may(principal, 'operator') && { problems }) }, undefined, 503);
       },
     }),
     route({
