@@ -1,5 +1,6 @@
 import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
+import { dropProjector } from './documents/drop-documents.js';
 import { Engine } from './engine.js';
 import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { setPaused } from './runner/pause.js';
@@ -94,6 +95,11 @@ export class App implements AsyncDisposable {
   /** Deletes the views' snapshots that have not been refreshed for a while, and gives their number. */
   pruneSnapshots(options: PruneOptions): Promise<number> {
     return this.#engine.views.pruneSnapshots(options);
+  }
+
+  /** Removes a projector that the config no longer has from the store, with its documents. */
+  dropProjector(name: string): Promise<void> {
+    return dropProjector(this.#engine.db, this.#engine.runner.models, name);
   }
 
   /**

@@ -17,6 +17,11 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['pause', 'Stop a read model in every process', () => import('./commands/pause.js')],
   ['resume', 'Let a paused read model go on', () => import('./commands/pause.js')],
   ['dead-letters', 'List, show, retry or discard what is parked', () => import('./commands/dead-letters.js')],
+  [
+    'drop-projector',
+    'Remove a projector and its documents from the store',
+    () => import('./commands/drop-projector.js'),
+  ],
   ['backup', 'Bring a backup file up to date, while writes go on', () => import('./commands/backup.js')],
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],
   ['maintain', 'Give back disk space and refresh statistics', () => import('./commands/maintain.js')],

@@ -3,10 +3,10 @@
 //   followed by the runner ─▶ the log is locked, and its last events folded ─▶ kept up to date by every commit
 
 import type { Database, Transaction } from '../db/database.js';
-import { EVENT_COLUMNS, type EventRow } from '../db/log-store.js';
-import { LogEntry } from '../log/log-entry.js';
 import { readPosition } from '../log/position.js';
 import { AHEAD_OF_LOG, fenceGeneration, loadCheckpoints, lowestPosition } from '../runner/checkpoints.js';
+import { discardedSequences } from '../runner/discards.js';
+import { entryPages } from '../runner/entry-pages.js';
 import { type Generation, liveGeneration } from '../runner/generations.js';
 import type { Job } from '../runner/job.js';
 import { isGenerationOf } from '../runner/read-model.js';
@@ -15,31 +15,25 @@ import { type Projector, ProjectorFailedError } from './projector.js';
 import { projectorBatches } from './projector-batch.js';
 import type { ProjectorModel } from './projector-model.js';
 
-const WINDOW = 500;
 /** How many sequences may be left to fold while writers wait. */
 const MAX_TAIL = 5000;
 
 /** Folds what the runner has not, and takes the generation from it for good. The caller has locked the log. */
-export async function handToWriters(tx: Transaction, projector: Projector, { id }: Generation): Promise<void> {
+export async function handToWriters(tx: Transaction, projector: Projector, { id, name }: Generation): Promise<void> {
   const fail = (sequence: number, cause: unknown): never => {
-    throw new ProjectorFailedError(projector.definition.name, `event ${sequence}, and so cannot go live`, cause);
+    throw new ProjectorFailedError(name, `event ${sequence}, and so cannot go live`, cause);
   };
   const position = lowestPosition(await fenceGeneration(tx, id));
   const letters = tx.sql.selectFrom('diascope_dead_letters').selectAll().where('generation', '=', id);
   const [parked] = await tx.all(letters.orderBy('sequence').limit(1));
   if (parked) fail(parked.sequence, parked.message);
 
-  const { table, parameter, oneOf } = tx.dialect;
-  const wanted = oneOf('type', parameter(3), projector.types);
-  const sql = `select ${EVENT_COLUMNS} from ${table('diascope_events')}
-    where sequence > ${parameter(1)} and sequence <= ${parameter(2)} and ${wanted.sql} and payload is not null order by 1`;
-  const end = (await hasEvents(tx, projector)) ? (await readPosition(tx)).head : 0;
+  const discarded = await discardedSequences(tx, name);
+  const through = (await hasEvents(tx, projector)) ? (await readPosition(tx)).head : 0;
   const begin = projectorBatches(projector, id);
-  for (let after = position; after < end; after += WINDOW) {
+  for await (const entries of entryPages(tx, { types: projector.types, after: position, through })) {
     const batch = begin();
-    for (const row of await tx.rows(sql, [after, after + WINDOW, wanted.parameter])) {
-      batch.add(new LogEntry(row as EventRow), false);
-    }
+    for (const entry of entries) if (!discarded.has(entry.sequence)) batch.add(entry, false);
     await batch.write(tx, ({ sequence }, error) => fail(sequence, error));
   }
   await tx.run(tx.sql.updateTable('diascope_checkpoints').set({ position: AHEAD_OF_LOG }).where('generation', '=', id));

@@ -1,19 +1,58 @@
-import type { Transaction } from '../db/database.js';
+import type { Database, Transaction } from '../db/database.js';
+import { DOCUMENTS } from '../db/document-rows.js';
+import { keyColumns, type RowShape } from '../db/row-shape.js';
+import { DiascopeError } from '../errors.js';
 import { type Generation, generationsInUse } from '../runner/generations.js';
+import type { ReadModel } from '../runner/read-model.js';
+import { deleteRecord } from '../runner/rebuild/rebuild-record.js';
+import { retire } from '../runner/rebuild/swap.js';
+import { rowPages } from '../store/row-pages.js';
+import { show } from '../text.js';
+import { HOLDS } from './holds.js';
 import { changeRules } from './owners.js';
-import type { ProjectorShape } from './projector-shape.js';
+import { PROJECTOR_KIND, type ProjectorShape } from './projector-shape.js';
 
-/** Removes a projector's generation, and frees the types that no other generation of it needs. It needs no definition. */
-export async function dropDocuments(tx: Transaction, { id, name, kind }: Generation): Promise<void> {
-  // First, so that no commit is adding to the generation meanwhile.
+const KEYS = [DOCUMENTS, HOLDS].map((shape): RowShape => ({ ...shape, columns: keyColumns(shape) }));
+
+/** Stops serving a generation, and frees the types that no other generation of its projector needs. */
+export async function releaseTypes(tx: Transaction, { id, name }: Generation): Promise<void> {
   await changeRules(tx);
-  for (const table of ['diascope_documents', 'diascope_document_holds'] as const) {
-    await tx.run(tx.sql.deleteFrom(table).where('generation', '=', id));
-  }
   const needed = (await generationsInUse(tx))
-    .filter((other) => other.name === name && other.kind === kind && other.id !== id)
+    .filter((other) => other.name === name && other.id !== id)
     .flatMap(({ shape }) => (JSON.parse(shape) as ProjectorShape).owns);
   await tx.run(tx.sql.updateTable('diascope_document_owners').set({ generation: null }).where('generation', '=', id));
   const owned = tx.sql.deleteFrom('diascope_document_owners').where('projector', '=', name);
   await tx.run(needed.length > 0 ? owned.where('type', 'not in', needed) : owned);
+}
+
+/** Deletes the documents of every retired generation, in short transactions: a swap holds the log's lock, and must not. */
+export async function sweepDocuments(db: Database): Promise<void> {
+  const generations = db.sql.selectFrom('diascope_generations').select('id').where('kind', '=', PROJECTOR_KIND);
+  for (const { id } of await db.all(generations.where('state', '=', 'retired'))) {
+    for (const shape of KEYS) {
+      for await (const keys of rowPages(db, shape, { where: `generation = ${id}` })) {
+        await db.transaction((tx) => tx.deleteRows(shape, keys));
+      }
+    }
+  }
+}
+
+/** Removes a projector that `defined` no longer has from the store, with its documents and dead letters. */
+export async function dropProjector(db: Database, defined: readonly ReadModel[], name: string): Promise<void> {
+  if (defined.some((model) => model.name === name)) {
+    throw new DiascopeError('INVALID_ARGUMENT', `The config still defines ${name}. Take it out before you drop it.`);
+  }
+  await db.transaction(async (tx) => {
+    await tx.lockSchema();
+    const stored = (await generationsInUse(tx)).filter(({ kind }) => kind === PROJECTOR_KIND);
+    const own = stored.filter((generation) => generation.name === name);
+    if (own.length === 0) {
+      const choice = [...new Set(stored.map((generation) => generation.name))].join(', ') || 'none';
+      throw new DiascopeError('UNKNOWN_READ_MODEL', `No projector is named ${show(name)}. The store has: ${choice}.`);
+    }
+    for (const generation of own) await retire(tx, { drop: releaseTypes }, generation);
+    await deleteRecord(tx, name);
+    await tx.run(tx.sql.deleteFrom('diascope_discards').where('name', '=', name));
+  });
+  await sweepDocuments(db);
 }

@@ -9,7 +9,7 @@ import { describeDocument, documentMark } from '../log/document-changes.js';
 import type { LogEntry } from '../log/log-entry.js';
 import type { FoldedDocument } from './document-fold.js';
 
-const HOLDS: RowShape = {
+export const HOLDS: RowShape = {
   table: 'diascope_document_holds',
   columns: [
     { name: 'generation', type: 'integer' },

@@ -58,7 +58,7 @@ export async function claimTypes(tx: Transaction, { name, owns }: ProjectorDefin
       const problem = `${name} cannot own ${show(type)} documents, because the projector ${owner} does`;
       throw new DiascopeError(
         'DOCUMENT_TYPE_CLAIMED',
-        `${problem}. If that one is gone, drop it from the store first.`,
+        `${problem}. If that one is gone, run \`diascope drop-projector ${owner}\` first.`,
       );
     }
   }

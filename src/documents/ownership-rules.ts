@@ -119,7 +119,7 @@ function failure(write: PendingWrite, event: EventRecord, projector: string, cau
 function cannotRun({ projector, version, local }: Duty, type: string): DiascopeError {
   if (local && local.definition.version > version) return notBuiltError(projector);
   const has = !local
-    ? 'Add it to `projectors` in the config of every process that writes them'
+    ? 'Add it to `projectors` in the config of every process that writes them, or drop it with `diascope drop-projector`'
     : local.definition.version < version
       ? `This process has version ${local.definition.version}: deploy the newer one`
       : 'This process defines it differently: raise its `version`';

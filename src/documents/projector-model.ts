@@ -1,18 +1,21 @@
 import type { Transaction } from '../db/database.js';
+import type { CodeTrial } from '../runner/code-trial.js';
 import type { Consumer } from '../runner/consumer.js';
 import type { Generation } from '../runner/generations.js';
 import type { ReadModel } from '../runner/read-model.js';
 import { handToWriters, hasEvents } from './atomic-build.js';
-import { dropDocuments } from './drop-documents.js';
+import { releaseTypes, sweepDocuments } from './drop-documents.js';
 import { changeRules, claimTypes, serveTypes } from './owners.js';
-import type { Projector } from './projector.js';
+import type { Projector, Step } from './projector.js';
 import { projectorBatches } from './projector-batch.js';
-import { shapeOf } from './projector-shape.js';
+import { PROJECTOR_KIND, shapeOf } from './projector-shape.js';
 
 /** A projector as the runner sees it. A generation's documents are rows of the one table, under its id. */
 export class ProjectorModel implements ReadModel {
-  readonly kind = 'projector';
-  readonly drop = dropDocuments;
+  readonly kind = PROJECTOR_KIND;
+  readonly drop = releaseTypes;
+  readonly sweep = sweepDocuments;
+  readonly trial: CodeTrial;
   readonly name: string;
   readonly version: number;
   readonly shape: string;
@@ -25,6 +28,11 @@ export class ProjectorModel implements ReadModel {
     this.name = projector.definition.name;
     this.version = projector.definition.version;
     this.shape = shapeOf(projector);
+    this.trial = {
+      types: projector.types,
+      // Twice, so that the trial also sees what the code does to a document that exists.
+      outcome: (entry) => projector.steps(entry).map(({ type, id, next }) => [type, id, next(null), repeat(next)]),
+    };
     this.isAtomic = projector.definition.mode === 'atomic';
     // The writers take over at one position for all tenants.
     this.partitioned = !this.isAtomic;
@@ -44,5 +52,14 @@ export class ProjectorModel implements ReadModel {
     await changeRules(tx);
     if (this.isAtomic) await handToWriters(tx, this.#projector, generation);
     await serveTypes(tx, this.#projector.definition, generation.id);
+  }
+}
+
+/** A handler may rightly refuse the same event twice. */
+function repeat(next: Step['next']): string | null | false {
+  try {
+    return next(next(null));
+  } catch {
+    return false;
   }
 }

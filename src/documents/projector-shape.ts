@@ -1,5 +1,7 @@
 import type { Projector } from './projector.js';
 
+export const PROJECTOR_KIND = 'projector';
+
 /** What is declared about a projector, as its generations store it. */
 export interface ProjectorShape {
   readonly mode: 'atomic' | 'eventual';

@@ -1,4 +1,4 @@
-import type { Executor, Transaction } from '../db/database.js';
+import type { Database, Executor, Transaction } from '../db/database.js';
 import { DiascopeError } from '../errors.js';
 import type { CodeTrial } from './code-trial.js';
 import type { Consumer } from './consumer.js';
@@ -30,6 +30,8 @@ export interface ReadModel {
   activate?(tx: Transaction, generation: Generation, previous?: Generation): Promise<void>;
   /** Removes the storage of a generation that is being retired, which may be of an older definition. */
   drop?(tx: Transaction, generation: Generation): Promise<void>;
+  /** Runs after a rebuild, outside any lock, for what would take `drop` too long. */
+  sweep?(db: Database): Promise<void>;
   /** Asked only for a generation of this very definition. */
   consumer(generation: Generation): Consumer;
 }

@@ -7,6 +7,7 @@ import { eachDatabase } from '../support/databases.js';
 import { Account, accountOf, accounts, Moved, Paid, paid, UNLUCKY } from './accounts.js';
 import { openApp } from './open-app.js';
 
+const NAME = 'bank.accounts';
 const projectors = [accounts('eventual')];
 
 async function parked(app: App) {
@@ -77,6 +78,46 @@ eachDatabase('eventual projectors', (database) => {
     const balances = await Promise.all(['x', 'y', 'z', 'w'].map(async (id) => (await accountOf(acme, id))?.balance));
     expect(balances).toEqual([5, 1, 1, 1]);
     expect(await accountOf(app.tenant('other'), 'x')).toMatchObject({ count: 1 });
+  });
+
+  it('apply parked events in log order, whichever are retried or discarded first', async () => {
+    const target = await database.create();
+    const app = await openApp(target, { projectors });
+    const acme = app.tenant('acme');
+    await acme.append([paid('x', UNLUCKY), paid('x', 2), paid('y', UNLUCKY), paid('y', 4), paid('y', 5)]);
+    await app.catchUp();
+    expect(await app.deadLetters.retry(NAME, { ids: [2] })).toEqual({ applied: 0, failed: 1 });
+    await app.deadLetters.discard(NAME, { ids: [3] });
+    await acme.append([paid('y', 6)]);
+    await app.catchUp();
+    expect(await app.deadLetters.retry(NAME, { ids: [4, 6] })).toEqual({ applied: 1, failed: 1 });
+
+    const mended = await openApp(target, { projectors: [accounts('eventual', { fixed: true })] });
+    expect(await mended.deadLetters.retry(NAME, { all: true })).toEqual({ applied: 4, failed: 0 });
+    await acme.append([paid('x', 7)]);
+    await mended.catchUp();
+    const expected = [
+      { balance: 675, count: 3, last: 7 },
+      { balance: 15, count: 3, last: 6 },
+    ];
+    expect([await accountOf(acme, 'x'), await accountOf(acme, 'y')]).toEqual(expected);
+    await mended.rebuild(NAME);
+    expect([await accountOf(acme, 'x'), await accountOf(acme, 'y')]).toEqual(expected);
+  });
+
+  it('do not retry an event that later ones have overtaken', async () => {
+    const target = await database.create();
+    const naming = (id: (e: { amount: number }) => string) => [
+      defineProjector(NAME, { on: [evolve(Paid, 'amounts', { id, apply: (all = '', e) => all + e.amount })] }),
+    ];
+    const app = await openApp(target, { projectors: naming((e) => (e.amount === 1 ? '' : 'x')) });
+    await app.tenant('acme').append([paid('x', 1), paid('x', 2)]);
+    await app.catchUp();
+    const mended = await openApp(target, { projectors: naming(() => 'x') });
+    for (const _ of [1, 2]) await mended.deadLetters.retry(NAME, { all: true });
+    expect(await parked(app)).toEqual(['1 REBUILD_NEEDED']);
+    await mended.rebuild(NAME);
+    expect([(await app.tenant('acme').documents.get('amounts', 'x'))?.data, await parked(app)]).toEqual(['12', []]);
   });
 
   it('park what they could not store', async () => {

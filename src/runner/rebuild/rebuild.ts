@@ -44,6 +44,7 @@ export async function rebuild(lane: LaneContext, model: ReadModel, request: Rebu
       const sample = async (): Promise<void> => void (await sampleCode(db, model, generation.id));
       await sample();
       await new Build({ ...lane, signal }, model, generation, request).run(sample);
+      await model.sweep?.(db);
     }
     const wasListing = listed !== undefined && typeof record?.bookmark === 'string';
     return { ...(await describeLive(db, name)), listed: listed ?? 0, resumed: resumed || wasListing };

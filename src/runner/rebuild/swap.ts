@@ -36,7 +36,7 @@ export async function swap(tx: Transaction, context: RoundContext, model: ReadMo
 }
 
 /** Removes all that a generation has but its row. Whoever still follows it loses the next compare-and-swap. */
-export async function retire(tx: Transaction, model: ReadModel, generation: Generation): Promise<void> {
+export async function retire(tx: Transaction, model: Pick<ReadModel, 'drop'>, generation: Generation): Promise<void> {
   await tx.run(tx.sql.deleteFrom('diascope_checkpoints').where('generation', '=', generation.id));
   await tx.run(tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', generation.id));
   await setState(tx, generation, 'retired');
