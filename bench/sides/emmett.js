@@ -88,8 +88,13 @@ export async function openWriter(database, { defaults }) {
   // An idle second connection would spare the default settings their checkpoint on close.
   if (defaults) kept.connection.close();
   const store = defaults ? getSQLiteEventStore({ fileName: database }) : kept.store;
+  // Now and then its commit overtakes one of its own statements, and it rolls back.
+  const append = (stream, list) =>
+    store
+      .appendToStream(stream, toEvents(list))
+      .catch((error) => (error.code === 'SQLITE_BUSY' ? append(stream, list) : Promise.reject(error)));
   return {
-    append: (stream, list) => store.appendToStream(stream, toEvents(list)),
+    append,
     count: async () =>
       (await sqliteConnection({ fileName: database }).querySingle('select count(*) as n from emt_messages')).n,
   };
