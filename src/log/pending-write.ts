@@ -56,10 +56,11 @@ export class PendingWrite {
     this.tenant = tenant;
     this.signal = signal;
     const now = Date.now();
+    const memo = {};
     const byId = new Map<string, EventRecord>();
     for (const [index, event] of events.entries()) {
       try {
-        const record = toRecord(tenant, event, now);
+        const record = toRecord(tenant, event, now, memo);
         this.#records.push(record);
         this.size += record.payload.length + (record.tags?.length ?? 0);
         const first = event.id === undefined ? undefined : byId.get(event.id);

@@ -9,8 +9,15 @@ import { LIMITS } from './limits.js';
 import { nameFault } from './names.js';
 import { indexTags } from './tag-index.js';
 
-/** Checks an event against every rule of the log, and gives it the form in which it is stored. */
-export function toRecord(tenant: string, event: NewEvent, now: number): EventRecord {
+interface CheckedTags extends Pick<NewEvent, 'identifiers' | 'metadata'>, Pick<EventRecord, 'tags' | 'tagHashes'> {
+  readonly list: readonly Tag[];
+}
+
+/**
+ * Checks an event against every rule of the log, and gives it the form in which it is stored. The events of one append
+ * often share their tags: give them one `memo`, and those are checked once.
+ */
+export function toRecord(tenant: string, event: NewEvent, now: number, memo: { last?: CheckedTags } = {}): EventRecord {
   if (typeof event !== 'object' || event === null)
     throw invalid('An event', `must be an object, but is ${show(event)}`);
   const { type, payload, id, tenantId } = event;
@@ -23,21 +30,23 @@ export function toRecord(tenant: string, event: NewEvent, now: number): EventRec
   if (occurredAt === undefined)
     throw invalid('occurredAt', `must be ${INSTANT_FORMS}, but is ${show(event.occurredAt)}`);
 
-  const list = listTags(event.identifiers, event.metadata);
-  const bytes = eventBytes(event, list);
-  if (bytes > LIMITS.eventBytes) {
-    throw new DiascopeError('EVENT_TOO_LARGE', `The event has ${bytes} bytes, and the limit is ${LIMITS.eventBytes}.`);
-  }
+  if (!memo.last || memo.last.identifiers !== event.identifiers || memo.last.metadata !== event.metadata)
+    memo.last = checkTags(tenant, event);
+  const { list, tags, tagHashes } = memo.last;
+  // A UTF-16 unit takes at most three bytes, so most events need no count.
+  if ((type.length + payload.length + (tags?.length ?? 0)) * 3 > LIMITS.eventBytes) checkSize(eventBytes(event, list));
+  return { tenant, type, payload, occurredAt, tags, tagHashes, id: id ?? newEventId(now) };
+}
+
+function checkTags(tenant: string, { identifiers, metadata }: NewEvent): CheckedTags {
+  const list = listTags(identifiers, metadata);
   const { tags, tagHashes } = indexTags(tenant, list);
-  return {
-    tenant,
-    type,
-    payload,
-    occurredAt,
-    tagHashes,
-    id: id ?? newEventId(now),
-    tags: list.length ? `[${tags}]` : null,
-  };
+  return { identifiers, metadata, list, tagHashes, tags: list.length > 0 ? `[${tags.join()}]` : null };
+}
+
+function checkSize(bytes: number): void {
+  if (bytes <= LIMITS.eventBytes) return;
+  throw new DiascopeError('EVENT_TOO_LARGE', `The event has ${bytes} bytes, and the limit is ${LIMITS.eventBytes}.`);
 }
 
 /** The UTF-8 size of the type, the payload, and each tag's name and value. */

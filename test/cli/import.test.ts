@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
+import { open } from '../../src/index.js';
 import { openLog, range } from '../log/open-log.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
@@ -98,6 +99,32 @@ eachDatabase('import', (database) => {
 });
 
 onSqlite('import', (database) => {
+  it('stops at the line that an atomic projector refuses, and keeps the order when it is run again', async () => {
+    const { args, events } = await store(database);
+    const guarded = userProject(`
+      import { z } from 'zod';
+      import { defineConfig, defineEvent, defineProjector, evolve } from 'diascope';
+      const count = evolve(defineEvent('click', z.int()), 'count', {
+        id: () => 'all',
+        apply(sum, n) {
+          if (n === Number(process.env.REFUSE)) throw new Error('not this one');
+          return String(Number(sum ?? 0) + 1);
+        },
+      });
+      export default defineConfig({ projectors: [defineProjector('counts', { mode: 'atomic', on: [count] })] });
+    `);
+    const input = ndjson(range(1, 2500).map((n) => click(n, { tenantId: `t${n % 2}` })));
+    const refused = await guarded.cli(['import', '-', ...args], { input, env: { REFUSE: '7' } });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/line 7: .*not this one/) });
+    expect(await events()).toHaveLength(6);
+
+    expect(await guarded.json(['import', '-', ...args], { input })).toMatchObject([{ stored: 2494, duplicates: 6 }]);
+    expect((await events()).map(({ payload }) => Number(payload))).toEqual(range(1, 2500));
+    const app = await open({ database: args[1] });
+    onTestFinished(() => app.close());
+    expect((await app.tenant('t1').documents.get('count', 'all'))?.payload).toBe('1250');
+  });
+
   it('keeps identical lines apart, in one file and in two, but stores no file twice', async () => {
     const { args, load, events } = await store(database);
     const twice = ndjson([click(), click()]);

@@ -23,6 +23,8 @@ const BEGIN = [
   'set local jit = off',
 ];
 
+const FEW_KEYS = 64;
+
 interface Server {
   readonly direct: boolean;
   readonly readCommitted: boolean;
@@ -81,6 +83,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   readonly #server: Server;
   /** Marks our own notifications, which have been signalled in this process by the time they arrive. */
   readonly #origin = randomUUID();
+  readonly #unprepared = new PostgresExecutor({ query: (config) => this.send(config) }, false);
   #closed = false;
 
   readonly log: LogStore = {
@@ -102,7 +105,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   }
 
   loadRows(shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
-    return loadRows(this, shape, keys);
+    // A prepared plan may date from when the table was tiny, and would then scan it once for every key.
+    return loadRows(keys.length > FEW_KEYS ? this.#unprepared : this, shape, keys);
   }
 
   async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
