@@ -10,7 +10,9 @@ export async function loadConfig(file: string): Promise<Config> {
     throw new DiascopeError('CONFIG_NOT_FOUND', `There is no ${resolve(file)}. Name the config with --config.`);
   }
   const { createJiti } = await import('jiti');
-  const { default: config } = await createJiti(import.meta.url, { interopDefault: false })
+  // A config may hold secrets, so its compiled form stays in the project and out of the shared temporary folder.
+  const fsCache = existsSync('node_modules') && resolve('node_modules/.cache/diascope');
+  const { default: config } = await createJiti(import.meta.url, { interopDefault: false, fsCache })
     .import<{ default?: unknown }>(resolve(file))
     .catch((cause: unknown) => {
       if (cause instanceof DiascopeError) throw locate(cause, file);
