@@ -8,9 +8,11 @@ import { refuseFaults } from './errors.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { findReaderFaults } from './events/reader-faults.js';
 import { Log } from './log/log.js';
+import { OUTBOX_INTAKE } from './log/outbox/relay.js';
 import { findTokenKeyFaults } from './log/tokens.js';
 import { type Logger, silentLogger } from './logger.js';
 import { DeadLetters } from './runner/dead-letters/dead-letters.js';
+import { ParkedArrivals } from './runner/dead-letters/parked-arrivals.js';
 import { ParkedEvents } from './runner/dead-letters/parked-events.js';
 import { addFirstGenerations } from './runner/generations.js';
 import { findReadinessFaults } from './runner/readiness-config.js';
@@ -69,8 +71,11 @@ export class Engine {
     ]);
     const projectors = installProjectors(db, log, config.projectors ?? []);
     const models = [...this.tables.models, ...projectors.models];
-    const jobs = [...projectors.jobs];
-    this.deadLetters = new DeadLetters([new ParkedEvents(db, models)]);
+    const jobs = [log.outbox, ...projectors.jobs];
+    this.deadLetters = new DeadLetters([
+      new ParkedArrivals(db, log.writer, [OUTBOX_INTAKE]),
+      new ParkedEvents(db, models),
+    ]);
     this.runner = new Runner({ db, log, logger: this.logger, models, jobs, batchSize: config.batchSize });
   }
 

@@ -4,6 +4,8 @@ import type { Engine } from './engine.js';
 import type { NewEvent, StoredEvent } from './events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
 import { checkTenant } from './log/names.js';
+import type { AsyncTransaction, SyncTransaction } from './log/outbox/caller-transaction.js';
+import type { OutboxResult } from './log/outbox/outbox.js';
 import type { AppendOptions } from './log/pending-write.js';
 import { readToHead } from './log/read-to-head.js';
 import type { Table } from './tables/define/define-table.js';
@@ -21,13 +23,35 @@ export class Tenant {
   }
 
   /**
+   * Appends inside your own better-sqlite3 transaction. It is synchronous, as that transaction is.
+   *
+   * @example
+   * const { token } = db.transaction(() => acme.append([TaskSaved(task)], { transaction: db })).immediate();
+   */
+  append(events: readonly NewEvent[], options: { readonly transaction: SyncTransaction }): OutboxResult;
+  /**
+   * Appends inside your own transaction. The events reach the log once it commits, and never if it rolls back.
+   *
+   * @example
+   * const { token } = await acme.append([TaskSaved(task)], { transaction: client });
+   */
+  append(events: readonly NewEvent[], options: { readonly transaction: AsyncTransaction }): Promise<OutboxResult>;
+  /**
    * Stores the events together, or none of them. They are on disk when it resolves.
    *
    * @example
    * const { token } = await acme.append([TaskSaved({ taskId: 't1', title: 'Ship', version: 1 })]);
    */
-  append(events: readonly NewEvent[], options?: AppendOptions): Promise<AppendResult> {
-    return this.#engine.log.append(this.id, events, options);
+  append(events: readonly NewEvent[], options?: AppendOptions): Promise<AppendResult>;
+  append(
+    events: readonly NewEvent[],
+    options?: AppendOptions & { readonly transaction?: unknown },
+  ): OutboxResult | Promise<OutboxResult> {
+    const { log } = this.#engine;
+    // A transaction that is undefined by mistake must not become a write outside it.
+    return options && 'transaction' in options
+      ? log.outbox.append(this.id, events, options)
+      : log.append(this.id, events, options);
   }
 
   /** This tenant's rows of a table. */

@@ -1,7 +1,7 @@
-/** `log`: events were appended. `progress`: a read model moved or changed state. */
-export type Topic = 'log' | 'progress';
+/** `log`: events were appended. `progress`: a read model moved or changed state. `outbox`: an append waits there. */
+export type Topic = 'log' | 'progress' | 'outbox';
 
-export const TOPICS: readonly Topic[] = ['log', 'progress'];
+export const TOPICS: readonly Topic[] = ['log', 'progress', 'outbox'];
 
 /** Starts relaying other processes' commits to `signals`, and returns what stops it. */
 export type SignalSource = (signals: Signals) => () => void;

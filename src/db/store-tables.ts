@@ -13,6 +13,17 @@ export interface StoreTables {
     payload: string | null;
   };
   diascope_tags: { hash: number; sequence: number };
+  diascope_outbox_receipts: { id: string; first_sequence: number; last_sequence: number; time: number };
+  diascope_parked: {
+    name: string;
+    id: string;
+    tenant: string;
+    type: string;
+    code: string;
+    message: string;
+    parked_at: number;
+    item: string;
+  };
   diascope_documents: {
     generation: number;
     tenant: string;

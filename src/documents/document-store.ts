@@ -43,10 +43,15 @@ export class DocumentStore {
     const [storeId, version, payload, name, shape] = found as Found;
     if (name !== null) {
       if (shape === null) throw notBuiltError(name);
-      if (freshness?.token !== undefined && (JSON.parse(shape) as ProjectorShape).mode === 'eventual') {
+      // An atomic projector is behind only on what is still in the outbox.
+      const claim = freshness?.token === undefined ? undefined : this.#log.tokens.verify(freshness.token, tenant);
+      const viaOutbox = claim !== undefined && 'append' in claim;
+      if (viaOutbox) await this.#log.outbox.takeIn(tenant);
+      const isEventual = freshness?.token !== undefined && (JSON.parse(shape) as ProjectorShape).mode === 'eventual';
+      if (freshness && (viaOutbox || isEventual)) {
         const fresh = await awaitToken(
           { db: this.#db, log: this.#log },
-          { name, partitioned: true },
+          { name, partitioned: isEventual },
           tenant,
           freshness,
         );

@@ -8,11 +8,12 @@ import type { AppendCondition } from './append-condition.js';
 import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
 import { LIMITS } from './limits.js';
 import { LogEntry } from './log-entry.js';
+import { Outbox } from './outbox/outbox.js';
 import { type AppendOptions, PendingWrite } from './pending-write.js';
 import { readPosition } from './position.js';
 import { Scanner } from './scanner.js';
 import { Subscriptions } from './subscriptions.js';
-import { Tokens } from './tokens.js';
+import { rangeOf, Tokens } from './tokens.js';
 import { Writer, type Written } from './writer.js';
 
 export interface AppendResult extends Written {
@@ -47,6 +48,7 @@ export interface EventPage {
 export class Log {
   readonly tokens: Tokens;
   readonly writer: Writer;
+  readonly outbox: Outbox;
   readonly #db: Database;
   readonly #subscriptions: Subscriptions;
 
@@ -61,6 +63,7 @@ export class Log {
     this.#db = db;
     this.tokens = tokens;
     this.writer = new Writer(db, storeId);
+    this.outbox = new Outbox(db, this.writer, tokens);
     this.#subscriptions = new Subscriptions(db);
   }
 
@@ -83,9 +86,7 @@ export class Log {
       documents,
       // Signing costs more than the rest of a small append, and many writers never look.
       get token(): string {
-        const last = appended.reduce((highest, { sequence }) => Math.max(highest, sequence), 0);
-        const first = appended.reduce((lowest, { sequence }) => Math.min(lowest, sequence), last);
-        token ??= tokens.issue({ storeId, tenant, first, last });
+        token ??= tokens.issue({ storeId, tenant, ...rangeOf(appended) });
         return token;
       },
     };

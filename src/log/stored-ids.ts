@@ -45,7 +45,7 @@ export function checkRepeat(first: EventContent, event: EventRecord): void {
   if (first.payload === null) return;
   const differs = (['type', 'payload', 'tags'] as const).find((field) => first[field] !== event[field]);
   const otherTime = first.occurredAt !== null && event.occurredAt !== null && first.occurredAt !== event.occurredAt;
-  if (!differs && !otherTime) return;
+  if (!differs && (!otherTime || event.timeDefaulted)) return;
   throw new DiascopeError(
     'ID_CONFLICT',
     `id ${show(event.id)} already names an event that differs in its ${differs ?? 'occurredAt'}. Give this one an id of its own.`,

@@ -1,7 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { DefinitionFault } from '../errors.js';
 
-const LIFETIME_MS = 24 * 60 * 60 * 1000;
+export const TOKEN_LIFETIME_MS = 24 * 60 * 60 * 1000;
 const MIN_KEY_LENGTH = 32;
 const MAX_KEYS = 8;
 const MAX_LENGTH = 4096;
@@ -14,6 +14,18 @@ export interface TokenClaim {
   readonly last: number;
 }
 
+/** What an append to the outbox proves. It has no sequences yet, so it names itself and, if they are few, its events. */
+export interface OutboxClaim {
+  readonly tenant: string;
+  readonly append: string;
+  readonly ids: readonly string[] | null;
+}
+
+export function rangeOf(events: readonly { readonly sequence: number }[]): { first: number; last: number } {
+  const last = events.reduce((highest, { sequence }) => Math.max(highest, sequence), 0);
+  return { first: events.reduce((lowest, { sequence }) => Math.min(lowest, sequence), last), last };
+}
+
 /** Signs and checks freshness tokens. The first key signs, and any of them verifies. */
 export class Tokens {
   readonly #keys: readonly string[];
@@ -22,15 +34,17 @@ export class Tokens {
     this.#keys = keys;
   }
 
-  issue({ storeId, tenant, first, last }: TokenClaim): string {
-    const body = Buffer.from(JSON.stringify([storeId, tenant, first, last, Date.now() + LIFETIME_MS])).toString(
-      'base64url',
-    );
+  issue(claim: TokenClaim | OutboxClaim): string {
+    const fields =
+      'append' in claim
+        ? [null, claim.tenant, claim.append, claim.ids]
+        : [claim.storeId, claim.tenant, claim.first, claim.last];
+    const body = Buffer.from(JSON.stringify([...fields, Date.now() + TOKEN_LIFETIME_MS])).toString('base64url');
     return `${body}.${sign(this.#keys[0] as string, body).toString('base64url')}`;
   }
 
   /** The token's claim, or undefined when it is forged, expired or another tenant's. */
-  verify(token: unknown, tenant: string): TokenClaim | undefined {
+  verify(token: unknown, tenant: string): TokenClaim | OutboxClaim | undefined {
     if (typeof token !== 'string' || token.length > MAX_LENGTH) return undefined;
     const [body = '', signature = ''] = token.split('.');
     const given = Buffer.from(signature, 'base64url');
@@ -40,7 +54,8 @@ export class Tokens {
     };
     if (!this.#keys.some(signedWith)) return undefined;
     const [storeId, owner, first, last, expires] = JSON.parse(Buffer.from(body, 'base64url').toString());
-    return owner === tenant && Date.now() < expires ? { storeId, tenant, first, last } : undefined;
+    if (owner !== tenant || Date.now() >= expires) return undefined;
+    return storeId === null ? { tenant, append: first, ids: last } : { storeId, tenant, first, last };
   }
 }
 

@@ -26,8 +26,10 @@ export async function awaitToken(
   if (typeof waitMs !== 'number' || !(waitMs >= 0 && waitMs <= MAX_WAIT_MS)) {
     throw new DiascopeError('INVALID_QUERY', `waitMs must be from 0 to ${MAX_WAIT_MS}, but is ${show(waitMs)}`);
   }
-  const claim = log.tokens.verify(token, tenant);
-  if (!claim) return false;
+  const deadline = performance.now() + waitMs;
+  const proven = log.tokens.verify(token, tenant);
+  const claim = proven && 'append' in proven ? await log.outbox.locate(proven, waitMs, false) : proven;
+  if (typeof claim !== 'object') return false;
   const { table, parameter } = db.dialect;
   const sql = `
     select (select store_id from ${table('diascope_store')}), c.position, g.paused, (
@@ -37,7 +39,7 @@ export async function awaitToken(
     where g.name = ${parameter(4)} and g.state = 'live' and g.state <> 'retired' and c.partition = ${parameter(5)}`;
   const parameters = [claim.first, claim.last, tenant, model.name, partitionOf(tenant, partitionCount(model))];
   let fresh = false;
-  await waitUntil(db.signals, 'progress', waitMs, async () => {
+  await waitUntil(db.signals, 'progress', deadline - performance.now(), async () => {
     const [[storeId, position, paused, parked] = []] = (await db.rows(sql, parameters)) as [
       string,
       number,

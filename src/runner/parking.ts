@@ -1,9 +1,7 @@
 import type { Transaction } from '../db/database.js';
 import type { Row, RowShape } from '../db/row-shape.js';
-import { DiascopeError, messageOf } from '../errors.js';
+import { describeFault } from '../log/fault.js';
 import type { Park } from './consumer.js';
-
-const MAX_MESSAGE_LENGTH = 2000;
 
 const DEAD_LETTERS: RowShape = {
   table: 'diascope_dead_letters',
@@ -37,9 +35,7 @@ export class Parking {
   }
 
   readonly park: Park = ({ sequence, tenantId, type }, error) => {
-    const code = error instanceof DiascopeError ? error.code : 'HANDLER_FAILED';
-    // Whatever a user's code threw must be storable, or the batch could never commit.
-    const message = messageOf(error).slice(0, MAX_MESSAGE_LENGTH).toWellFormed().replaceAll('\0', '\\u0000');
+    const { code, message } = describeFault(error, 'HANDLER_FAILED');
     this.#rows.set(sequence, [this.#generation, sequence, tenantId, type, code, message, Date.now()]);
   };
 

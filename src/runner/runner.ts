@@ -4,6 +4,7 @@ import type { Database } from '../db/database.js';
 import { closedError } from '../db/database-error.js';
 import { DiascopeError } from '../errors.js';
 import type { Log } from '../log/log.js';
+import { OUTBOX } from '../log/outbox/outbox-claim.js';
 import type { Logger } from '../logger.js';
 import { show } from '../text.js';
 import { Backoff } from './backoff.js';
@@ -151,7 +152,7 @@ export class Runner {
     const known = defined.map(({ name }) => name);
     const unknown = names?.find((name) => !known.includes(name));
     if (unknown !== undefined) {
-      const choice = known.join(', ') || 'none';
+      const choice = known.filter((name) => name !== OUTBOX).join(', ') || 'none';
       throw new DiascopeError(
         'UNKNOWN_READ_MODEL',
         `No read model is named ${show(unknown)}. The config has: ${choice}.`,

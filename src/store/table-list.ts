@@ -1,5 +1,6 @@
 import type { Transaction } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
+import { placeAheadOfNewAppends } from '../log/outbox/outbox-rows.js';
 import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
 
 /**
@@ -31,6 +32,9 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_store', role: 'setup' },
   { name: 'diascope_events', role: 'log' },
   { name: 'diascope_tags', role: 'derived' },
+  { name: 'diascope_outbox', role: 'kept', afterRestore: placeAheadOfNewAppends },
+  { name: 'diascope_outbox_receipts', role: 'derived' },
+  { name: 'diascope_parked', role: 'kept' },
   { name: 'diascope_documents', role: 'kept', where: `generation = ${UNOWNED}` },
   { name: 'diascope_document_owners', role: 'setup' },
   { name: 'diascope_document_holds', role: 'derived' },

@@ -3,6 +3,7 @@ import type { QueryBuilder } from '../database.js';
 import { type Dialect, quote } from '../dialect.js';
 import type { StoreTables } from '../store-tables.js';
 import { LOG_FUNCTIONS } from './log-functions.js';
+import { OUTBOX_ORDER } from './outbox-order.js';
 
 export const SCHEMA = 'diascope';
 
@@ -33,7 +34,7 @@ export const dialect: Dialect = {
   nullsFirst: ' nulls first',
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
-  afterTables: LOG_FUNCTIONS,
+  afterTables: [...LOG_FUNCTIONS, ...OUTBOX_ORDER],
   sequenceKey: 'bigint primary key',
 };
 

@@ -1,6 +1,7 @@
 import { DummyDriver, Kysely, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler } from 'kysely';
 import type { QueryBuilder } from '../database.js';
 import { type Dialect, quote } from '../dialect.js';
+import { OUTBOX_ORDER } from './outbox-order.js';
 
 const afterSortKey = (column: string): string => `substr(${column}, instr(${column}, ' ') + 1)`;
 
@@ -38,7 +39,7 @@ export const dialect: Dialect = {
   keyedTable: ' without rowid',
   nullsFirst: '',
   beforeTables: [],
-  afterTables: [],
+  afterTables: OUTBOX_ORDER,
   sequenceKey: 'integer primary key',
 };
 

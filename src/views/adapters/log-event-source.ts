@@ -41,6 +41,7 @@ export class LogEventSource implements ProjectionEventSource {
   async *read({ scope, after, eventFamilies }: EventRequest): AsyncGenerator<EventPage> {
     const tenant = scope.tenantId;
     checkTenant(tenant);
+    await this.#log.outbox.takeIn(tenant);
     const tags = SCOPE_TAGS.flatMap((name): Tag[] => (scope[name] === undefined ? [] : [['i', name, scope[name]]]));
     const inScope: Selector = { tenant, after, types: null, ...indexTags(tenant, tags) };
     const isNearHead = tags.length === 0 && this.#lastHead - after < TAIL_EVENTS / 2;
@@ -65,6 +66,7 @@ export class LogEventSource implements ProjectionEventSource {
   async waitForCheckpoint({ scope, checkpoint, timeoutMs }: CheckpointRequest): Promise<boolean> {
     if (!('token' in checkpoint)) return this.#log.waitFor(checkpoint.eventSequence, timeoutMs);
     const claim = this.#log.tokens.verify(checkpoint.token, scope.tenantId);
+    if (claim && 'append' in claim) return typeof (await this.#log.outbox.locate(claim, timeoutMs, true)) === 'object';
     return waitUntil(this.#db.signals, 'log', timeoutMs, async () => {
       const { storeId, head } = await this.#log.position();
       if (claim?.storeId !== storeId)

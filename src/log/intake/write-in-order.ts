@@ -1,0 +1,67 @@
+import { DiascopeError } from '../../errors.js';
+import type { NewEvent } from '../../events/envelope.js';
+import { checkTenant } from '../names.js';
+import type { AppendedEvent } from '../pending-write.js';
+import { PendingWrite } from '../pending-write.js';
+import type { Writer } from '../writer.js';
+
+/** Events that enter the log together. Each has an id, so writing them again changes nothing. */
+export interface Arrival {
+  readonly tenant: string;
+  readonly events: readonly NewEvent[];
+  /** When the events occurred, for those that do not say. */
+  readonly time: number;
+}
+
+/** Where its events stand, or why this one cannot enter the log. */
+export type Outcome = { readonly events: readonly AppendedEvent[] } | { readonly fault: unknown };
+
+/** What the writer blames on one write. Anything else is an outage. */
+const OWN_FAULT = /^(ID_CONFLICT|PROJECTOR_FAILED|INVALID_\w+|\w+_TOO_LARGE)$/;
+
+/**
+ * Writes what `read` makes of each item, in order and in as few commits as the writer can. It throws at an outage, and
+ * has then written nothing that comes after an item that it left out. With `storeId`, it writes to no other store.
+ */
+export async function writeInOrder<Item>(
+  writer: Writer,
+  items: readonly Item[],
+  read: (item: Item) => Arrival,
+  storeId?: string,
+): Promise<Outcome[]> {
+  const halt = new AbortController();
+  const onFailure = (fault: unknown): Outcome => {
+    if (!OWN_FAULT.test(codeOf(fault))) halt.abort(fault);
+    return { fault };
+  };
+  const outcomes = await Promise.all(
+    items.map((item) => {
+      try {
+        return writer.write(toWrite(read(item), halt.signal, storeId)).catch(onFailure);
+      } catch (fault) {
+        return { fault };
+      }
+    }),
+  );
+  if (!halt.signal.aborted) return outcomes;
+  if (codeOf(halt.signal.reason) !== 'DATA_REFUSED') throw halt.signal.reason;
+  // The database refuses a whole commit, without saying for which write.
+  if (items.length === 1) return outcomes;
+  const half = items.length >> 1;
+  const first = await writeInOrder(writer, items.slice(0, half), read, storeId);
+  return first.concat(await writeInOrder(writer, items.slice(half), read, storeId));
+}
+
+export function codeOf(error: unknown): string {
+  return error instanceof DiascopeError ? error.code : '';
+}
+
+function toWrite({ tenant, events, time }: Arrival, signal: AbortSignal, store: string | undefined): PendingWrite {
+  checkTenant(tenant);
+  const write = new PendingWrite(tenant, events, { signal });
+  for (const record of write.fresh) {
+    if (record.occurredAt === null) Object.assign(record, { occurredAt: time, timeDefaulted: true });
+  }
+  if (store !== undefined) write.conditions = [{ store, selectors: [] }];
+  return write;
+}
