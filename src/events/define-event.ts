@@ -46,7 +46,7 @@ export interface EventOptions<Input, Data> {
  * @example
  * defineEvent('task.saved.v2', schema, { upcasts: [upcast(TaskSavedV1, (old) => ({ ...old, priority: 0 }))] });
  */
-export function upcast<Old, const Input>(from: EventType<Old>, convert: (old: Old) => Input): Upcast<Input> {
+export function upcast<Old, Input>(from: EventType<Old>, convert: (old: Old) => Input): Upcast<Input> {
   return { from, convert: convert as (old: unknown) => Input };
 }
 
