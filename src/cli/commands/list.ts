@@ -9,7 +9,6 @@ export function define(command: Command, cli: Cli): void {
     const rows = [
       ...runner.models.map(({ name, kind, version }) => ({ name, kind, version })),
       ...(config.views ?? []).map(({ name, version }) => ({ name, kind: 'view', version })),
-      ...runner.jobs.map(({ job }) => ({ name: job.name, kind: job.phase, version: undefined })),
     ];
     await cli.printRows(rows);
     if (rows.length === 0) cli.note('The config defines no read models.');
