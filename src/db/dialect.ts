@@ -28,6 +28,8 @@ export interface Dialect {
   oneOf(column: string, placeholder: string, values: readonly unknown[]): { sql: string; parameter: unknown };
   /** A query for the names of all tables in the store's file or schema. */
   readonly tableNames: string;
+  /** The query for a `FoundDocument`. */
+  readonly findDocument: string;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;
   /** Follows an index's column, to put null before every value. */

@@ -1,5 +1,6 @@
 import type { Database } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
+import type { FoundDocument } from '../db/find-document.js';
 import { checkDocumentName } from '../log/document-changes.js';
 import { lockLog } from '../log/lock-log.js';
 import type { Log } from '../log/log.js';
@@ -16,31 +17,21 @@ export interface DocumentLookup {
   readonly stale: boolean;
 }
 
-type Found = [storeId: string, version: string | null, payload: string, projector: string | null, shape: string | null];
-
 /** Reads and bulk deletes. Every other change is part of a write to the log. Callers have checked the tenant. */
 export class DocumentStore {
   readonly #db: Database;
   readonly #log: Log;
-  readonly #lookUp: string;
 
   constructor(db: Database, log: Log) {
     this.#db = db;
     this.#log = log;
-    const { table, parameter } = db.dialect;
-    this.#lookUp = `select s.store_id, d.version, d.payload, o.projector,
-        (select shape from ${table('diascope_generations')} where id = o.generation)
-      from ${table('diascope_store')} s
-      left join ${table('diascope_document_owners')} o on o.type = ${parameter(1)}
-      left join ${table('diascope_documents')} d on d.generation = coalesce(o.generation, ${UNOWNED})
-        and d.tenant = ${parameter(2)} and d.type = ${parameter(3)} and d.id = ${parameter(4)}`;
   }
 
   async read(tenant: string, type: string, id: string, freshness?: FreshnessOptions): Promise<DocumentLookup> {
     checkDocumentName('type', type);
     checkDocumentName('id', id);
-    const [found] = await this.#db.rows(this.#lookUp, [type, tenant, type, id]);
-    const [storeId, version, payload, name, shape] = found as Found;
+    const [found] = await this.#db.rows(this.#db.dialect.findDocument, [type, tenant, type, id]);
+    const [storeId, version, payload, name, shape] = found as FoundDocument;
     if (name !== null) {
       if (shape === null) throw notBuiltError(name);
       // An atomic projector is behind only on what is still in the outbox.

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
+import { engineOf } from '../../src/app.js';
 import { defineProjector, evolve } from '../../src/index.js';
 import { accountOf, accounts, Paid, paid } from '../documents/accounts.js';
 import { openApp } from '../documents/open-app.js';
@@ -124,4 +125,17 @@ onSqlite('the write-ahead log', (database) => {
     expect(largest).toBeGreaterThan(0);
     expect(largest).toBeLessThan(statSync(target).size / 2);
   }, 60_000);
+});
+
+onSqlite('statistics', (database) => {
+  it('of a small store leave its rows to be found by key', async () => {
+    const app = await openApp(await database.create());
+    await app.tenant('acme').append([event('')], { documents: { create: [{ type: 'note', id: 'n', payload: '' }] } });
+    await app.maintain();
+    const plan = await engineOf(app).db.rows(
+      "explain query plan select * from diascope_documents where generation = 0 and tenant = '' and type = '' and id = ''",
+      [],
+    );
+    expect(plan[0]?.at(-1)).toMatch(/^SEARCH/);
+  });
 });

@@ -30,6 +30,7 @@ export const dialect: Dialect = {
   parameter: (position) => `$${position}`,
   oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
   tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
+  findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4)`,
   keyedTable: '',
   nullsFirst: ' nulls first',
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.

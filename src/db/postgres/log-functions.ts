@@ -1,3 +1,4 @@
+import { findDocumentSql } from '../find-document.js';
 import { SCAN_BYTES, SCAN_FIELDS } from '../log-store.js';
 
 // Functions keep their plans behind a pooler too. A plan made while the log was empty must still use the indexes.
@@ -181,4 +182,15 @@ begin
   end if;
 end $$`;
 
-export const LOG_FUNCTIONS: readonly string[] = [MATCH, COMMIT, COMMIT_ONE, READ, SCAN];
+const FIND_DOCUMENT = `
+create function diascope.diascope_find_document(text, text, text, text)
+returns table (store_id text, version text, payload text, projector text, shape text)
+language plpgsql stable ${FIXED_PLANS} as $$
+begin
+  return query ${findDocumentSql(
+    (name) => `diascope.${name}`,
+    (position) => `$${position}`,
+  )};
+end $$`;
+
+export const LOG_FUNCTIONS: readonly string[] = [FIND_DOCUMENT, MATCH, COMMIT, COMMIT_ONE, READ, SCAN];

@@ -1,6 +1,7 @@
 import { DummyDriver, Kysely, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler } from 'kysely';
 import type { QueryBuilder } from '../database.js';
 import { type Dialect, quote } from '../dialect.js';
+import { findDocumentSql } from '../find-document.js';
 import { OUTBOX_ORDER } from './outbox-order.js';
 
 const afterSortKey = (column: string): string => `substr(${column}, instr(${column}, ' ') + 1)`;
@@ -36,6 +37,7 @@ export const dialect: Dialect = {
     parameter: `[${values.map((value) => (typeof value === 'bigint' ? value : JSON.stringify(value)))}]`,
   }),
   tableNames: "select name from sqlite_schema where type = 'table'",
+  findDocument: findDocumentSql(quote, () => '?'),
   keyedTable: ' without rowid',
   nullsFirst: '',
   beforeTables: [],

@@ -2,11 +2,18 @@ import { statSync } from 'node:fs';
 import type { Maintenance } from '../database.js';
 import { type Connection, whenUnlocked } from './connection.js';
 
-const STEPS = ['vacuum', 'pragma analysis_limit = 1000; analyze', 'pragma wal_checkpoint(truncate)'];
+// SQLite never revises statistics. Those of a small table would have it scanned, however large it grew.
+const ANALYZE = `
+  pragma analysis_limit = 1000;
+  analyze;
+  delete from sqlite_stat1 where tbl like 'diascope%' and cast(stat as integer) < 10000;
+  analyze sqlite_schema`;
 
 export async function maintain({ native }: Connection): Promise<Maintenance> {
   const size = (): number => statSync(native.name).size + statSync(`${native.name}-wal`).size;
   const bytesBefore = size();
-  for (const step of STEPS) await whenUnlocked(() => native.exec(step));
+  await whenUnlocked(() => native.exec('vacuum'));
+  await whenUnlocked(native.transaction(() => native.exec(ANALYZE)).immediate);
+  await whenUnlocked(() => native.exec('pragma wal_checkpoint(truncate)'));
   return { bytesBefore, bytesAfter: size() };
 }
