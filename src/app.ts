@@ -2,6 +2,8 @@ import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { dropProjector } from './documents/drop-documents.js';
 import { Engine } from './engine.js';
+import type { FeedStatus } from './feeds/feed-status.js';
+import type { AppFeeds } from './feeds/feeds.js';
 import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { setPaused } from './runner/pause.js';
 import { type Readiness, readReadiness } from './runner/readiness.js';
@@ -56,8 +58,8 @@ export class App implements AsyncDisposable {
   }
 
   /** Where each read model stands, against the log's head. */
-  status(): Promise<Status> {
-    return readStatus(this.#engine);
+  async status(): Promise<Status & { readonly feeds: readonly FeedStatus[] }> {
+    return { ...(await readStatus(this.#engine)), feeds: await this.#engine.feeds.status() };
   }
 
   /** Whether every required read model is running, and within its lag bound. It never rejects. */
@@ -82,6 +84,11 @@ export class App implements AsyncDisposable {
   /** What could not be applied or delivered, of every tenant. */
   get deadLetters(): DeadLetters {
     return this.#engine.deadLetters;
+  }
+
+  /** Backfills and resends. */
+  get feeds(): AppFeeds {
+    return this.#engine.feeds;
   }
 
   /**

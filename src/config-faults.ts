@@ -2,10 +2,17 @@ import type { Config } from './config.js';
 import { findProjectorFaults } from './documents/define-projector.js';
 import type { DefinitionFault } from './errors.js';
 import { isEventType } from './events/define-event.js';
+import { findFeedFaults } from './feeds/define/define-feed.js';
 import { show } from './text.js';
 
 /** What is wrong with a config as a whole. Each definition in it has checked itself. */
-export function findConfigFaults({ tables = [], projectors = [], events = [], batchSize }: Config): DefinitionFault[] {
+export function findConfigFaults({
+  tables = [],
+  projectors = [],
+  feeds = [],
+  events = [],
+  batchSize,
+}: Config): DefinitionFault[] {
   const faults: DefinitionFault[] = [];
   if (batchSize !== undefined && !(Number.isSafeInteger(batchSize) && batchSize >= 1)) {
     faults.push({
@@ -33,6 +40,10 @@ export function findConfigFaults({ tables = [], projectors = [], events = [], ba
   }
   return [
     ...faults,
+    ...findFeedFaults(
+      feeds,
+      [tables, projectors].flat().map((each) => each?.name),
+    ),
     ...findProjectorFaults(
       projectors,
       tables.map(({ name }) => name),

@@ -1,6 +1,7 @@
 import type { DatabaseTarget } from './db/connect.js';
 import type { ProjectorDefinition } from './documents/define-projector.js';
 import type { EventType } from './events/define-event.js';
+import type { Feed } from './feeds/define/define-feed.js';
 import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
 import type { ReadinessConfig } from './runner/readiness-config.js';
@@ -14,6 +15,7 @@ export interface Config extends ViewsConfig {
   readonly database?: DatabaseTarget | undefined;
   readonly tables?: readonly AnyTable[] | undefined;
   readonly projectors?: readonly ProjectorDefinition[] | undefined;
+  readonly feeds?: readonly Feed[] | undefined;
   /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
   readonly batchSize?: number | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */

@@ -7,6 +7,8 @@ import { installProjectors } from './documents/projectors.js';
 import { refuseFaults } from './errors.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { findReaderFaults } from './events/reader-faults.js';
+import { Feeds } from './feeds/feeds.js';
+import { ParkedRecords } from './feeds/parked-records.js';
 import { Log } from './log/log.js';
 import { OUTBOX_INTAKE } from './log/outbox/relay.js';
 import { findTokenKeyFaults } from './log/tokens.js';
@@ -32,6 +34,7 @@ export class Engine {
   readonly views: ProjectionHost;
   readonly documents: DocumentStore;
   readonly tables: Tables;
+  readonly feeds: Feeds;
   readonly runner: Runner;
   readonly deadLetters: DeadLetters;
 
@@ -71,16 +74,23 @@ export class Engine {
     ]);
     const projectors = installProjectors(db, log, config.projectors ?? []);
     const models = [...this.tables.models, ...projectors.models];
-    const jobs = [log.outbox, ...projectors.jobs];
+    this.feeds = new Feeds({ db, logger: this.logger, tables: this.tables }, config.feeds ?? []);
+    const jobs = [...this.feeds.jobs, log.outbox, ...projectors.jobs];
     this.deadLetters = new DeadLetters([
       new ParkedArrivals(db, log.writer, [OUTBOX_INTAKE]),
       new ParkedEvents(db, models),
+      new ParkedRecords(
+        db,
+        this.feeds.jobs.map(({ name }) => name),
+        (name) => this.runner.catchUp({ names: [name] }),
+      ),
     ]);
     this.runner = new Runner({ db, log, logger: this.logger, models, jobs, batchSize: config.batchSize });
   }
 
   async close(): Promise<void> {
     await this.runner.stop();
+    await this.feeds.close();
     await this.log.close();
     await this.db.close();
   }

@@ -1,5 +1,7 @@
 export { type App, open } from './app.js';
 export { type Config, defineConfig } from './config.js';
+export { ndjsonFile } from './connectors/ndjson-file.js';
+export { type WebhookOptions, webhook } from './connectors/webhook.js';
 export type { MaintainOptions, Maintenance } from './db/database.js';
 export { defineDocument } from './documents/define-document.js';
 export {
@@ -14,6 +16,7 @@ export type { PendingEvent, Transaction, TransactionOptions } from './documents/
 export { DefinitionError, type DefinitionFault, DiascopeError, TenantMismatchError } from './errors.js';
 export { defineEvent, type EventDefinition, type EventOptions, type EventType, upcast } from './events/define-event.js';
 export type { Envelope, NewEvent, StoredEnvelope, StoredEvent, Tags } from './events/envelope.js';
+export * from './feeds/index.js';
 export { type AppendCondition, ConditionFailedError } from './log/append-condition.js';
 export { type DocumentChanges, DocumentConflictError, type DocumentVersions } from './log/document-changes.js';
 export type { EventQuery, QueryItem, TagPair } from './log/event-query.js';

@@ -22,6 +22,7 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
     'Remove a projector and its documents from the store',
     () => import('./commands/drop-projector.js'),
   ],
+  ['feed', 'Backfill a feed, or send its records again', () => import('./commands/feed.js')],
   ['backup', 'Bring a backup file up to date, while writes go on', () => import('./commands/backup.js')],
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],
   ['maintain', 'Give back disk space and refresh statistics', () => import('./commands/maintain.js')],

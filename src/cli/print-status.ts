@@ -1,8 +1,9 @@
-import type { Status } from '../runner/status.js';
+import type { App } from '../app.js';
 import type { Cli } from './cli.js';
+import { EXIT } from './exit-codes.js';
 import { counted } from './terminal.js';
 
-export async function printStatus(cli: Cli, status: Status): Promise<void> {
+export async function printStatus(cli: Cli, status: Awaited<ReturnType<App['status']>>): Promise<void> {
   await cli.print(status, `Store ${status.storeId}: ${counted(status.head, 'event')}`);
   if (cli.json) return;
   await cli.printRows(
@@ -16,4 +17,25 @@ export async function printStatus(cli: Cli, status: Status): Promise<void> {
       parked: deadLetters,
     })),
   );
+  if (status.feeds.length > 0 && status.readModels.length > 0) await cli.write(['']);
+  await cli.printRows(
+    status.feeds.map(({ name, domain, state, lag, deadLetters }) => ({
+      feed: name,
+      domain,
+      state,
+      lag,
+      parked: deadLetters,
+    })),
+  );
+  for (const { name, domain, error } of status.feeds) if (error) cli.note(`${name}, ${domain}: ${error}`);
+}
+
+/** Sets the exit code if the feeds have parked records, and gives their number. */
+export function reportParkedRecords(cli: Cli, feeds: readonly { readonly deadLetters: number }[]): number {
+  const parked = feeds.reduce((sum, { deadLetters }) => sum + deadLetters, 0);
+  if (parked > 0) {
+    cli.note(`${counted(parked, 'record')} could not be delivered. See: diascope dead-letters list`);
+    process.exitCode = EXIT.needsAttention;
+  }
+  return parked;
 }

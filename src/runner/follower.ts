@@ -31,12 +31,14 @@ export class Follower {
   /** A load may have begun before this follower's own last commit, so only higher revisions count. */
   adopt(loaded: readonly Checkpoint[]): void {
     if (this.pass) return;
+    const before = this.checkpoints;
     this.checkpoints = loaded.map((checkpoint) => {
       const known = this.checkpoints[checkpoint.partition];
       if (known && known.revision >= checkpoint.revision) return known;
       this.due = true;
       return checkpoint;
     });
+    if (this.checkpoints.some((checkpoint, index) => checkpoint !== before[index])) this.consumer.forget?.();
     this.outrun = false;
   }
 }

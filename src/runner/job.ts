@@ -13,6 +13,10 @@ export interface Job {
   readonly pollMs?: number;
   /** Does a bounded piece of work, and says whether more may be waiting. A failure is retried for ever. */
   step(signal: AbortSignal): Promise<boolean>;
+  /** Throws if the job could never work, which fails `start()` and `catchUp()`. */
+  prepare?(): Promise<void>;
+  /** For a delivery job whose steps leave some work for later, which `catchUp()` must not. */
+  catchUp?(drain: () => Promise<void>): Promise<void>;
 }
 
 /** Runs one job's steps, one at a time. */

@@ -116,7 +116,9 @@ export class Runner {
       clearImmediate(reporting);
     }
     if (reporting) report();
-    await Promise.all(this.#jobs('delivery', names).map((job) => job.drain()));
+    await Promise.all(
+      this.#jobs('delivery', names).map((each) => each.job.catchUp?.(() => each.drain()) ?? each.drain()),
+    );
     this.#checkOpen();
   }
 
@@ -140,6 +142,7 @@ export class Runner {
     this.#checkNames(names, [...this.models, ...this.jobs.map(({ job }) => job)]);
     await this.followers.survey();
     for (const upgrades of this.#upgradesOf(names)) await upgrades.check(dev);
+    for (const { job } of this.#jobs('delivery', names)) await job.prepare?.();
     this.#checkOpen();
   }
 

@@ -48,6 +48,11 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_snapshots', role: 'derived' },
   { name: 'diascope_snapshot_epochs', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },
+  // A receiver may be ahead of a backup, so after a restore a feed sends everything again.
+  { name: 'diascope_feed_streams', role: 'derived' },
+  { name: 'diascope_feed_ledger', role: 'derived' },
+  { name: 'diascope_feed_queue', role: 'derived' },
+  { name: 'diascope_feed_parked', role: 'derived' },
 ];
 
 /** The tables that a generation of a read model has for itself. All are derived. */

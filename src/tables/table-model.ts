@@ -24,7 +24,7 @@ export class TableModel implements ReadModel {
   readonly shape: string;
   readonly plan: TablePlan;
   readonly mappings: ReadonlyMap<string, readonly Mapping[]>;
-  /** Each is asked once for each generation that this process writes. */
+  /** Each is asked for each generation that this process writes, and again after anybody else has written or fenced it. */
   readonly observers: ((storage: TableStorage) => ChangeObserver)[] = [];
   /** Each runs in a swap's transaction, while the tables of the generation before are still there. */
   readonly swapObservers: ((tx: Transaction, storage: TableStorage, previous: Generation) => Promise<void>)[] = [];
@@ -78,8 +78,11 @@ export class TableModel implements ReadModel {
   }
 
   consumer(generation: Generation): Consumer {
-    const writer = this.writer(generation.id);
+    let writer = this.writer(generation.id);
     return {
+      forget: () => {
+        writer = this.writer(generation.id);
+      },
       types: [...this.mappings.keys()],
       begin: () => {
         const fold = new Fold(this.plan, this.mappings);

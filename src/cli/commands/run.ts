@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { App } from '../../app.js';
 import type { Cli } from '../cli.js';
 import { EXIT } from '../exit-codes.js';
-import { printStatus } from '../print-status.js';
+import { printStatus, reportParkedRecords } from '../print-status.js';
 import { counted } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
@@ -34,10 +34,12 @@ async function runOnce(cli: Cli, app: App, names: readonly string[] | undefined)
   }
   const status = await app.status();
   const readModels = status.readModels.filter(({ name }) => names?.includes(name) ?? true);
-  await printStatus(cli, { ...status, readModels });
+  const feeds = status.feeds.filter(({ name }) => names?.includes(name) ?? true);
+  await printStatus(cli, { ...status, readModels, feeds });
   const parked = readModels.reduce((sum, { deadLetters }) => sum + deadLetters, 0);
   if (parked > 0) {
     cli.note(`${counted(parked, 'event')} could not be applied. See: diascope dead-letters list`);
     process.exitCode = EXIT.needsAttention;
   }
+  reportParkedRecords(cli, feeds);
 }

@@ -20,6 +20,9 @@ const Status = z.looseObject({
       deadLetters: z.int(),
     }),
   ),
+  feeds: z.array(
+    z.looseObject({ name: z.string(), domain: z.string(), state: z.string(), lag: z.int(), deadLetters: z.int() }),
+  ),
 });
 
 export function healthRoutes(server: Server): Route[] {

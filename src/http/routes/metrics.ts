@@ -17,13 +17,17 @@ export function metricsRoutes(server: Server): Route[] {
 }
 
 async function collect({ app, engine, answered, openStreams }: Server): Promise<Metric[]> {
-  const { head, readModels } = await app.status();
+  const { head, readModels, feeds } = await app.status();
   const each = (figure: 'lag' | 'deadLetters'): Metric['samples'] =>
     readModels.map((model) => [model[figure], { name: model.name, state: model.state }]);
+  const eachFeed = (figure: 'lag' | 'deadLetters'): Metric['samples'] =>
+    feeds.map((feed) => [feed[figure], { name: feed.name, domain: feed.domain }]);
   return [
     gauge('diascope_log_head', 'The last sequence of the log.', [[head]]),
     gauge('diascope_read_model_lag', 'Sequences between a read model and the head.', each('lag')),
     gauge('diascope_dead_letters', 'Events that a read model has parked.', each('deadLetters')),
+    gauge('diascope_feed_lag', 'Changes that a feed has yet to send.', eachFeed('lag')),
+    gauge('diascope_feed_dead_letters', 'Records that a feed has parked.', eachFeed('deadLetters')),
     gauge('diascope_queued_writes', 'Writes that wait for their turn in this process.', [[engine.log.writer.queued]]),
     gauge('diascope_http_open_streams', 'Event streams that are open.', [[openStreams]]),
     {

@@ -1,0 +1,66 @@
+import type { Command } from 'commander';
+import type { App } from '../../app.js';
+import type { Cli } from '../cli.js';
+import { reportParkedRecords } from '../print-status.js';
+import { counted } from '../terminal.js';
+
+interface Options {
+  readonly domain?: string;
+  readonly tenant?: string;
+  readonly wait: boolean;
+}
+
+export function define(command: Command, cli: Cli): void {
+  const subcommand = (name: string, summary: string): Command =>
+    command
+      .command(name)
+      .description(summary)
+      .argument('<feed>', "the feed's name")
+      .option('--domain <name>', 'only this domain');
+  const NO_WAIT = ['--no-wait', 'leave the sending to the running workers'] as const;
+
+  subcommand('backfill', 'Compare every row with what was sent, and send what differs')
+    .option(...NO_WAIT)
+    .action(async (feed: string, { domain, wait }: Options) => {
+      const app = await cli.open({ definitions: true, existingStore: true });
+      await app.feeds.backfill(feed, { domain });
+      const parked = wait ? await deliver(cli, app, feed) : undefined;
+      await cli.print({ feed, parked }, wait ? `${feed} is up to date.` : `The workers will backfill ${feed}.`);
+    });
+
+  subcommand('resend', 'Send records again, though they have not changed')
+    .argument('[source-ids...]', 'the records to send (default: all)')
+    .option('--tenant <id>', 'only this tenant')
+    .option(...NO_WAIT)
+    .action(async (feed: string, ids: string[], { domain, tenant, wait }: Options) => {
+      const app = await cli.open({ definitions: true, existingStore: true });
+      const records = await app.feeds.resend(feed, {
+        domain,
+        tenantId: tenant,
+        sourceIds: ids.length > 0 ? ids : undefined,
+      });
+      const parked = wait ? await deliver(cli, app, feed) : undefined;
+      await cli.print(
+        { feed, records, parked },
+        `${wait ? 'Resent' : 'Queued'} ${counted(records, 'record')} of ${feed}.`,
+      );
+    });
+
+  subcommand('remove', 'Forget what a feed has sent, and stop collecting changes for it').action(
+    async (feed: string, { domain }: Options) => {
+      const app = await cli.open({ existingStore: true });
+      await app.feeds.remove(feed, { domain });
+      await cli.print({ feed, domain }, `Removed ${domain ? `${domain} from ` : ''}${feed}.`);
+    },
+  );
+}
+
+/** Gives the number of records that are parked afterwards. */
+async function deliver(cli: Cli, app: App, feed: string): Promise<number> {
+  await app.catchUp({ names: [feed] });
+  const { feeds } = await app.status();
+  return reportParkedRecords(
+    cli,
+    feeds.filter(({ name }) => name === feed),
+  );
+}

@@ -1,0 +1,130 @@
+import type { Database } from '../../db/database.js';
+import { DiascopeError } from '../../errors.js';
+import type { Logger } from '../../logger.js';
+import type { Job } from '../../runner/job.js';
+import type { Domain } from '../define/define-domain.js';
+import type { Feed } from '../define/define-feed.js';
+import { ReceiverUnavailableError } from '../destination.js';
+import type { Sources } from '../source/domain-source.js';
+import { RowProjector } from '../source/project-rows.js';
+import { fromOverlap, fromQueue, fromScan, fromWalk, REST_FACTOR } from './find-work.js';
+import { type Finder, StreamTurn } from './stream-turn.js';
+import { loadStreams, registerStreams, restartWalk, type Stream } from './streams.js';
+import { feedSql } from './tables.js';
+
+export interface FeedParts {
+  readonly db: Database;
+  readonly logger: Logger;
+  readonly sources: Sources;
+}
+
+/** A feed, as the runner sees it. All its state is in the store, so any process can take the next step. */
+export class FeedJob implements Job {
+  readonly phase = 'delivery';
+  readonly wakeOn = 'progress';
+  readonly name: string;
+  readonly pollMs: number;
+  readonly feed: Feed;
+  readonly #parts: FeedParts;
+  /** By stream. */
+  readonly #nextScanAt = new Map<number, number>();
+  #registered = false;
+
+  constructor(parts: FeedParts, feed: Feed) {
+    this.name = feed.name;
+    this.pollMs = feed.pollMs;
+    this.feed = feed;
+    this.#parts = parts;
+  }
+
+  /** Refuses a table of the application's that lacks a column. */
+  async prepare(): Promise<void> {
+    for (const domain of this.feed.domains) if (domain.table.kind === 'sql') await this.#parts.sources.open(domain);
+  }
+
+  /** One for each domain, in their order. They are made if they are missing, as after a reset. */
+  async streams(): Promise<[Domain, Stream][]> {
+    const { db } = this.#parts;
+    for (;;) {
+      if (!this.#registered) await registerStreams(db, this.feed);
+      const stored = await loadStreams(db, this.name);
+      const pairs = this.feed.domains.map((domain) => [domain, stored.find((each) => each.domain === domain.name)]);
+      this.#registered = pairs.every(([, stream]) => stream);
+      if (this.#registered) return pairs as [Domain, Stream][];
+    }
+  }
+
+  async step(signal: AbortSignal): Promise<boolean> {
+    const streams = await this.streams();
+    if (streams.some(([, { retry_at }]) => retry_at > Date.now())) return false;
+    const busy = new Set<Domain | undefined>();
+    for (const [domain, stream] of streams) {
+      // Dependents wait while their root has a backlog, so that they tend to arrive after it.
+      if (!busy.has(domain.dependsOn) && (await this.#turn(domain, stream, signal))) busy.add(domain);
+    }
+    return busy.size > 0;
+  }
+
+  /** Leaves nothing for later: the application's tables are walked, and what is waiting for a retry is tried now. */
+  async catchUp(drain: () => Promise<void>): Promise<void> {
+    const { db } = this.#parts;
+    const streams = await this.streams();
+    const ids = streams.map(([, { id }]) => id);
+    const waiting = feedSql(db)
+      .selectFrom('diascope_feed_queue')
+      .select('id')
+      .where('stream', 'in', ids)
+      .where('attempts', '>', 0)
+      .limit(1);
+    for (const [{ table }, { id }] of streams) if (table.kind === 'sql') await restartWalk(db, id);
+    if ((await db.all(waiting)).length > 0)
+      await db.run(
+        feedSql(db)
+          .updateTable('diascope_feed_queue')
+          .set({ due_at: 0 })
+          .where('stream', 'in', ids)
+          .where('due_at', '>', 0),
+      );
+    await drain();
+    // The background work of this or another process may have met the failure instead.
+    const after = (await this.streams()).map(([, stream]) => stream);
+    const retryAfterMs = Math.max(...after.map(({ retry_at }) => retry_at)) - Date.now();
+    if (retryAfterMs <= 0 && (await db.all(waiting)).length === 0) return;
+    const cause = after.find(({ error }) => error)?.error ?? '';
+    const pause = retryAfterMs > 0 ? ` It asked for a pause, of which ${Math.ceil(retryAfterMs / 1000)} s remain.` : '';
+    throw new ReceiverUnavailableError(`The feed ${this.name} has records left to send. ${cause}${pause}`, {
+      retryAfterMs: Math.max(0, retryAfterMs),
+    });
+  }
+
+  async #turn(domain: Domain, stream: Stream, signal: AbortSignal): Promise<boolean> {
+    const { feed } = this;
+    let generations: string | undefined;
+    try {
+      const source = await this.#parts.sources.open(domain);
+      generations = source.generations;
+      const turn = new StreamTurn(
+        { ...this.#parts, feed, source, projector: new RowProjector(domain, feed), signal },
+        stream,
+      );
+      return await turn.run([fromQueue, this.#pacedScan, fromOverlap, fromWalk]);
+    } catch (error) {
+      const code = error instanceof DiascopeError && error.code;
+      if (code === 'CHECKPOINT_MOVED') return true;
+      // A process that defines the live version delivers, or this one once its own has been built.
+      if (code === 'TABLE_NOT_READY') return false;
+      if (code === 'MISSING_TABLE' && (await this.#parts.sources.open(domain)).generations !== generations) return true;
+      throw error;
+    }
+  }
+
+  /** Every table's commit wakes the feed, and a scan without an index reads the application's whole table. */
+  readonly #pacedScan: Finder = async (search) => {
+    const start = performance.now();
+    if (start < (this.#nextScanAt.get(search.stream) ?? 0)) return undefined;
+    const work = await fromScan(search);
+    const restMs = Math.max(this.pollMs / 2, REST_FACTOR * (performance.now() - start));
+    if (!work) this.#nextScanAt.set(search.stream, performance.now() + restMs);
+    return work;
+  };
+}

@@ -1,0 +1,95 @@
+import type { Database, Transaction } from '../../db/database.js';
+import type { Row, RowShape } from '../../db/row-shape.js';
+import { feedSql } from './tables.js';
+
+/** The newest revision of a record that a stream has set out to send. Until it arrives, the queue lists it as owed. */
+export interface LedgerEntry {
+  readonly identity: string;
+  readonly rowKey: string;
+  readonly hash: string;
+  readonly revision: number;
+  readonly deleted: boolean;
+}
+
+const LEDGER: RowShape = {
+  table: 'diascope_feed_ledger',
+  keyLength: 1,
+  columns: [
+    { name: 'record', type: 'text' },
+    { name: 'row_key', type: 'text' },
+    { name: 'hash', type: 'text' },
+    { name: 'revision', type: 'integer' },
+    { name: 'deleted', type: 'integer' },
+  ],
+};
+
+export interface LedgerRange {
+  readonly after?: string | undefined;
+  readonly tenant?: string | undefined;
+  /** Only records that are not deleted, and were last sent at or before this revision. */
+  readonly liveThrough?: number;
+}
+
+/** The ledger of one stream. It holds keys and hashes, and no values. */
+export class Ledger {
+  readonly #prefix: string;
+
+  constructor(stream: number) {
+    this.#prefix = String(stream);
+  }
+
+  async load(db: Pick<Database, 'loadRows'>, identities: readonly string[]): Promise<LedgerEntry[]> {
+    if (identities.length === 0) return [];
+    const rows = await db.loadRows(
+      LEDGER,
+      identities.map((identity) => [this.#prefix + identity]),
+    );
+    return rows.filter((row) => row !== undefined).map(this.#toEntry);
+  }
+
+  /** The records that these rows gave. */
+  async ofRows(db: Database, rowKeys: readonly string[]): Promise<LedgerEntry[]> {
+    if (rowKeys.length === 0) return [];
+    const keys = rowKeys.map((key) => this.#prefix + key);
+    return this.#entries(await db.all(this.#select(db).where('row_key', 'in', keys)));
+  }
+
+  async page(db: Database, { after, tenant, liveThrough }: LedgerRange, limit: number): Promise<LedgerEntry[]> {
+    const start = tenant === undefined ? '[' : `[${JSON.stringify(tenant)},`;
+    // Every identity goes on with a quotation mark, which sorts just before `#`.
+    let query = this.#select(db)
+      .where('record', '>', this.#prefix + (after ?? start))
+      .where('record', '<', `${this.#prefix}${start}#`);
+    if (liveThrough !== undefined) query = query.where('deleted', '=', 0).where('revision', '<=', liveThrough);
+    return this.#entries(await db.all(query.orderBy('record').limit(limit)));
+  }
+
+  write(tx: Transaction, entries: readonly LedgerEntry[]): Promise<void> {
+    const prefix = this.#prefix;
+    return tx.upsertRows(
+      LEDGER,
+      entries.map((each) => [prefix + each.identity, prefix + each.rowKey, each.hash, each.revision, +each.deleted]),
+    );
+  }
+
+  async clear(tx: Transaction): Promise<void> {
+    const ledger = feedSql(tx).deleteFrom('diascope_feed_ledger');
+    await tx.run(ledger.where('record', '>', `${this.#prefix}[`).where('record', '<', `${this.#prefix}[#`));
+  }
+
+  #select(db: Database) {
+    return feedSql(db).selectFrom('diascope_feed_ledger').select(['record', 'row_key', 'hash', 'revision', 'deleted']);
+  }
+
+  #entries(rows: readonly object[]): LedgerEntry[] {
+    return rows.map((row) => this.#toEntry(Object.values(row)));
+  }
+
+  readonly #toEntry = ([record, rowKey, hash, revision, deleted]: Row): LedgerEntry => ({
+    identity: (record as string).slice(this.#prefix.length),
+    rowKey: (rowKey as string).slice(this.#prefix.length),
+    hash: hash as string,
+    revision: revision as number,
+    deleted: deleted === 1,
+  });
+}

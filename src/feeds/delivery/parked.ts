@@ -1,0 +1,56 @@
+import { hash } from 'node:crypto';
+import type { Database, Transaction } from '../../db/database.js';
+import type { Row, RowShape } from '../../db/row-shape.js';
+import { describeFault } from '../../log/fault.js';
+import { feedSql } from './tables.js';
+
+/** A row that gave no record, or with `identity` a record that the receiver rejected. */
+export interface Parked {
+  readonly tenantId: string;
+  readonly rowKey: string;
+  readonly identity?: string;
+  readonly error: unknown;
+}
+
+const PARKED: RowShape = {
+  table: 'diascope_feed_parked',
+  keyLength: 1,
+  columns: [
+    { name: 'id', type: 'text' },
+    { name: 'stream', type: 'integer' },
+    { name: 'tenant', type: 'text' },
+    { name: 'row_key', type: 'text' },
+    { name: 'record', type: 'text' },
+    { name: 'code', type: 'text' },
+    { name: 'message', type: 'text' },
+    { name: 'parked_at', type: 'integer' },
+  ],
+};
+
+const idOf = (stream: number, subject: string): string => hash('sha256', stream + subject).slice(0, 20);
+
+export function park(tx: Transaction, stream: number, items: readonly Parked[]): Promise<void> {
+  const rows = items.map(({ tenantId, rowKey, identity, error }): Row => {
+    const { code, message } = describeFault(error, 'HANDLER_FAILED');
+    const id = idOf(stream, identity ?? `row${rowKey}`);
+    return [id, stream, tenantId, rowKey, identity ?? null, code, message, Date.now()];
+  });
+  return tx.upsertRows(PARKED, rows);
+}
+
+/** The keys of what is parked for these rows and records, for {@link unpark}. */
+export async function findParked(
+  db: Database,
+  stream: number,
+  rowKeys: readonly string[],
+  identities: readonly string[],
+): Promise<Row[]> {
+  const any = feedSql(db).selectFrom('diascope_feed_parked').select('id').where('stream', '=', stream).limit(1);
+  if (rowKeys.length + identities.length === 0 || (await db.all(any)).length === 0) return [];
+  const keys = [...rowKeys.map((key) => `row${key}`), ...identities].map((subject) => [idOf(stream, subject)]);
+  return (await db.loadRows(PARKED, keys)).filter((row) => row !== undefined);
+}
+
+export function unpark(tx: Transaction, keys: readonly Row[]): Promise<void> {
+  return tx.deleteRows(PARKED, keys);
+}

@@ -1,0 +1,70 @@
+import type { Executor, Transaction } from '../../db/database.js';
+import type { RowShape } from '../../db/row-shape.js';
+import { newEventId } from '../../log/event-id.js';
+import { type FeedTables, feedSql } from './tables.js';
+
+/** The most rows that are read, reserved and sent together. */
+export const PAGE_SIZE = 1000;
+
+export type QueueKind = FeedTables['diascope_feed_queue']['kind'];
+
+export interface QueueItem {
+  readonly id: string;
+  readonly kind: QueueKind;
+  readonly attempts: number;
+  readonly keys: readonly string[];
+}
+
+const QUEUE: RowShape = {
+  table: 'diascope_feed_queue',
+  keyLength: 2,
+  columns: [
+    { name: 'stream', type: 'integer' },
+    { name: 'id', type: 'text' },
+    { name: 'kind', type: 'text' },
+    { name: 'size', type: 'integer' },
+    { name: 'attempts', type: 'integer' },
+    { name: 'due_at', type: 'integer' },
+    { name: 'keys', type: 'text' },
+  ],
+};
+
+/** Adds keys to a stream's queue, a page to an item, and gives the items' ids. A key is JSON, so it has no line break. */
+export async function enqueue(
+  tx: Transaction,
+  stream: number,
+  kind: QueueKind,
+  keys: readonly string[],
+  { attempts = 0, dueAt = 0 } = {},
+): Promise<string[]> {
+  const rows = Array.from({ length: Math.ceil(keys.length / PAGE_SIZE) }, (_, page) => {
+    const own = keys.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
+    return [stream, newEventId(Date.now()), kind, own.length, attempts, dueAt, own.join('\n')];
+  });
+  await tx.insertRows(QUEUE, rows);
+  return rows.map(([, id]) => id as string);
+}
+
+/** The oldest items that are due, up to a page of keys. They stay queued. */
+export async function peek(db: Executor, stream: number, except: readonly string[]): Promise<QueueItem[]> {
+  const queue = feedSql(db).selectFrom('diascope_feed_queue').where('stream', '=', stream);
+  const due = await db.all(queue.select(['id', 'size']).where('due_at', '<=', Date.now()).orderBy('id').limit(200));
+  let room = PAGE_SIZE;
+  const ids = due
+    .filter(({ id }) => !except.includes(id))
+    .filter(({ size }) => {
+      room -= size;
+      return room >= 0;
+    })
+    .map(({ id }) => id);
+  if (ids.length === 0) return [];
+  const items = await db.all(queue.select(['id', 'kind', 'attempts', 'keys']).where('id', 'in', ids).orderBy('id'));
+  return items.map((item) => ({ ...item, keys: item.keys.split('\n') }));
+}
+
+/** Gives the keys of those items that were still there, one text for each. */
+export async function dequeue(tx: Transaction, stream: number, ids: readonly string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const items = feedSql(tx).deleteFrom('diascope_feed_queue').where('stream', '=', stream).where('id', 'in', ids);
+  return (await tx.all(items.returning('keys'))).map(({ keys }) => keys);
+}

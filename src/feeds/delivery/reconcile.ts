@@ -1,0 +1,94 @@
+import type { Database } from '../../db/database.js';
+import type { DomainSource } from '../source/domain-source.js';
+import type { Projection, RowProjector } from '../source/project-rows.js';
+import type { SourceRow } from '../source/source.js';
+import type { Ledger, LedgerEntry } from './ledger.js';
+import type { Parked } from './parked.js';
+
+/** Some rows, and the ledger's entries that they gave before. An entry's row is among the rows, unless it is gone. */
+export interface Page {
+  readonly rows: readonly SourceRow[];
+  readonly entries: readonly LedgerEntry[];
+  /** The keys that were asked for and have no row. */
+  readonly gone?: readonly string[];
+  /** Records to send even if they are unchanged: under the revision that they have, or under a new one. */
+  readonly owed?: ReadonlySet<string>;
+  readonly resend?: ReadonlySet<string>;
+}
+
+export interface Outgoing {
+  readonly projection: Projection;
+  readonly revision: number;
+}
+
+export interface Reconciled {
+  readonly outgoing: Outgoing[];
+  readonly written: LedgerEntry[];
+  readonly faults: Parked[];
+}
+
+export interface ReconcileParts {
+  readonly db: Database;
+  readonly ledger: Ledger;
+  readonly source: DomainSource;
+  readonly projector: RowProjector;
+}
+
+/** Compares what the rows give now with the ledger. What differs goes out under `revision`. */
+export async function reconcile(parts: ReconcileParts, page: Page, revision: number): Promise<Reconciled> {
+  const { db, ledger, source, projector } = parts;
+  const { projections, faults } = await projector.project(source, page.rows);
+  const entries = new Map(page.entries.map((entry) => [entry.identity, entry]));
+  const current = new Map<string, Projection>();
+  for (const projection of projections) offer(current, projection);
+  const unknown = [...current.keys()].filter((identity) => !entries.has(identity));
+  const rivals = new Set<string>();
+  for (const entry of await ledger.load(db, unknown)) {
+    entries.set(entry.identity, entry);
+    if (entry.rowKey !== current.get(entry.identity)?.rowKey) rivals.add(entry.rowKey);
+  }
+  if (rivals.size > 0) {
+    const held = await projector.project(source, await source.own.load([...rivals]));
+    for (const projection of held.projections) if (current.has(projection.identity)) offer(current, projection);
+  }
+
+  const result: Reconciled = { outgoing: [], written: [], faults: [] };
+  const faulty = new Map<string, SourceRow>();
+  for (const [row, error] of faults) {
+    faulty.set(row.key, row);
+    result.faults.push({ tenantId: row.tenantId, rowKey: row.key, error });
+  }
+  for (const entry of page.entries) {
+    const { identity, rowKey } = entry;
+    if (current.has(identity)) continue;
+    const isWanted = page.owed?.has(identity) || page.resend?.has(identity);
+    const row = faulty.get(rowKey);
+    // Nobody knows what the receiver has, so whatever the row gives once it is mended must go out.
+    if (row && !row.deletion) isWanted && result.written.push({ ...entry, hash: '' });
+    else if (!entry.deleted || isWanted)
+      current.set(
+        identity,
+        projector.removal(identity, rowKey, entry.deleted ? entry.revision : revision, row?.deletion),
+      );
+  }
+  for (const projection of current.values()) {
+    const { identity, rowKey, hash, deleted } = projection;
+    const entry = entries.get(identity);
+    if (entry?.hash !== hash || page.resend?.has(identity)) {
+      result.outgoing.push({ projection, revision });
+      result.written.push({ identity, rowKey, hash, revision, deleted });
+      continue;
+    }
+    if (page.owed?.has(identity)) result.outgoing.push({ projection, revision: entry.revision });
+    if (entry.rowKey !== rowKey) result.written.push({ ...entry, rowKey });
+  }
+  return result;
+}
+
+/** Two rows may give one record, as after a reimport. A live one wins, and then the one that changed last. */
+function offer(current: Map<string, Projection>, offered: Projection): void {
+  const held = current.get(offered.identity);
+  const lead = held && (+held.deleted - +offered.deleted || offered.changedAt - held.changedAt);
+  if (!held || (lead as number) > 0 || (lead === 0 && offered.rowKey > held.rowKey))
+    current.set(offered.identity, offered);
+}

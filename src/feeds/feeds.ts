@@ -1,0 +1,154 @@
+import type { Database } from '../db/database.js';
+import { DiascopeError } from '../errors.js';
+import type { Logger } from '../logger.js';
+import type { Tables } from '../tables/tables.js';
+import { show } from '../text.js';
+import type { Domain } from './define/define-domain.js';
+import type { Feed } from './define/define-feed.js';
+import { domainOf } from './define/domain-set.js';
+import type { SourceTable } from './define/relations.js';
+import { FeedJob } from './delivery/feed-job.js';
+import { Ledger } from './delivery/ledger.js';
+import { enqueue, PAGE_SIZE } from './delivery/queue.js';
+import { reportChanges } from './delivery/report-changes.js';
+import { fenceWatched, loadStreams, restartWalk, type Stream } from './delivery/streams.js';
+import { feedSql } from './delivery/tables.js';
+import { type FeedStatus, readFeedStatus } from './feed-status.js';
+import { Sources } from './source/domain-source.js';
+import { RowProjector } from './source/project-rows.js';
+import type { WireEnvelope } from './wire/envelope.js';
+
+export interface ResendOptions {
+  readonly domain?: string | undefined;
+  readonly tenantId?: string | undefined;
+  readonly sourceIds?: readonly string[] | undefined;
+}
+
+/** One row of a table. `key` is its id, or for one of our tables the object of its key columns. */
+export interface RowReference {
+  readonly table: SourceTable;
+  readonly tenantId: string;
+  readonly key: string | number | Readonly<Record<string, unknown>>;
+}
+
+/** What an operator does with feeds. The work that these ask for is done by `start()` or `catchUp()`, in any process. */
+export type AppFeeds = Pick<Feeds, 'backfill' | 'resend' | 'remove' | 'project'>;
+
+/** The feeds of an open app. */
+export class Feeds {
+  readonly jobs: readonly FeedJob[];
+  readonly #db: Database;
+  readonly #tables: Tables;
+  readonly #sources: Sources;
+
+  constructor({ db, logger, tables }: { db: Database; logger: Logger; tables: Tables }, feeds: readonly Feed[]) {
+    this.#db = db;
+    this.#tables = tables;
+    this.#sources = new Sources(db, tables);
+    this.jobs = feeds.map((feed) => new FeedJob({ db, logger, sources: this.#sources }, feed));
+    for (const { observers } of tables.models) observers.push(reportChanges);
+  }
+
+  /** Compares every row with the ledger again, and sends what differs: after a projector or a filter has changed. */
+  async backfill(feed: string, { domain }: Pick<ResendOptions, 'domain'> = {}): Promise<void> {
+    for (const { id } of await this.#streams(feed, domain)) await restartWalk(this.#db, id);
+  }
+
+  /** Sends records again under new revisions, though they are unchanged, and gives their number. */
+  async resend(feed: string, { domain, tenantId, sourceIds }: ResendOptions = {}): Promise<number> {
+    const wanted = sourceIds && new Set(sourceIds);
+    let count = 0;
+    for (const { id } of await this.#streams(feed, domain)) {
+      for (let after: string | undefined, more = true; more; ) {
+        const entries = await new Ledger(id).page(this.#db, { after, tenant: tenantId }, PAGE_SIZE);
+        const identities = entries.map(({ identity }) => identity);
+        const picked = identities.filter((identity) => wanted?.has(JSON.parse(identity)[2]) ?? true);
+        if (picked.length > 0) await this.#db.transaction((tx) => enqueue(tx, id, 'resend', picked));
+        count += picked.length;
+        [after, more] = [identities.at(-1), entries.length === PAGE_SIZE];
+      }
+    }
+    return count;
+  }
+
+  /** Forgets a feed, or a domain of it, that is no longer wanted. Until then, its tables go on queueing their changes. */
+  async remove(feed: string, { domain }: Pick<ResendOptions, 'domain'> = {}): Promise<void> {
+    for (const { id, watches } of await this.#streams(feed, domain)) {
+      await this.#db.transaction(async (tx) => {
+        await tx.lockSchema();
+        await fenceWatched(tx, JSON.parse(watches));
+        await tx.run(feedSql(tx).deleteFrom('diascope_feed_streams').where('id', '=', id));
+        for (const table of ['diascope_feed_queue', 'diascope_feed_parked'] as const)
+          await tx.run(feedSql(tx).deleteFrom(table).where('stream', '=', id));
+        await new Ledger(id).clear(tx);
+      });
+    }
+  }
+
+  /**
+   * The envelope that one row gives now, or undefined when there is no such row. Nothing is sent.
+   *
+   * @example
+   * const envelope = await app.feeds.project({ table: orderRows, tenantId: 'acme', key: 7 });
+   */
+  async project(
+    { table, tenantId, key }: RowReference,
+    domain: Domain = domainOf(
+      this.jobs.flatMap(({ feed }) => feed.domains),
+      table,
+    ),
+  ): Promise<Omit<WireEnvelope, 'id' | 'revision'> | undefined> {
+    if (domain.table.name !== table.name) {
+      const problem = `${domain.name} projects rows of ${domain.table.name}, but got one of ${table.name}.`;
+      throw new DiascopeError('ROW_OF_OTHER_DOMAIN', problem);
+    }
+    const source = await this.#sources.open(domain);
+    const rows =
+      table.kind === 'sql'
+        ? ((await source.own.linked(undefined, [{ tenantId, link: key }]))[0] ?? []).filter(
+            (row) => row.tenantId === tenantId,
+          )
+        : await source.own.load([this.#rowKey(table.name, tenantId, key as Record<string, unknown>)]);
+    const projector = new RowProjector(domain, { name: '', system: '', filter: undefined });
+    const {
+      projections: [projection],
+      faults,
+    } = await projector.project(source, rows);
+    for (const error of faults.values()) throw error;
+    return projection && JSON.parse(`{${projection.tail}`);
+  }
+
+  status(): Promise<FeedStatus[]> {
+    return readFeedStatus(
+      this.#db,
+      this.jobs.map(({ feed }) => feed),
+      this.#sources,
+    );
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.jobs.map(async ({ feed }) => feed.to.close?.()));
+  }
+
+  #rowKey(table: string, tenantId: string, key: Record<string, unknown>): string {
+    const fields = this.#tables.model(table).plan.layout.key;
+    return JSON.stringify([tenantId, ...fields.map(({ name, accept }) => accept(key[name]))]);
+  }
+
+  async #streams(feed: string, domain: string | undefined): Promise<Stream[]> {
+    await this.jobs.find(({ name }) => name === feed)?.streams();
+    const all = await loadStreams(this.#db);
+    const ofFeed = all.filter((each) => each.feed === feed);
+    const picked = ofFeed.filter((each) => each.domain === (domain ?? each.domain));
+    const among = (names: string[]): string => [...new Set(names)].join(', ') || 'none';
+    if (ofFeed.length === 0) {
+      const known = among([...this.jobs.map(({ name }) => name), ...all.map((each) => each.feed)]);
+      throw new DiascopeError('UNKNOWN_FEED', `No feed is named ${show(feed)}. There are: ${known}.`);
+    }
+    if (domain !== undefined && picked.length === 0) {
+      const known = among(ofFeed.map((each) => each.domain));
+      throw new DiascopeError('UNKNOWN_DOMAIN', `No domain is named ${show(domain)}. There are: ${known}.`);
+    }
+    return picked;
+  }
+}

@@ -1,0 +1,152 @@
+import { hash } from 'node:crypto';
+import { toSqlName } from '../../tables/define/sql-names.js';
+import { exceedsBytes } from '../../text.js';
+import type { Domain, GivenFields } from '../define/define-domain.js';
+import type { Feed } from '../define/define-feed.js';
+import { invalidRecord } from '../wire/key-names.js';
+import { presentRecord, RecordCodec, without } from '../wire/record-codec.js';
+import type { DomainSource } from './domain-source.js';
+import type { SourceRow, Values } from './source.js';
+
+/** Both are indexed, and PostgreSQL limits an index entry to 2,704 bytes. */
+const MAX_KEY_BYTES = 2600;
+
+/** One state of one record. */
+export interface Projection {
+  /** A JSON array of the tenant, the source system and the source id. */
+  readonly identity: string;
+  readonly rowKey: string;
+  readonly tenantId: string;
+  readonly sourceId: string;
+  readonly changedAt: number;
+  readonly deleted: boolean;
+  /** Of all that a receiver must hear of. Times that only say when the row was touched are left out. */
+  readonly hash: string;
+  /** The envelope's JSON from its `domain` on. */
+  readonly tail: string;
+}
+
+export interface Projected {
+  readonly projections: Projection[];
+  /** The rows that gave no record, and why. */
+  readonly faults: Map<SourceRow, unknown>;
+}
+
+/** Turns the rows of one domain into envelopes, for a feed that may pass over some. */
+export class RowProjector {
+  readonly #domain: Domain;
+  readonly #feed: Pick<Feed, 'name' | 'system' | 'filter'>;
+  readonly #codec: RecordCodec;
+  readonly #bookkeeping: readonly string[];
+  readonly #salt: string;
+
+  constructor(domain: Domain, feed: Pick<Feed, 'name' | 'system' | 'filter'>) {
+    this.#domain = domain;
+    this.#feed = feed;
+    this.#codec = RecordCodec.of(domain);
+    this.#bookkeeping = domain.bookkeeping.map(toSqlName);
+    this.#salt = `${feed.name} ${domain.name}`;
+  }
+
+  async project(source: DomainSource, rows: readonly SourceRow[]): Promise<Projected> {
+    const related = await source.relate(rows);
+    const projected: Projected = { projections: [], faults: new Map() };
+    for (const [index, row] of rows.entries()) {
+      try {
+        if (row.fault) throw row.fault;
+        const projection = this.#projectRow(row, related[index] as Values);
+        if (projection) projected.projections.push(projection);
+      } catch (error) {
+        projected.faults.set(row, error);
+      }
+    }
+    return projected;
+  }
+
+  /** The tombstone of a record whose row is gone, or no longer gives it. */
+  removal(identity: string, rowKey: string, changedAt: number, deletion?: SourceRow['deletion']): Projection {
+    const [tenantId, sourceSystem, sourceId] = JSON.parse(identity) as [string, string, string];
+    const record = JSON.stringify({ source_id: sourceId, source_system: sourceSystem });
+    const tail = this.#tail(tenantId, record, changedAt, tombstoneOf(deletion ?? { at: changedAt, reason: 'removed' }));
+    return { identity, rowKey, tenantId, sourceId, changedAt, deleted: true, hash: this.#hash(identity), tail };
+  }
+
+  #projectRow(row: SourceRow, related: Values): Projection | undefined {
+    const { key: rowKey, tenantId, changedAt, deletion, updatedAt } = row;
+    const { name: domain, project } = this.#domain;
+    const given = (project as (row: Values, related: Values) => GivenFields)(row.values, related);
+    const checked = this.#codec.check(given, { createdAt: row.createdAt ?? updatedAt, updatedAt });
+    const { shared } = checked;
+    const { sourceId, sourceSystem } = shared;
+    if (sourceSystem === this.#feed.system) return undefined;
+    const own = this.#codec.encode(checked);
+    const attributes = JSON.stringify(this.#codec.encodeAttributes(shared));
+    if (!this.#passes({ domain, tenantId, checked })) return undefined;
+    const identity = JSON.stringify([tenantId, sourceSystem, sourceId]);
+    if (exceedsBytes(identity, MAX_KEY_BYTES) || exceedsBytes(rowKey, MAX_KEY_BYTES))
+      throw invalidRecord(`The source id or the row's key is longer than ${MAX_KEY_BYTES} bytes, with its tenant.`);
+    const fields = JSON.stringify(own);
+    const record =
+      `{"source_id":${JSON.stringify(sourceId)},"source_system":${JSON.stringify(sourceSystem)},` +
+      `"created_at":"${iso(shared.createdAt)}","updated_at":"${iso(shared.updatedAt)}",` +
+      `"custom_attributes":${attributes}${fields === '{}' ? '}' : `,${fields.slice(1)}`}`;
+    const tombstone = deletion ? tombstoneOf(deletion) : '';
+    const created = (given.createdAt ?? row.createdAt) === undefined ? '' : shared.createdAt;
+    const updated = given.updatedAt && !this.#bookkeeping.includes('updated_at') ? shared.updatedAt : '';
+    const values = this.#bookkeeping.length > 0 ? JSON.stringify(without(own, this.#bookkeeping)) : fields;
+    return {
+      identity,
+      rowKey,
+      tenantId,
+      sourceId,
+      changedAt,
+      deleted: deletion !== undefined,
+      hash: this.#hash(`${identity}${created} ${updated}${attributes}${values}${tombstone}`),
+      tail: this.#tail(tenantId, record, changedAt, tombstone),
+    };
+  }
+
+  #passes({
+    domain,
+    tenantId,
+    checked,
+  }: {
+    domain: string;
+    tenantId: string;
+    checked: Parameters<typeof presentRecord>[0];
+  }): boolean {
+    if (!this.#feed.filter) return true;
+    const answer: unknown = this.#feed.filter({ domain, tenantId, record: presentRecord(checked) });
+    // A promise would count as yes, and let every record out.
+    if (answer instanceof Promise) throw invalidRecord("A feed's filter must answer at once, not with a promise.");
+    return Boolean(answer);
+  }
+
+  #tail(tenantId: string, record: string, changedAt: number, tombstone: string): string {
+    const head = `"domain":"${this.#domain.name}","tenant_id":${JSON.stringify(tenantId)}`;
+    return `${head},"record":${record},"changed_at":"${iso(changedAt)}"${tombstone}}`;
+  }
+
+  #hash(content: string): string {
+    return hash('sha256', this.#salt + content, 'base64url').slice(0, 22);
+  }
+}
+
+export function envelopeOf({ hash, tail }: Projection, revision: number): { id: string; body: string } {
+  const id = `${revision}_${hash}`;
+  return { id, body: `{"id":"${id}","revision":${revision},${tail}` };
+}
+
+function tombstoneOf({ at, reason }: NonNullable<SourceRow['deletion']>): string {
+  return `,"tombstone":{"deleted_at":"${iso(at)}","reason":${JSON.stringify(reason)}}`;
+}
+
+let lastSecond = Number.NaN;
+let lastPrefix = '';
+
+/** Formatting a Date is slow, and a row's times and its neighbours' mostly share their second. */
+function iso(time: number): string {
+  const second = Math.floor(time / 1000);
+  if (second !== lastSecond) [lastSecond, lastPrefix] = [second, new Date(time).toISOString().slice(0, -4)];
+  return `${lastPrefix}${String(time - second * 1000).padStart(3, '0')}Z`;
+}

@@ -1,0 +1,54 @@
+import type { Deletion } from '../../tables/fold/table-plan.js';
+
+export type Values = Record<string, unknown>;
+
+/** A row as a feed sees it, deleted or not. Times are in milliseconds. */
+export interface SourceRow {
+  /** A JSON array of the tenant and the row's id or key. */
+  readonly key: string;
+  readonly tenantId: string;
+  /** What other rows hold to refer to this one. */
+  readonly id: unknown;
+  values: Values;
+  createdAt: number | undefined;
+  updatedAt: number;
+  changedAt: number;
+  deletion: Deletion | undefined;
+  /** Why it cannot be read as it is declared. */
+  fault?: unknown;
+}
+
+export interface SourcePage {
+  readonly rows: SourceRow[];
+  /** The key to go on behind, unless this page is the last. */
+  readonly next: string | undefined;
+}
+
+/** A row that refers to, or is referred to by, the id `link` of a tenant. */
+export interface Link {
+  readonly tenantId: string;
+  readonly link: unknown;
+}
+
+/** Reads one table across tenants. */
+export interface Source {
+  /** Changes when the table is replaced by a rebuilt one. */
+  readonly generation: number;
+  /** The rows that exist among those with these keys. */
+  load(keys: readonly string[]): Promise<SourceRow[]>;
+  /** Every row, in key order. */
+  page(after: string | undefined, limit: number): Promise<SourcePage>;
+  /** For each of `links`, the rows whose `column` holds it, or without a column the row whose id it is. */
+  linked(column: string | undefined, links: readonly Link[]): Promise<SourceRow[][]>;
+}
+
+export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}

@@ -1,0 +1,42 @@
+import type { Executor } from '../../db/database.js';
+import { quote } from '../../db/dialect.js';
+import { type DefinitionFault, DiascopeError, refuseFaults } from '../../errors.js';
+import { toSqlName } from '../../tables/define/sql-names.js';
+import { show } from '../../text.js';
+import type { SqlTable, SystemNames } from '../define/sql-table.js';
+import { quoteTable } from './sql-values.js';
+
+export type Role = keyof SystemNames;
+
+/** A domain's own table needs all of these. One that is only related needs an id, and uses the others if it has them. */
+const OF_A_DOMAIN: readonly Role[] = ['id', 'tenant', 'changedAt', 'updatedAt', 'deletedAt', 'deletionReason'];
+
+/** Gives the system columns that the table has, and refuses one that lacks what it needs. */
+export async function findColumns(db: Executor, table: SqlTable, isDomain: boolean): Promise<Set<Role>> {
+  const failureOf = (expression: string): Promise<string | undefined> =>
+    db.rows(`select ${expression} from ${quoteTable(table.name)} t limit 0`, []).then(
+      () => undefined,
+      (error: unknown) => {
+        if (error instanceof DiascopeError && /^(MISSING_TABLE|DATABASE_ERROR)$/.test(error.code)) return error.message;
+        throw error;
+      },
+    );
+  const subject = `SQL table ${show(table.name)}`;
+  const unreadable = await failureOf('1');
+  if (unreadable) refuseFaults(subject, [{ code: 'MISSING_TABLE', message: `It cannot be read. ${unreadable}` }]);
+  const faults: DefinitionFault[] = [];
+  const lacks = (name: string, advice: string): void =>
+    void faults.push({ code: 'MISSING_COLUMN', message: `It has no column ${name}. ${advice}` });
+  const present = new Set<Role>();
+  for (const [role, name] of Object.entries(table.names) as [Role, string | null][]) {
+    if (name === null) continue;
+    if (!(await failureOf(`t.${quote(name)}`))) present.add(role);
+    else if (role === 'id' || (isDomain && OF_A_DOMAIN.includes(role)))
+      lacks(name, `Add it, or set \`names.${role}\`${role === 'tenant' ? ', to null if there is one tenant' : ''}.`);
+  }
+  for (const name of Object.keys(table.columns)) {
+    if (await failureOf(`t.${quote(toSqlName(name))}`)) lacks(toSqlName(name), `\`columns\` declares it as ${name}.`);
+  }
+  refuseFaults(subject, faults);
+  return present;
+}

@@ -1,0 +1,187 @@
+import type { Executor } from '../../db/database.js';
+import { quote } from '../../db/dialect.js';
+import { DiascopeError } from '../../errors.js';
+import { toSqlName } from '../../tables/define/sql-names.js';
+import { invalidValue, REVEAL } from '../../tables/fold/values.js';
+import { show } from '../../text.js';
+import type { SqlTable } from '../define/sql-table.js';
+import { groupBy, type Link, type Source, type SourcePage, type SourceRow, type Values } from './source.js';
+import type { Role } from './sql-columns.js';
+import { columnReader, quoteTable, readTime, type Stamp, selectColumn } from './sql-values.js';
+
+/** A place in the order of change: a signal, and behind it the id and the tenant that break ties. */
+export type ScanPosition = readonly [signal: Stamp, ...key: unknown[]];
+
+const FIRST_DECLARED = 8;
+
+/** A table of the application's own. */
+export class SqlSource implements Source {
+  readonly generation = 0;
+  readonly #db: Executor;
+  readonly #table: SqlTable;
+  readonly #from: string;
+  readonly #select: string;
+  readonly #id: string;
+  readonly #hasTenant: boolean;
+  /** The id, and then the tenant, since an id may be unique only within one. */
+  readonly #keyOrder: readonly string[];
+  readonly #changeOrder: readonly string[];
+  readonly #readers: readonly (readonly [name: string, read: (selected: unknown) => unknown])[];
+
+  constructor(db: Executor, table: SqlTable, present: ReadonlySet<Role>) {
+    const named = (role: Role): string => (present.has(role) ? `t.${quote(table.names[role] as string)}` : 'null');
+    const columns = Object.entries(table.columns);
+    this.#db = db;
+    this.#table = table;
+    this.#id = named('id');
+    this.#hasTenant = present.has('tenant');
+    this.#keyOrder = this.#hasTenant ? [this.#id, named('tenant')] : [this.#id];
+    this.#changeOrder = [`coalesce(${named('changedAt')}, ${named('updatedAt')})`, ...this.#keyOrder];
+    const selected = [
+      this.#id,
+      `cast(${this.#id} as text)`,
+      this.#hasTenant ? `cast(${named('tenant')} as text)` : "'default'",
+      ...(['changedAt', 'createdAt', 'updatedAt', 'deletedAt'] as const).map(named),
+      `cast(${named('deletionReason')} as text)`,
+      ...columns.map(([name, column]) => selectColumn(`t.${quote(toSqlName(name))}`, column)),
+    ];
+    this.#from = `from ${quoteTable(table.name)} t`;
+    this.#select = `select ${selected.join(', ')} ${this.#from}`;
+    this.#readers = columns.map(([name, column]) => {
+      const [read, reveal] = [columnReader(`${table.name}.${name}`, column), REVEAL[column.type]];
+      const revealed = (selected: unknown): unknown => {
+        const value = read(selected);
+        return value === null ? null : reveal?.(value);
+      };
+      return [name, reveal ? revealed : read];
+    });
+  }
+
+  async load(keys: readonly string[]): Promise<SourceRow[]> {
+    const wanted = new Set(keys);
+    const rows = await this.#among(
+      this.#id,
+      keys.map((key) => JSON.parse(key)[1]),
+    );
+    return rows.filter(({ key }) => wanted.has(key));
+  }
+
+  async page(after: string | undefined, limit: number): Promise<SourcePage> {
+    const position = after === undefined ? [] : (JSON.parse(after) as unknown[]).reverse();
+    const rows = (await this.#behind(this.#keyOrder, position, limit)).map(this.#toSourceRow);
+    return { rows, next: rows.length === limit ? rows.at(-1)?.key : undefined };
+  }
+
+  async linked(column: string | undefined, links: readonly Link[]): Promise<SourceRow[][]> {
+    const name = column === undefined ? this.#id : `t.${quote(toSqlName(column))}`;
+    const rows = await this.#among(
+      name,
+      links.flatMap(({ link }) => (link === null ? [] : [link])),
+    );
+    // A table without a tenant is shared by all.
+    const at = (tenant: string, link: unknown): string => `${this.#hasTenant ? tenant : ''}\0${link}`;
+    const found = groupBy(rows, ({ tenantId, id, values }) => at(tenantId, column === undefined ? id : values[column]));
+    return links.map(({ tenantId, link }) => (link !== null && found.get(at(tenantId, link))) || []);
+  }
+
+  /** The rows behind `position` in the order of change. A position of a signal alone takes in the rows that have it. */
+  async scan(position: ScanPosition | undefined, limit: number): Promise<{ rows: SourceRow[]; last?: ScanPosition }> {
+    const selected = await this.#behind(this.#changeOrder, position ?? [], limit);
+    const last = selected.at(-1);
+    return { rows: selected.map(this.#toSourceRow), last: last && this.#positionOf(last) };
+  }
+
+  async newest(): Promise<ScanPosition | undefined> {
+    const order = this.#changeOrder.map((each) => `${each} desc`);
+    const [last] = await this.#db.rows(
+      `${this.#select} where ${this.#changeOrder[0]} is not null order by ${order} limit 1`,
+      [],
+    );
+    return last && this.#positionOf(last);
+  }
+
+  async countBehind(position: ScanPosition | undefined): Promise<number> {
+    const { sql, parameters } = this.#after(this.#changeOrder, position ?? []);
+    return (await this.#db.rows(`select count(*) ${this.#from} where ${sql}`, parameters))[0]?.[0] as number;
+  }
+
+  /** The predicate and the order come from one list, so that they cannot disagree. */
+  #behind(order: readonly string[], position: readonly unknown[], limit: number): Promise<unknown[][]> {
+    const { sql, parameters } = this.#after(order, position);
+    return this.#db.rows(`${this.#select} where ${sql} order by ${order} limit ${limit}`, parameters);
+  }
+
+  #after(order: readonly string[], position: readonly unknown[]): { sql: string; parameters: unknown[] } {
+    const { parameter } = this.#db.dialect;
+    if (position.length === 0) return { sql: `${order[0]} is not null`, parameters: [] };
+    // The first condition follows from the second, and lets an index on the leading column alone do the work.
+    const from = `${order[0]} >= ${parameter(1)}`;
+    if (position.length < order.length) return { sql: from, parameters: [position[0]] };
+    const sql = `${from} and (${order}) > (${order.map((_, index) => parameter(index + 2))})`;
+    return { sql, parameters: [position[0], ...position.slice(0, order.length)] };
+  }
+
+  async #among(column: string, values: readonly unknown[]): Promise<SourceRow[]> {
+    if (values.length === 0) return [];
+    const { sql, parameter } = this.#db.dialect.oneOf(column, this.#db.dialect.parameter(1), [...new Set(values)]);
+    return (await this.#db.rows(`${this.#select} where ${sql}`, [parameter])).map(this.#toSourceRow);
+  }
+
+  #positionOf(selected: unknown[]): ScanPosition {
+    return [(selected[3] ?? selected[5]) as Stamp, this.#idOf(selected), selected[2]];
+  }
+
+  #idOf([id, text]: unknown[]): unknown {
+    if (typeof id === 'number' || typeof id === 'string') return Number.isSafeInteger(id) ? id : text;
+    const problem = `${this.#table.name}.${this.#table.names.id} must be text or a whole number, but is ${show(id)}.`;
+    throw new DiascopeError('INVALID_SOURCE', problem);
+  }
+
+  readonly #toSourceRow = (selected: unknown[]): SourceRow => {
+    const { names } = this.#table;
+    const [, , tenant, changed, created, updated, deleted, reason] = selected;
+    const id = this.#idOf(selected);
+    const values: Values = {};
+    const key = JSON.stringify([tenant, id]);
+    const tenantId = (tenant as string | null) ?? '';
+    const row: SourceRow = {
+      key,
+      tenantId,
+      id,
+      values,
+      createdAt: undefined,
+      updatedAt: 0,
+      changedAt: 0,
+      deletion: undefined,
+    };
+    // Every column is tried, since a child's link must be known even when its other values are at fault.
+    for (let index = 0; index < this.#readers.length; index++) {
+      const [name, read] = this.#readers[index] as readonly [string, (selected: unknown) => unknown];
+      try {
+        values[name] = read(selected[FIRST_DECLARED + index]);
+      } catch (error) {
+        row.fault ??= error;
+      }
+    }
+    try {
+      if (tenantId === '') throw invalidValue(`${names.tenant}`, 'is empty');
+      const deletedAt = readTime(names.deletedAt, deleted);
+      if (deletedAt !== undefined) row.deletion = { at: deletedAt, reason: reason as string | null };
+      else if (reason !== null) {
+        const problem = `${this.#table.name} ${show(id)} has the deletion reason ${show(reason)}, but no ${names.deletedAt}.`;
+        throw new DiascopeError('REASON_WITHOUT_TIME', problem);
+      }
+      const changedAt = readTime(names.changedAt, changed);
+      row.createdAt = readTime(names.createdAt, created);
+      row.updatedAt =
+        (updated === changed ? changedAt : readTime(names.updatedAt, updated)) ??
+        changedAt ??
+        row.createdAt ??
+        Date.now();
+      row.changedAt = changedAt ?? row.updatedAt;
+    } catch (error) {
+      row.fault ??= error;
+    }
+    return row;
+  };
+}

@@ -1,0 +1,59 @@
+// The application's columns have whatever types it chose, so values are read by what they look like.
+
+import { quote, type Value } from '../../db/dialect.js';
+import { toInstant } from '../../events/instant.js';
+import type { Column } from '../../tables/define/column.js';
+import { acceptor, invalidValue } from '../../tables/fold/values.js';
+import { show } from '../../text.js';
+
+/** A time as the database holds it, which may be finer than a millisecond. */
+export type Stamp = string | number;
+
+/** As milliseconds this is in 1973, and as seconds in the year 5138. */
+const SECONDS_BELOW = 1e11;
+const ZONE = /(?:[Zz]|[+-]\d\d:?\d\d)$/;
+
+export function quoteTable(name: string): string {
+  return name.split('.').map(quote).join('.');
+}
+
+/** Milliseconds since 1970. A time without a zone is in UTC. */
+export function readStamp(stamp: unknown): number | undefined {
+  if (typeof stamp === 'number') return toInstant(new Date(Math.abs(stamp) < SECONDS_BELOW ? stamp * 1000 : stamp));
+  if (typeof stamp !== 'string') return undefined;
+  if (stamp.length === 10) return toInstant(`${stamp}T00:00Z`);
+  return toInstant(ZONE.test(stamp) ? stamp : stamp + (/[+-]\d\d$/.test(stamp) ? ':00' : 'Z'));
+}
+
+/** A time in the form of `sample`, so that the database can compare the two. */
+export function stampLike(sample: Stamp, time: number): Stamp {
+  if (typeof sample === 'number') return Math.abs(sample) < SECONDS_BELOW ? Math.floor(time / 1000) : time;
+  return new Date(time).toISOString().replace('T', sample[10] === ' ' ? ' ' : 'T');
+}
+
+export function readTime(name: string, stamp: unknown): number | undefined {
+  const time = readStamp(stamp);
+  if (time === undefined && stamp !== null) throw invalidValue(name, `must be a time, but is ${show(stamp)}`);
+  return time;
+}
+
+/** What is selected for a column. Text is exact, where a driver would round or parse. */
+export function selectColumn(sql: string, { type }: Column): string {
+  return ['integer', 'real', 'boolean', 'timestamp'].includes(type) ? sql : `cast(${sql} as text)`;
+}
+
+/** Turns what {@link selectColumn} gave into the canonical value, or throws. */
+export function columnReader(name: string, { type, isNullable, scale }: Column): (selected: unknown) => Value {
+  const accept = acceptor({ name, type, isNullable, scale });
+  if (type === 'timestamp') return (selected) => readTime(name, selected) ?? accept(null);
+  if (type === 'boolean') return (selected) => accept(selected === 0 || selected === 1 ? selected === 1 : selected);
+  if (type !== 'json') return accept;
+  return (selected) => {
+    try {
+      return accept(selected === null ? undefined : JSON.parse(selected as string));
+    } catch (error) {
+      // The parser's own message quotes the value.
+      throw error instanceof SyntaxError ? invalidValue(name, 'is not JSON') : error;
+    }
+  };
+}
