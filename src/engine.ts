@@ -19,6 +19,7 @@ import { ParkedEvents } from './runner/dead-letters/parked-events.js';
 import { addFirstGenerations } from './runner/generations.js';
 import { findReadinessFaults } from './runner/readiness-config.js';
 import { Runner } from './runner/runner.js';
+import { refuseBoundRole } from './tables/bind-tenant.js';
 import { Tables } from './tables/tables.js';
 import { createAppHost } from './views/app-host.js';
 import { eventsOfViews } from './views/define-view.js';
@@ -50,6 +51,7 @@ export class Engine {
           engine.runner.models.map(({ name }) => name),
         ),
       ]);
+      if (engine.tables.models.length > 0) await refuseBoundRole(db);
       await addFirstGenerations(db, engine.runner.models);
       return engine;
     } catch (error) {

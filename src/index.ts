@@ -36,6 +36,7 @@ export type { CatchUpOptions, RunOptions } from './runner/runner.js';
 export type { ReadModelStatus, Status } from './runner/status.js';
 export type { BackupResult, CopyOptions } from './store/backup.js';
 export type { RestoreResult } from './store/restore.js';
+export { bindTenant, type SqlConnection } from './tables/bind-tenant.js';
 export { type Column, column, type Json } from './tables/define/column.js';
 export { defineTable, type RowOf, type Table } from './tables/define/define-table.js';
 export { type Group, group, type Lookup, lookup } from './tables/define/group.js';

@@ -30,6 +30,8 @@ export interface Dialect {
   readonly tableNames: string;
   /** The query for a `FoundDocument`. */
   readonly findDocument: string;
+  /** Undefined where the database has no roles. */
+  readonly rowSecurity?: RowSecurity;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;
   /** Follows an index's column, to put null before every value. */
@@ -39,6 +41,18 @@ export interface Dialect {
   readonly afterTables: readonly string[];
   /** The column type of the log's primary key. */
   readonly sequenceKey: string;
+}
+
+/** How a database keeps plain SQL to one tenant's rows. Names are quoted and qualified. */
+export interface RowSecurity {
+  /** Follows a view's name in CREATE VIEW. */
+  readonly viewOptions: string;
+  /** Statements that hide a table's rows from all but its owner. */
+  seal(table: string): string[];
+  /** Statements that show the bound tenant's `visible` rows of a sealed table to whoever may read `view`. */
+  admit(table: string, view: string, visible: readonly string[]): string[];
+  /** A query for the tables whose rows are hidden from this connection. */
+  readonly hiddenTables: string;
 }
 
 export interface ViewShape {

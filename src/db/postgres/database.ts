@@ -56,10 +56,12 @@ async function inspect(pool: pg.Pool): Promise<Server> {
   const client = await pool.connect();
   try {
     const [session] = await new PostgresExecutor(client, false).rows(
-      "select pg_backend_pid(), current_setting('transaction_isolation'), current_setting('server_encoding')",
+      "select pg_backend_pid(), current_setting('transaction_isolation'), current_setting('server_encoding'), current_setting('server_version_num')::int",
       [],
     );
-    const [backend, isolation, encoding] = session as [number, string, string];
+    const [backend, isolation, encoding, version] = session as [number, string, string, number];
+    // Before 15, a view cannot run with its caller's rights, and would show every tenant's rows.
+    if (version < 150_000) throw new DiascopeError('CANNOT_OPEN', 'Diascope needs PostgreSQL 15 or later.');
     if (encoding !== 'UTF8') {
       throw new DiascopeError(
         'CANNOT_OPEN',

@@ -4,6 +4,7 @@ import { type Dialect, quote } from '../dialect.js';
 import type { StoreTables } from '../store-tables.js';
 import { LOG_FUNCTIONS } from './log-functions.js';
 import { OUTBOX_ORDER } from './outbox-order.js';
+import { rowSecurity } from './row-security.js';
 
 export const SCHEMA = 'diascope';
 
@@ -31,6 +32,7 @@ export const dialect: Dialect = {
   oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
   tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
   findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4)`,
+  rowSecurity: rowSecurity(SCHEMA),
   keyedTable: '',
   nullsFirst: ' nulls first',
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.

@@ -1,5 +1,6 @@
 import type { Transaction } from '../database.js';
-import { dialect } from './dialect.js';
+import { dialect, SCHEMA } from './dialect.js';
+import { VIEW_POLICY } from './row-security.js';
 
 const GRANTS = `
   select attname, format('grant %s %s on %s to %s %s', privilege_type, '(' || quote_ident(attname) || ')', $2::text,
@@ -21,7 +22,8 @@ const ADDITIONS = `
     policyname, $2::text, permissive, cmd, (select string_agg(quote_ident(role), ', ') from unnest(roles) role),
     'using (' || replace(qual, tablename || '.', $3 || '.') || ')',
     'with check (' || replace(with_check, tablename || '.', $3 || '.') || ')')
-  from pg_policies where format('%I.%I', schemaname, tablename)::regclass = $1::regclass
+  from pg_policies where policyname <> '${VIEW_POLICY}'
+    and (schemaname, tablename) = (select '${SCHEMA}', relname from pg_class where oid = $1::regclass)
   union all
   select format('alter index %s rename to %I; %s', indexrelid::regclass, 'diascope_old_' || indexrelid,
     regexp_replace(pg_get_indexdef(indexrelid), ' ON \\S+ USING ', ' ON ' || $2::text || ' USING '))

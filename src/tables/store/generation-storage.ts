@@ -8,10 +8,19 @@ import { physicalName, type TableStorage } from './table-storage.js';
 
 /** A building generation gets its read indexes when it is full, and the view when it is swapped in. */
 export function creationSql(dialect: Dialect, storage: TableStorage, state: Generation['state']): string[] {
-  if (state !== 'live') return storage.createTables(dialect);
+  const tables = [...storage.createTables(dialect), ...securitySql(dialect, storage)];
+  if (state !== 'live') return tables;
   const { name, columns, from } = storage.view(dialect);
-  const view = `create view ${dialect.table(name)} as select ${[...columns.values()].join(', ')} ${from}`;
-  return [...storage.createTables(dialect), ...storage.createIndexes(dialect), view];
+  const view = `create view ${dialect.table(name)}${dialect.rowSecurity?.viewOptions ?? ''} as select ${[...columns.values()].join(', ')} ${from}`;
+  return [...tables, ...storage.createIndexes(dialect), view];
+}
+
+function securitySql({ rowSecurity, table }: Dialect, { rows, snapshots, plan, visible }: TableStorage): string[] {
+  if (!rowSecurity) return [];
+  return [
+    ...[rows, ...snapshots.values()].flatMap((shape) => rowSecurity.seal(table(shape.table))),
+    ...rowSecurity.admit(table(rows.table), table(plan.table.sqlName), visible),
+  ];
 }
 
 export async function createStorage(tx: Transaction, storage: TableStorage, { state }: Generation): Promise<void> {

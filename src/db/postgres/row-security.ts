@@ -1,0 +1,26 @@
+// A view runs with its owner's rights, and the owner is exempt from policies. So a table's view runs as its caller, who
+// then needs a right to the table behind it, whose name changes at every rebuild. Everybody has that right, and a
+// restrictive policy shows nothing to those who may not read the view. A grant on the stable name is all that it takes.
+
+import type { RowSecurity } from '../dialect.js';
+
+export const TENANT_SETTING = 'diascope.tenant';
+
+/** It repeats the definition's view name and conditions, so each generation has its own. */
+export const VIEW_POLICY = 'diascope_view';
+
+export function rowSecurity(schema: string): RowSecurity {
+  return {
+    viewOptions: ' with (security_invoker = true)',
+    seal: (table) => [`alter table ${table} enable row level security`],
+    admit: (table, view, visible) => [
+      // No tenant is empty, which is what the setting is after a transaction that bound one.
+      `create policy diascope_tenant on ${table} for select using (tenant_id = current_setting('${TENANT_SETTING}', true))`,
+      `create policy ${VIEW_POLICY} on ${table} as restrictive for select
+       using (${[`(select has_table_privilege('${view}'::text, 'select'))`, ...visible].join(' and ')})`,
+      `grant select on ${table} to public`,
+    ],
+    hiddenTables: `select relname from pg_class where relnamespace = '${schema}'::regnamespace
+      and relname ~ '^diascope_g\\d+$' and row_security_active(oid)`,
+  };
+}
