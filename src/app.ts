@@ -8,11 +8,14 @@ import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { setPaused } from './runner/pause.js';
 import { type Readiness, readReadiness } from './runner/readiness.js';
 import type { RebuildOptions, RebuildResult } from './runner/rebuild/rebuild-types.js';
+import type { MigrateOptions } from './runner/rebuild/upgrades.js';
 import type { CatchUpOptions, RunOptions } from './runner/runner.js';
 import { readStatus, type Status } from './runner/status.js';
 import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
 import { reset } from './store/reset.js';
 import { type RestoreResult, restore } from './store/restore.js';
+import { type PurgeOptions, type PurgeResult, purge } from './tables/purge/purge.js';
+import { type VerifyOptions, type VerifyResult, verify } from './tables/rebuild/verify.js';
 import { Tenant } from './tenant.js';
 import type { Projecting, PruneOptions } from './views/projection-host.js';
 import type { ProjectionQuery } from './views/query.js';
@@ -55,6 +58,32 @@ export class App implements AsyncDisposable {
    */
   rebuild(name: string, options?: RebuildOptions): Promise<RebuildResult> {
     return this.#engine.runner.rebuild(name, options);
+  }
+
+  /** Rebuilds every read model whose `version` is higher than the stored one. `start()` does so in the background. */
+  migrate(options?: MigrateOptions): Promise<{ readonly rebuilt: string[] }> {
+    return this.#engine.runner.migrate(options);
+  }
+
+  /**
+   * Compares a table with a fresh fold of its events, and changes nothing.
+   *
+   * @example
+   * const { differing, differences } = await app.verify('taskboard.board');
+   */
+  async verify(name: string, options: VerifyOptions = {}): Promise<VerifyResult> {
+    return verify(this.#engine.db, this.#engine.tables.model(name), options);
+  }
+
+  /**
+   * Drops the values of a table's rows that were deleted long enough ago. No old event brings one back.
+   *
+   * @example
+   * const { purged } = await app.purge('taskboard.board', { olderThan: '30d' });
+   */
+  async purge(name: string, options: PurgeOptions): Promise<PurgeResult> {
+    const { runner, tables, config } = this.#engine;
+    return purge(runner, tables.model(name), options, config.replayHorizon);
   }
 
   /** Where each read model stands, against the log's head. */

@@ -1,5 +1,6 @@
 import type { DatabaseTarget } from './db/connect.js';
 import type { ProjectorDefinition } from './documents/define-projector.js';
+import type { Duration } from './duration.js';
 import type { EventType } from './events/define-event.js';
 import type { Feed } from './feeds/define/define-feed.js';
 import type { HttpConfig } from './http-config.js';
@@ -18,6 +19,8 @@ export interface Config extends ViewsConfig {
   readonly feeds?: readonly Feed[] | undefined;
   /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
   readonly batchSize?: number | undefined;
+  /** How late an event may still be delivered or replayed. A purge spares rows deleted within it. `'7d'` by default. */
+  readonly replayHorizon?: Duration | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */
   readonly events?: readonly EventType[] | undefined;
   /** What `ready()` asks of the read models. */

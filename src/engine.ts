@@ -67,7 +67,7 @@ export class Engine {
     this.log = log;
     this.documents = new DocumentStore(db, log);
     this.views = createAppHost(config, db, log);
-    this.tables = new Tables({ db, log }, config.tables ?? []);
+    this.tables = new Tables({ db, log, logger: this.logger }, config.tables ?? []);
     this.events = new EventCatalog([
       ...(config.events ?? []),
       ...this.tables.models.flatMap(({ events }) => events),

@@ -1,16 +1,16 @@
 import { DATABASES } from '../sides/workload.js';
 
-const MANY = { shape: 'many events a row', keys: 5000 };
-const NEW = { shape: 'every event a new row', keys: undefined };
+export const MANY = { shape: 'many events a row', keys: 5000 };
+export const NEW = { shape: 'every event a new row', keys: undefined };
 
 /** `share` shortens the log of a slow side. Its rate does not rise with the length. */
-function side(file, keys, share = 1) {
+export function side(file, keys, share = 1, work = 'catchUp') {
   const workload = (quick) => ({ events: (quick ? 50_000 : 400_000) * share, keys });
   const load = async (kind) => (await import(`../sides/${file}.js`)).projecting[kind];
   return {
     prepare: async ({ database, kind, quick }) => (await load(kind)).fill(database, workload(quick)),
     async measure({ database, kind, quick }) {
-      const time = await (await load(kind)).catchUp(database, workload(quick));
+      const time = await (await load(kind))[work](database, workload(quick));
       return { 'events/s': workload(quick).events / time };
     },
   };

@@ -51,7 +51,20 @@ export async function measureCatchUp(database, workload) {
   return { time, residentMegabytes };
 }
 
-const onEither = { fill, catchUp: async (database, workload) => (await measureCatchUp(database, workload)).time };
+/** From nothing to the swap. The old generation is empty, as the hand-written loop has no old table to drop. */
+async function rebuild(database, workload) {
+  const app = await open({ database, tables: [items] });
+  const time = await seconds(() => app.rebuild(items.name));
+  checkRows(await allRows(app), workload);
+  await app.close();
+  return time;
+}
+
+const onEither = {
+  fill,
+  rebuild,
+  catchUp: async (database, workload) => (await measureCatchUp(database, workload)).time,
+};
 export const projecting = { sqlite: onEither, postgres: onEither };
 
 export async function openWriter(database, { conditional }) {

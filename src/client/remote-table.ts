@@ -1,7 +1,6 @@
 import { DiascopeError } from '../errors.js';
 import { HEADERS } from '../http-headers.js';
-import type { FreshnessOptions } from '../runner/freshness.js';
-import type { CountOptions, FoundRow, QueryOptions, RowPage } from '../tables/read/query-types.js';
+import type { CountOptions, FoundRow, GetOptions, QueryOptions, RowPage } from '../tables/read/query-types.js';
 import { isPlainObject } from '../text.js';
 import type { Abortable } from './read-page.js';
 import { tokenHeaders } from './token-headers.js';
@@ -29,12 +28,12 @@ export class RemoteTable<Row, Key, Declared> {
   }
 
   /** The row with this key, or undefined. */
-  async get(key: Key, options?: FreshnessOptions & Abortable): Promise<Row | undefined> {
+  async get(key: Key, options?: GetOptions & Abortable): Promise<Row | undefined> {
     return (await this.find(key, options)).row;
   }
 
   /** Like `get`, and also says whether the row may lack the token's write. */
-  async find(key: Key, options?: FreshnessOptions & Abortable): Promise<FoundRow<Row>> {
+  async find(key: Key, options?: GetOptions & Abortable): Promise<FoundRow<Row>> {
     const { row, stale } = await this.#ask('get', { ...options, key });
     return { row, stale };
   }
@@ -61,7 +60,7 @@ export class RemoteTable<Row, Key, Declared> {
 
   async #ask(
     operation: string,
-    { token, signal, ...request }: FreshnessOptions & Abortable & { readonly key?: Key; readonly where?: unknown },
+    { token, signal, ...request }: GetOptions & Abortable & { readonly key?: Key; readonly where?: unknown },
   ): Promise<Answer<Row> & { readonly stale: boolean }> {
     refuseUndefined(request.where, 'where');
     const { body, headers } = await this.#transport.json<Answer<Row>>({

@@ -18,7 +18,8 @@ export async function connect(target: DatabaseTarget): Promise<Database> {
   }
 }
 
-async function openDriver(target: DatabaseTarget): Promise<Database> {
+/** Opens the database, and creates no table. */
+export async function openDriver(target: DatabaseTarget): Promise<Database> {
   if (typeof target === 'string' ? /^postgres(ql)?:\/\//i.test(target) : typeof target?.connect === 'function') {
     return (await import('./postgres/database.js')).openPostgres(target);
   }

@@ -60,7 +60,7 @@ export interface Database extends Executor, Pick<RowAccess, 'loadRows'> {
    */
   transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
   /** Runs reads that all see one moment, and hold up no writer. Old rows are kept for as long as it lasts. */
-  snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result>;
+  snapshot<Result>(work: (snapshot: Snapshot & Pick<RowAccess, 'matchRows'>) => Promise<Result>): Promise<Result>;
   /** Gives back the space of deleted rows, and refreshes the planner's statistics. */
   maintain(options: MaintainOptions): Promise<Maintenance>;
   close(): Promise<void>;

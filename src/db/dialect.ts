@@ -32,6 +32,8 @@ export interface Dialect {
   readonly findDocument: string;
   /** Undefined where the database has no roles. */
   readonly rowSecurity?: RowSecurity;
+  /** An expression for a random UUID, as text. */
+  readonly randomUuid: string;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;
   /** Follows an index's column, to put null before every value. */

@@ -82,3 +82,8 @@ export function toParameter(dialect: Dialect, type: ValueType, value: Value): un
   const { write } = dialect.codecs[type];
   return write && value !== null ? write(value) : value;
 }
+
+/** Gives a parameter or a null the type of a column. */
+export function castTo({ codecs }: Dialect, expression: string, type: ValueType): string {
+  return `cast(${expression} as ${codecs[type].sqlType.split(' collate ')[0]})`;
+}

@@ -21,10 +21,11 @@ export async function addGeneration(
   tx: Transaction,
   model: ReadModel,
   state: 'live' | 'building',
+  freeId?: number,
 ): Promise<Generation> {
   const [last] = await tx.all(tx.sql.selectFrom('diascope_generations').select('id').orderBy('id', 'desc').limit(1));
   const { name, kind, version, shape } = model;
-  const id = (last?.id ?? 0) + 1;
+  const id = freeId ?? (last?.id ?? 0) + 1;
   const generation = { id, name, kind, version, state, shape, samples: null, paused: 0, created_at: Date.now() };
   await tx.run(tx.sql.insertInto('diascope_generations').values(generation));
   const checkpoints = Array.from({ length: partitionCount(model) }, (_, partition) => ({

@@ -32,8 +32,8 @@ export interface ReadModel {
   drop?(tx: Transaction, generation: Generation): Promise<void>;
   /** Runs after a rebuild, outside any lock, for what would take `drop` too long. */
   sweep?(db: Database): Promise<void>;
-  /** Asked only for a generation of this very definition. */
-  consumer(generation: Generation): Consumer;
+  /** Asked only for a generation of this very definition. If `isEmpty`, all that it holds will come through this consumer. */
+  consumer(generation: Generation, isEmpty?: boolean): Consumer;
 }
 
 export function isGenerationOf(model: ReadModel, generation: Generation): boolean {

@@ -15,7 +15,7 @@ import { type Job, JobRunner } from './job.js';
 import { formLanes, type LaneContext, runLane } from './lane.js';
 import type { ReadModel } from './read-model.js';
 import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
-import { Upgrades } from './rebuild/upgrades.js';
+import { type MigrateOptions, Upgrades } from './rebuild/upgrades.js';
 import { Share } from './share.js';
 
 const SURVEY_MS = 1000;
@@ -65,6 +65,10 @@ export class Runner {
     this.jobs = jobs.map((job) => new JobRunner(this.#context, job));
   }
 
+  get context(): LaneContext {
+    return this.#context;
+  }
+
   get started(): boolean {
     return this.#started && !this.#stopping.signal.aborted;
   }
@@ -89,8 +93,30 @@ export class Runner {
   async catchUp({ names, dev, onProgress }: CatchUpOptions = {}): Promise<void> {
     await this.#prepare(names, dev);
     for (const job of this.#jobs('intake', names)) await job.drain();
-    for (const upgrades of this.#upgradesOf(names))
-      await upgrades.upgrade((progress) => progress.phase === 'listing' || onProgress?.(progress));
+    for (const upgrades of this.#upgradesOf(names)) await upgrades.upgrade({ onProgress });
+    await this.#reachHead(names, onProgress);
+    await Promise.all(
+      this.#jobs('delivery', names).map((each) => each.job.catchUp?.(() => each.drain()) ?? each.drain()),
+    );
+    this.#checkOpen();
+  }
+
+  /** Brings one read model to the log's head, as its stored version, and runs nothing else. */
+  async advance(name: string): Promise<void> {
+    await this.followers.survey();
+    await this.#reachHead([name]);
+  }
+
+  /** Builds every read model that has a higher version than the stored one, and gives their names. */
+  async migrate({ onProgress, signal }: MigrateOptions = {}): Promise<{ readonly rebuilt: string[] }> {
+    await this.#prepare(undefined);
+    const rebuilt: string[] = [];
+    for (const upgrades of this.#upgrades)
+      if (await upgrades.upgrade({ onProgress, signal })) rebuilt.push(upgrades.model.name);
+    return { rebuilt };
+  }
+
+  async #reachHead(names: readonly string[] | undefined, onProgress?: CatchUpOptions['onProgress']): Promise<void> {
     const { head } = await this.#log.position();
     const behind = (): Follower[] => this.followers.active(names).filter(({ position }) => position < head);
     const report = (): void =>
@@ -116,15 +142,12 @@ export class Runner {
       clearImmediate(reporting);
     }
     if (reporting) report();
-    await Promise.all(
-      this.#jobs('delivery', names).map((each) => each.job.catchUp?.(() => each.drain()) ?? each.drain()),
-    );
-    this.#checkOpen();
   }
 
   /** It starts no other read model, and no job. */
   async rebuild(name: string, options: RebuildOptions = {}): Promise<RebuildResult> {
     this.#checkNames([name], this.models);
+    if (options.tenant !== undefined) await this.advance(name);
     const result = await (this.#upgradesOf([name])[0] as Upgrades).rebuild(options);
     this.#alarm.ring();
     return result;

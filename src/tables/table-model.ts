@@ -1,19 +1,25 @@
-import type { Transaction } from '../db/database.js';
+import type { Executor, Transaction } from '../db/database.js';
 import type { EventType } from '../events/define-event.js';
 import type { CodeTrial } from '../runner/code-trial.js';
 import type { Consumer } from '../runner/consumer.js';
 import type { Generation } from '../runner/generations.js';
 import type { ReadModel } from '../runner/read-model.js';
 import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
+import type { RebuildContext, Stop } from '../runner/rebuild/rebuild-types.js';
 import type { Table } from './define/define-table.js';
 import { type Mapping, mappingsOf } from './fold/event-mapping.js';
 import { Fold } from './fold/fold.js';
 import { mapperTrial } from './fold/mapper-trial.js';
 import { TablePlan } from './fold/table-plan.js';
+import { gather } from './rebuild/gather.js';
+import { withoutDeltas } from './rebuild/listings.js';
+import { rebuildTenant } from './rebuild/rebuild-tenant.js';
+import { tableStops } from './rebuild/table-stops.js';
 import { createStorage, dropStorage, publishStorage } from './store/generation-storage.js';
 import { describeTable } from './store/table-shape.js';
 import { TableStorage } from './store/table-storage.js';
 import { type ChangeObserver, TableWriter } from './store/table-writer.js';
+import { WrittenKeys } from './store/written-keys.js';
 
 /** A table, as the runner sees it. */
 export class TableModel implements ReadModel {
@@ -28,6 +34,10 @@ export class TableModel implements ReadModel {
   readonly observers: ((storage: TableStorage) => ChangeObserver)[] = [];
   /** Each runs in a swap's transaction, while the tables of the generation before are still there. */
   readonly swapObservers: ((tx: Transaction, storage: TableStorage, previous: Generation) => Promise<void>)[] = [];
+  /** Each runs in a purge's transaction, before any row that was deleted before `cutoff` goes. It throws to refuse. */
+  readonly purgeGuards: ((tx: Transaction, cutoff: number) => Promise<void>)[] = [];
+  /** The rules that listed events reach. */
+  readonly listingMappings: ReadonlyMap<string, readonly Mapping[]>;
   readonly trial: CodeTrial;
   readonly #storages = new Map<number, TableStorage>();
 
@@ -37,6 +47,7 @@ export class TableModel implements ReadModel {
     this.shape = describeTable(table);
     this.plan = new TablePlan(table);
     this.mappings = mappingsOf(this.plan);
+    this.listingMappings = withoutDeltas(this.mappings);
     this.trial = mapperTrial(this.plan, this.mappings);
   }
 
@@ -63,6 +74,18 @@ export class TableModel implements ReadModel {
     if (generation.state === 'live') await outdateKeptInputs(tx, generation.id);
   }
 
+  gather(context: RebuildContext): Promise<number | undefined> {
+    return gather(this, context);
+  }
+
+  stops(db: Executor, generation: Generation): Promise<Stop[]> {
+    return tableStops(db, this, this.writer(generation.id));
+  }
+
+  rebuildTenant(context: RebuildContext, tenant: string): Promise<number> {
+    return rebuildTenant(this, context, tenant);
+  }
+
   finish(tx: Transaction, generation: Generation): Promise<void> {
     return tx.script(this.storage(generation.id).createIndexes(tx.dialect));
   }
@@ -77,7 +100,8 @@ export class TableModel implements ReadModel {
     return dropStorage(tx, generation);
   }
 
-  consumer(generation: Generation): Consumer {
+  consumer(generation: Generation, isEmpty = false): Consumer {
+    const written = isEmpty ? new WrittenKeys() : undefined;
     let writer = this.writer(generation.id);
     return {
       forget: () => {
@@ -91,7 +115,7 @@ export class TableModel implements ReadModel {
           get weight(): number {
             return fold.weight;
           },
-          write: (tx) => writer.write(tx, fold),
+          write: (tx) => writer.write(tx, fold, written),
         };
       },
     };

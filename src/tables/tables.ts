@@ -1,9 +1,7 @@
-import type { Database } from '../db/database.js';
 import { DiascopeError } from '../errors.js';
-import type { Log } from '../log/log.js';
 import { show } from '../text.js';
 import type { Table } from './define/define-table.js';
-import { LiveRows } from './read/live-rows.js';
+import { LiveRows, type TableStore } from './read/live-rows.js';
 import { TableReader } from './read/table-reader.js';
 import { TableModel } from './table-model.js';
 
@@ -14,7 +12,7 @@ export class Tables {
   readonly models: readonly TableModel[];
   readonly #live: ReadonlyMap<string, LiveRows>;
 
-  constructor(store: { readonly db: Database; readonly log: Log }, tables: readonly AnyTable[]) {
+  constructor(store: TableStore, tables: readonly AnyTable[]) {
     this.models = tables.map((table) => new TableModel(table as Table));
     this.#live = new Map(this.models.map((model) => [model.name, new LiveRows(store, model)]));
   }

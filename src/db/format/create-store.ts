@@ -1,5 +1,5 @@
-import { randomBytes, randomUUID } from 'node:crypto';
 import type { Transaction } from '../database.js';
+import type { Dialect } from '../dialect.js';
 import { documentTables } from './document-tables.js';
 import { feedTables } from './feed-tables.js';
 import { intakeTables } from './intake-tables.js';
@@ -9,10 +9,15 @@ import { runnerTables } from './runner-tables.js';
 import { viewTables } from './view-tables.js';
 
 /** Format 1. */
-export async function createStore(tx: Transaction): Promise<void> {
-  const { dialect } = tx;
+export function createStore(tx: Transaction): Promise<void> {
+  return tx.script(createStoreSql(tx.dialect));
+}
+
+/** The database makes the store's ID and key, so that these statements hold no secret. */
+export function createStoreSql(dialect: Dialect): string[] {
+  const { table, randomUuid, beforeTables, afterTables } = dialect;
   const parts = [logTables, intakeTables, documentTables, runnerTables, rebuildTables, viewTables, feedTables];
-  await tx.script([...dialect.beforeTables, ...parts.flatMap((part) => part(dialect)), ...dialect.afterTables]);
-  const store = { format: 1, rules: 0, store_id: randomUUID(), token_key: randomBytes(32).toString('base64url') };
-  await tx.run(tx.sql.insertInto('diascope_store').values(store));
+  const store = `insert into ${table('diascope_store')} (format, rules, store_id, token_key)
+    values (1, 0, ${randomUuid}, ${randomUuid} || ${randomUuid})`;
+  return [...beforeTables, ...parts.flatMap((part) => part(dialect)), ...afterTables, store];
 }

@@ -28,6 +28,7 @@ export function rebuildTables({ table, codecs, keyedTable }: Dialect): string[] 
       name ${text} not null,
       number ${integer} not null,
       position ${integer} not null,
+      cutoff ${integer} not null,
       watermark ${integer} not null,
       primary key (name, number)
     )${keyedTable}`,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { DiascopeError } from '../../errors.js';
-import type { Database, MaintainOptions, Maintenance, Snapshot, Transaction } from '../database.js';
+import type { Database, MaintainOptions, Maintenance, Transaction } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { CommitOutcome, LogCommit, LogStore } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
@@ -141,7 +141,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     }
   }
 
-  snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result> {
+  snapshot<Result>(work: (snapshot: Transaction) => Promise<Result>): Promise<Result> {
     return this.transaction(async (tx) => {
       await tx.script(['set transaction isolation level repeatable read, read only']);
       return work(tx);

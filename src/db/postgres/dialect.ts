@@ -33,6 +33,7 @@ export const dialect: Dialect = {
   tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
   findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4)`,
   rowSecurity: rowSecurity(SCHEMA),
+  randomUuid: 'gen_random_uuid()::text',
   keyedTable: '',
   nullsFirst: ' nulls first',
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError, messageOf } from '../../errors.js';
-import type { Database, Maintenance, Query, Snapshot } from '../database.js';
+import type { Database, Maintenance, Query } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { LogStore } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
@@ -93,7 +93,7 @@ class SqliteDatabase implements Database {
     return this.#inTurn(() => this.#transact(work));
   }
 
-  async snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result> {
+  async snapshot<Result>(work: (snapshot: SqliteTransaction) => Promise<Result>): Promise<Result> {
     const connection = await this.#read(({ native }) => new Connection(native.name));
     try {
       // The moment is that of the first read.

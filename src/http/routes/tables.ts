@@ -21,7 +21,8 @@ const Where = ByColumn.meta({
 const OrderBy = z
   .custom<Row | string>()
   .meta({ type: ['string', 'object'], description: 'A column, or { column: "asc" | "desc" }.' });
-const FRESHNESS = { waitMs: optional(z.number()) };
+const ON_STALE = z.enum(['serve', 'source']);
+const FRESHNESS = { waitMs: optional(z.number()), onStale: optional(ON_STALE) };
 
 const Types = z
   .record(z.string(), z.enum(['timestamp', 'bigint']))
@@ -49,7 +50,7 @@ export function tableRoutes({ engine: { tables } }: Server): Route[] {
     ({
       access: 'read',
       headers: { [HEADERS.token]: 'From a write that this read must see.' },
-      errors: { UNKNOWN_TABLE: 'NotFound', TABLE_NOT_READY: 'Unavailable' },
+      errors: { UNKNOWN_TABLE: 'NotFound', TABLE_NOT_READY: 'Unavailable', DEFINITION_OUTDATED: 'Unavailable' },
       response: { schema: answer(z.record(z.string(), z.unknown())), headers: ['stale'] },
       instances: tables.models.map(({ name, plan }) => ({
         params: { name },
@@ -74,6 +75,7 @@ export function tableRoutes({ engine: { tables } }: Server): Route[] {
         limit: wholeNumberText.optional(),
         cursor: z.string().optional(),
         waitMs: wholeNumberText.optional(),
+        onStale: ON_STALE.optional(),
       }),
       handle: (call) => query(call, call.query),
     }),
@@ -110,10 +112,11 @@ export function tableRoutes({ engine: { tables } }: Server): Route[] {
       ...reading(() => z.object({ count: z.int() })),
       body: z.strictObject({ where: optional(Where), ...FRESHNESS }),
       async handle(call) {
-        const { where, waitMs } = call.body;
+        const { where, waitMs, onStale } = call.body;
         const { token } = tokenOf(call);
-        const stale = token !== undefined && (await reader(call).query({ token, waitMs, limit: 1 })).stale;
-        return answer({ count: await reader(call).count({ where } as QueryOptions<unknown>) }, stale);
+        const stale = token !== undefined && (await reader(call).query({ token, waitMs, onStale, limit: 1 })).stale;
+        const through = onStale === 'source' && { token, onStale, waitMs: 0 };
+        return answer({ count: await reader(call).count({ where, ...through } as QueryOptions<unknown>) }, stale);
       },
     }),
   ];

@@ -16,7 +16,7 @@ import { type Generation, liveGeneration } from '../generations.js';
 import { type LaneContext, runLane } from '../lane.js';
 import type { ReadModel } from '../read-model.js';
 import { Share } from '../share.js';
-import type { RebuildOptions } from './rebuild-types.js';
+import type { RebuildOptions, Stop } from './rebuild-types.js';
 import { swap } from './swap.js';
 
 /** So many sequences may be left for the swap to fold, while the old generation waits. */
@@ -27,14 +27,17 @@ const SWAP_ATTEMPTS = 10;
 export class Build {
   readonly #context: LaneContext;
   readonly #model: ReadModel;
-  readonly #follower: Follower;
+  readonly #generation: Generation;
+  /** Made anew after every setback, since somebody else may then have written. */
+  #follower!: Follower;
+  #stops: readonly Stop[] = [];
   readonly #onProgress: RebuildOptions['onProgress'];
   #head = 0;
 
   constructor(context: LaneContext, model: ReadModel, generation: Generation, { onProgress }: RebuildOptions) {
     this.#context = context;
     this.#model = model;
-    this.#follower = new Follower(generation, model.consumer(generation));
+    this.#generation = generation;
     this.#onProgress = onProgress;
   }
 
@@ -62,7 +65,7 @@ export class Build {
   async #fill(): Promise<void> {
     const { db } = this.#context;
     this.#head = (await readPosition(db)).head;
-    for (const stop of (await this.#model.stops?.(db, this.#follower.generation)) ?? []) {
+    for (const stop of this.#stops) {
       if (stop.position < this.#follower.position) continue;
       await this.#advance(stop.position);
       await stop.apply((work) => this.#transact(work));
@@ -116,11 +119,14 @@ export class Build {
   /** False when another process has swapped the generation in. */
   async #reload(): Promise<boolean> {
     const { db } = this.#context;
-    const follower = this.#follower;
-    const { id, name } = follower.generation;
-    follower.checkpoints = (await loadCheckpoints(db)).filter(({ generation }) => generation === id);
+    const { id, name } = this.#generation;
+    const checkpoints = (await loadCheckpoints(db)).filter(({ generation }) => generation === id);
+    this.#stops = (await this.#model.stops?.(db, this.#generation)) ?? [];
+    const isEmpty = this.#stops.length === 0 && checkpoints.every(({ revision }) => revision === 0);
+    const follower = new Follower(this.#generation, this.#model.consumer(this.#generation, isEmpty));
+    follower.checkpoints = checkpoints;
     follower.discarded = await discardedSequences(db, name);
-    follower.outrun = false;
+    this.#follower = follower;
     if ((await liveGeneration(db, name))?.id === id) return false;
     if (follower.checkpoints.length > 0) return true;
     throw new DiascopeError('REBUILD_SUPERSEDED', `This rebuild of ${name} was replaced by another, or given up.`);

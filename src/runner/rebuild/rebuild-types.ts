@@ -5,6 +5,8 @@ export interface RebuildOptions {
   readonly tenant?: string | undefined;
   /** False leaves `rebuildFrom` alone, and uses only what it has listed before. */
   readonly source?: boolean | undefined;
+  /** First drops what `rebuildFrom` has listed before. The rows that only it gave are gone for good. */
+  readonly forget?: boolean | undefined;
   /** Throws away what an interrupted rebuild had done, which is otherwise resumed. */
   readonly restart?: boolean | undefined;
   readonly onProgress?: ((progress: RebuildProgress) => void) | undefined;
@@ -35,9 +37,11 @@ export interface RebuildContext extends RebuildOptions {
   readonly signal: AbortSignal;
 }
 
+export type Transact = (work: (tx: Transaction) => Promise<void>) => Promise<void>;
+
 /** Work on a new generation that belongs at a position of the log. After a kill there it is done again. */
 export interface Stop {
   readonly position: number;
   /** Each call of `transact` is one transaction, in which the generation stands at `position`. */
-  apply(transact: (work: (tx: Transaction) => Promise<void>) => Promise<void>): Promise<void>;
+  apply(transact: Transact): Promise<void>;
 }

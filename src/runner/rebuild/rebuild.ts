@@ -35,9 +35,9 @@ export async function rebuild(lane: LaneContext, model: ReadModel, request: Rebu
   }
 
   return whileActive(db, name, async () => {
-    if (request.restart) await writeRecord(db, name, { bookmark: null, gathered: 0 });
+    if (request.restart || request.forget) await writeRecord(db, name, { bookmark: null, gathered: 0 });
     const record = await readRecord(db, name);
-    const listed = request.source === false || record?.gathered ? undefined : await model.gather?.(context);
+    const listed = record?.gathered ? undefined : await model.gather?.(context);
     const { generation, resumed } = await begin(db, model, request, listed !== undefined);
     if (generation) {
       // Sampled at once too, so that a resume can tell whether it has the same code.

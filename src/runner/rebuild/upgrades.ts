@@ -12,6 +12,11 @@ const POLL_MS = 1000;
 /** The least time between two searches for more samples. */
 const SAMPLING_MS = 10_000;
 
+export interface MigrateOptions {
+  readonly onProgress?: ((progress: { position: number; head: number }) => void) | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
 interface Sampling {
   readonly position: number;
   readonly at: number;
@@ -57,13 +62,15 @@ export class Upgrades {
   }
 
   /** Builds and swaps in a higher version. The source is not asked, since it may not be up while a release rolls out. */
-  async upgrade(onProgress?: RebuildRequest['onProgress']): Promise<void> {
+  async upgrade({ onProgress, signal }: MigrateOptions = {}): Promise<boolean> {
     const isDone = ({ version }: Generation): boolean => version >= this.model.version;
     const isOvertaken = this.#generations.some(({ version }) => version > this.model.version);
-    if (!this.#live || isDone(this.#live) || isOvertaken) return;
+    if (!this.#live || isDone(this.#live) || isOvertaken) return false;
     const keepParked = this.#hasTried;
     this.#hasTried = true;
-    await this.rebuild({ source: false, isDone, keepParked, onProgress });
+    const report: RebuildRequest['onProgress'] = (progress) => progress.phase === 'listing' || onProgress?.(progress);
+    await this.rebuild({ source: false, isDone, keepParked, signal, onProgress: report });
+    return true;
   }
 
   /** One at a time in this process. */

@@ -1,7 +1,8 @@
 import { refuseFaults } from '../../errors.js';
 import { show } from '../../text.js';
-import type { Columns, Writes } from './column.js';
+import type { Columns, Reads, Writes } from './column.js';
 import type { Groups } from './group.js';
+import type { RebuildSource } from './rebuild-source.js';
 import type { Settled } from './settled.js';
 import { toSqlName } from './sql-names.js';
 import { findTableFaults } from './table-faults.js';
@@ -25,6 +26,7 @@ export interface Table<Row = Record<string, unknown>, Key = Record<string, unkno
   readonly indexes: readonly (readonly string[])[];
   readonly times: RowTimes;
   readonly deletedColumn: string;
+  readonly rebuildFrom?: RebuildSource | undefined;
 }
 
 /** The type of a table's rows. */
@@ -46,6 +48,8 @@ export interface TableOptions<Key extends Columns, All extends Groups, Anchor, T
   readonly sqlName?: string;
   /** The physical table's column for the time at which a row was hidden. `deleted_at` by default. */
   readonly deletedColumn?: string;
+  /** The source's read contract, from which a rebuild takes in rows that have no events. */
+  readonly rebuildFrom?: NoInfer<RebuildSource<Flat<Reads<Key>>>>;
 }
 
 /**

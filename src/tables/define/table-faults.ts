@@ -4,6 +4,7 @@ import { column } from './column.js';
 import type { Table } from './define-table.js';
 import { FaultList, isIdentifier } from './fault-list.js';
 import type { Group, Lookup } from './group.js';
+import { isRebuildSource } from './rebuild-source.js';
 import { checkRules } from './rule-faults.js';
 import { hasEach } from './rules.js';
 import { toSqlName } from './sql-names.js';
@@ -20,6 +21,7 @@ const TABLE_OPTIONS = [
   'times',
   'sqlName',
   'deletedColumn',
+  'rebuildFrom',
 ];
 const GROUP_OPTIONS = {
   group: ['kind', 'version', 'aggregateKey', 'owns', 'insertOnly', 'on'],
@@ -41,6 +43,8 @@ export function findTableFaults(table: Table & { readonly anchor?: unknown }): D
   list.checkOptions('`times`', table.times, ['created', 'changed']);
   for (const name of Object.values(table.times)) if (name) list.declare('`times`', { [name]: column.timestamp() });
   list.checkIndexes(table.indexes);
+  if (table.rebuildFrom !== undefined && !isRebuildSource(table.rebuildFrom))
+    list.add('INVALID_SOURCE', 'Its `rebuildFrom` must have the functions `tenants` and `list`, and may have `get`.');
   return list.faults;
 }
 

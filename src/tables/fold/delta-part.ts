@@ -38,6 +38,10 @@ export class DeltaPart implements Part {
     for (const { slot, add } of this.#sums) into[slot] = add(into[slot] as Value, from[slot] as Value);
   }
 
+  forget(row: Row, blank: Row): void {
+    for (const slot of [this.timeSlot, ...this.#sums.map(({ slot }) => slot)]) row[slot] = blank[slot] as Value;
+  }
+
   deletionSlot(): undefined {
     return undefined;
   }

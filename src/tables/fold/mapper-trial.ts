@@ -1,5 +1,7 @@
+import type { Row } from '../../db/row-shape.js';
 import type { CodeTrial } from '../../runner/code-trial.js';
 import type { Mapping } from './event-mapping.js';
+import type { Layout } from './layout.js';
 import type { EventData } from './part.js';
 import type { TablePlan } from './table-plan.js';
 
@@ -9,12 +11,16 @@ export function mapperTrial(plan: TablePlan, mappings: ReadonlyMap<string, reado
     types: [...mappings.keys()],
     outcome: (entry) =>
       Object.fromEntries(
-        (mappings.get(entry.type) ?? []).map(({ event, part, lookup, rowOf }) => {
-          const row = rowOf(entry.data(event) as EventData, entry);
-          const { columns } = lookup?.layout ?? plan.layout;
-          const values = columns.map(({ name }, slot) => [name, row[slot]]).filter(([, value]) => value !== null);
-          return [part.name, Object.fromEntries(values)];
+        (mappings.get(entry.type) ?? []).map(({ event, part, lookup, rowOf, itemsOf }) => {
+          const data = entry.data(event) as EventData;
+          const row = rowOf(data, entry);
+          const items = itemsOf?.(data, entry, row).map((item) => byColumn(plan.layout, item)) ?? [];
+          return [part.name, [byColumn(lookup?.layout ?? plan.layout, row), ...items]];
         }),
       ),
   };
+}
+
+function byColumn({ columns }: Layout, row: Row): object {
+  return Object.fromEntries(columns.map(({ name }, slot) => [name, row[slot]]));
 }

@@ -21,6 +21,8 @@ export interface Part {
   merge(into: Row, from: Row): void;
   /** When the group's newest event is a tombstone, the slot of its time. Its reason is in the next. */
   deletionSlot(row: Row): number | undefined;
+  /** For a purge: resets all of the group's slots to `blank`, but for its tombstone's version and time. */
+  forget(row: Row, blank: Row): void;
 }
 
 /** What a mapper returned, once it is known to be an object that has no columns but `known`. */

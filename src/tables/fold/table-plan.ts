@@ -9,6 +9,7 @@ import { DeltaPart } from './delta-part.js';
 import { type Field, Layout } from './layout.js';
 import { LookupPlan } from './lookup-plan.js';
 import type { Part } from './part.js';
+import { guardPurged } from './purged-rows.js';
 import { SetPlan } from './set-plan.js';
 import { invalidValue } from './values.js';
 import { VersionedPart } from './versioned-part.js';
@@ -31,6 +32,8 @@ export class TablePlan {
   readonly createdSlot: number;
   /** Null while nothing hides the row. A table whose rows cannot be hidden has none. */
   readonly deletedSlot: number | undefined;
+  /** Null unless the row has been purged. It is there whenever `deletedSlot` is. */
+  readonly purgedSlot: number | undefined;
   readonly #changedSlot: number | undefined;
   readonly #hiders: readonly (Part | LookupPlan)[];
 
@@ -64,7 +67,10 @@ export class TablePlan {
     this.#hiders = [...this.parts, ...this.lookups].filter(
       ({ name }) => table.groups[name] && hidesRows(table.groups[name]),
     );
-    if (this.#hiders.length > 0) this.deletedSlot = layout.addSlot(toSqlName(table.deletedColumn), 'timestamp');
+    if (this.#hiders.length > 0) {
+      this.deletedSlot = layout.addSlot(toSqlName(table.deletedColumn), 'timestamp');
+      this.purgedSlot = layout.addSlot('_purged', 'text');
+    }
   }
 
   get anchor(): Part {
@@ -73,6 +79,7 @@ export class TablePlan {
 
   /** Makes `into` what the events of both rows give, but for its lookups and what {@link derive} sets. */
   merge(into: Row, from: Row): void {
+    if (this.purgedSlot !== undefined && into[this.purgedSlot] !== null) guardPurged(this, into, from);
     for (const part of this.parts) part.merge(into, from);
     const slot = this.createdSlot;
     if (into[slot] === null || (from[slot] as number) < (into[slot] as number)) into[slot] = from[slot] as Value;

@@ -101,6 +101,12 @@ export class VersionedPart implements Part {
     return deleted !== null && (saved === null || deleted >= saved) ? this.#tombstone.start + 2 : undefined;
   }
 
+  forget(row: Row, blank: Row): void {
+    copySlots(row, blank, this.#state.start, this.#state.end);
+    if (this.#tombstone) row[this.#tombstone.end - 1] = null;
+    for (const { slot } of this.#insertOnly) copySlots(row, blank, slot, slot + 2);
+  }
+
   #versionOf(data: EventData, entry: LogEntry): number {
     const field = this.#group.version as string;
     if (field === 'log') return entry.sequence;

@@ -39,10 +39,11 @@ export class Conditions {
   readonly #dialect: Dialect;
   readonly #parts: string[];
 
-  constructor(dialect: Dialect, tenant: string, fixed: readonly string[]) {
+  /** `leading` are the parameters of the SQL that comes before. */
+  constructor(dialect: Dialect, tenant: string, fixed: readonly string[], leading: readonly unknown[] = []) {
     this.#dialect = dialect;
-    this.parameters = [tenant];
-    this.#parts = [`t.${TENANT_COLUMN} = ${dialect.parameter(1)}`, ...fixed];
+    this.parameters = [...leading, tenant];
+    this.#parts = [`t.${TENANT_COLUMN} = ${dialect.parameter(this.parameters.length)}`, ...fixed];
   }
 
   get sql(): string {

@@ -1,19 +1,28 @@
 import type { Database } from '../../db/database.js';
 import { DiascopeError } from '../../errors.js';
 import type { Log } from '../../log/log.js';
+import type { Logger } from '../../logger.js';
 import { awaitToken, type FreshnessOptions } from '../../runner/freshness.js';
 import { liveGeneration } from '../../runner/generations.js';
 import { isGenerationOf, refuseSilentChange } from '../../runner/read-model.js';
 import type { TableModel } from '../table-model.js';
+import { otherVersionRows } from './other-version.js';
+import { readThrough, type ThroughRequest } from './read-through.js';
 import { RowSource } from './row-source.js';
+
+export interface TableStore {
+  readonly db: Database;
+  readonly log: Log;
+  readonly logger: Logger;
+}
 
 /** The live generation of one table, for readers. A swap drops the old one's table, and that is how they learn of it. */
 export class LiveRows {
   readonly model: TableModel;
-  readonly #store: { readonly db: Database; readonly log: Log };
+  readonly #store: TableStore;
   #source: RowSource | undefined;
 
-  constructor(store: { readonly db: Database; readonly log: Log }, model: TableModel) {
+  constructor(store: TableStore, model: TableModel) {
     this.#store = store;
     this.model = model;
   }
@@ -34,14 +43,26 @@ export class LiveRows {
     }
   }
 
+  /** Undefined when the source cannot help. The stored rows are then served. */
+  async readThrough<Result>(request: ThroughRequest<Result>): Promise<{ result: Result; stale: boolean } | undefined> {
+    try {
+      return await readThrough(this.#store, this.model, request);
+    } catch (error) {
+      this.#store.logger.warn({ readModel: this.model.name, err: error }, 'A read through the source failed');
+      return undefined;
+    }
+  }
+
   async #find(): Promise<RowSource> {
     const { model } = this;
     const { db } = this.#store;
     const generation = await liveGeneration(db, model.name);
     if (generation) refuseSilentChange(model, generation);
-    if (!generation || !isGenerationOf(model, generation)) {
+    if (!generation) {
       throw new DiascopeError('TABLE_NOT_READY', `The store has no version ${model.version} of ${model.name}.`);
     }
+    if (!isGenerationOf(model, generation))
+      return new RowSource(db, otherVersionRows(db.dialect, model.plan, generation), model.plan.layout, []);
     const storage = model.storage(generation.id);
     return new RowSource(db, db.dialect.table(storage.rows.table), model.plan.layout, storage.visible);
   }

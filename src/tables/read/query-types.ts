@@ -31,7 +31,12 @@ type Sortable<Declared> = {
 /** A column, or columns in order of precedence. Null comes before every value, and the key breaks ties. */
 export type OrderBy<Declared> = Sortable<Declared> | { readonly [Name in Sortable<Declared>]?: 'asc' | 'desc' };
 
-export interface CountOptions<Declared> extends FreshnessOptions {
+export interface GetOptions extends FreshnessOptions {
+  /** When the wait is over and the write is still missing: serve the stored rows, or read through `rebuildFrom`. */
+  readonly onStale?: 'serve' | 'source' | undefined;
+}
+
+export interface CountOptions<Declared> extends GetOptions {
   readonly where?: Where<Declared> | undefined;
 }
 

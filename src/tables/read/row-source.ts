@@ -36,14 +36,21 @@ export class RowSource {
   readonly #layout: Pick<Layout, 'fields' | 'key'>;
   readonly #fields: readonly Field[];
   readonly #visible: readonly string[];
+  readonly #leading: readonly unknown[];
   readonly #from: string;
   readonly #select: string;
   readonly #byKey: string;
   readonly #read: (selected: unknown[]) => Row;
   readonly #present: (values: Row) => PublicRow;
 
-  /** `table` is SQL that can be given an alias, and `visible` are the conditions that a listed row meets. */
-  constructor(db: Executor, table: string, layout: Pick<Layout, 'fields' | 'key'>, visible: readonly string[]) {
+  /** `table` is SQL that can be given an alias, with `leading` for its parameters. A listed row meets `visible`. */
+  constructor(
+    db: Executor,
+    table: string,
+    layout: Pick<Layout, 'fields' | 'key'>,
+    visible: readonly string[],
+    leading: readonly unknown[] = [],
+  ) {
     const { dialect } = db;
     const fields = [...layout.fields.values()];
     const columns = fields.map(({ sqlName, type }) => ({ name: sqlName, type }));
@@ -51,11 +58,12 @@ export class RowSource {
     this.#layout = layout;
     this.#fields = fields;
     this.#visible = visible;
+    this.#leading = leading;
     this.#from = `from ${table} t where`;
     this.#select = `select ${selectList(dialect, columns)} ${this.#from}`;
     this.#read = rowReader(dialect, columns);
     this.#present = rowPresenter(fields, (field) => fields.indexOf(field));
-    const byKey = new Conditions(dialect, '', visible);
+    const byKey = new Conditions(dialect, '', visible, leading);
     for (const field of layout.key) byKey.compare([field], '=', [null]);
     this.#byKey = `${this.#select} ${byKey.sql}`;
   }
@@ -67,7 +75,7 @@ export class RowSource {
         throw invalidQuery(`${name} is not part of the key. Use query() to filter by it.`);
       }
     }
-    const parameters: unknown[] = [tenant];
+    const parameters: unknown[] = [...this.#leading, tenant];
     for (const field of this.#layout.key)
       parameters.push(toParameter(this.#db.dialect, field.type, toValue(field, key[field.name], 'key')));
     const [selected] = await this.#db.rows(this.#byKey, parameters);
@@ -103,6 +111,6 @@ export class RowSource {
   }
 
   #conditions(tenant: string, where: unknown): Conditions {
-    return new Conditions(this.#db.dialect, tenant, this.#visible).filter(this.#layout.fields, where);
+    return new Conditions(this.#db.dialect, tenant, this.#visible, this.#leading).filter(this.#layout.fields, where);
   }
 }

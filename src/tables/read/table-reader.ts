@@ -1,10 +1,10 @@
-import type { FreshnessOptions } from '../../runner/freshness.js';
 import { isPlainObject, show } from '../../text.js';
 import { invalidQuery } from './conditions.js';
 import type { LiveRows } from './live-rows.js';
-import type { CountOptions, FoundRow, QueryOptions, RowPage } from './query-types.js';
+import type { CountOptions, FoundRow, GetOptions, QueryOptions, RowPage } from './query-types.js';
+import type { PublicRow, RowSource } from './row-source.js';
 
-const GET_OPTIONS = ['token', 'waitMs'];
+const GET_OPTIONS = ['token', 'waitMs', 'onStale'];
 const COUNT_OPTIONS = [...GET_OPTIONS, 'where'];
 const QUERY_OPTIONS = [...COUNT_OPTIONS, 'orderBy', 'limit', 'cursor'];
 
@@ -24,15 +24,16 @@ export class TableReader<Row, Key, Declared> {
    * @example
    * const task = await acme.table(board).get({ taskId: 't1' }, { token });
    */
-  async get(key: Key, options?: FreshnessOptions): Promise<Row | undefined> {
+  async get(key: Key, options?: GetOptions): Promise<Row | undefined> {
     if (options !== undefined) return (await this.find(key, options)).row;
     return this.#live.read((source) => source.get(this.#tenant, key)) as Promise<Row | undefined>;
   }
 
   /** Like `get`, and also says whether the row may lack the token's write. */
-  async find(key: Key, options: FreshnessOptions = {}): Promise<FoundRow<Row>> {
-    const stale = await this.#await(options, GET_OPTIONS);
-    return { row: await this.get(key), stale };
+  async find(key: Key, options: GetOptions = {}): Promise<FoundRow<Row>> {
+    const read = (source: RowSource) => source.get(this.#tenant, key) as Promise<Row | undefined>;
+    const { result, stale } = await this.#read(options, GET_OPTIONS, read, key as PublicRow);
+    return { row: result, stale };
   }
 
   /**
@@ -46,20 +47,31 @@ export class TableReader<Row, Key, Declared> {
    * });
    */
   async query(options: QueryOptions<Declared> = {}): Promise<RowPage<Row>> {
-    const stale = await this.#await(options, QUERY_OPTIONS);
-    const { rows, nextCursor } = await this.#live.read((source) =>
+    const { result, stale } = await this.#read(options, QUERY_OPTIONS, (source) =>
       source.query(this.#tenant, options as QueryOptions<unknown>),
     );
-    return { rows: rows as Row[], nextCursor, stale };
+    return { rows: result.rows as Row[], nextCursor: result.nextCursor, stale };
   }
 
   async count(options: CountOptions<Declared> = {}): Promise<number> {
-    await this.#await(options, COUNT_OPTIONS);
-    return this.#live.read((source) => source.count(this.#tenant, options.where));
+    return (await this.#read(options, COUNT_OPTIONS, (source) => source.count(this.#tenant, options.where))).result;
+  }
+
+  async #read<Result>(
+    options: GetOptions,
+    known: readonly string[],
+    read: (source: RowSource) => Promise<Result>,
+    key?: PublicRow,
+  ): Promise<{ result: Result; stale: boolean }> {
+    const stale = await this.#await(options, known);
+    // This comes first in any case, so that a query with a fault never reaches the source.
+    const stored = { result: await this.#live.read(read), stale };
+    if (!stale || options.onStale !== 'source') return stored;
+    return (await this.#live.readThrough({ tenant: this.#tenant, token: options.token, key, read })) ?? stored;
   }
 
   /** Waits for the token's write, and says whether the read is stale. */
-  #await(options: FreshnessOptions, known: readonly string[]): Promise<boolean> | false {
+  #await(options: GetOptions, known: readonly string[]): Promise<boolean> | false {
     if (!isPlainObject(options as unknown))
       throw invalidQuery(`The options must be an object, but are ${show(options)}`);
     // A misspelt `where` would otherwise give every row.
@@ -67,6 +79,11 @@ export class TableReader<Row, Key, Declared> {
       if (!known.includes(name))
         throw invalidQuery(`${show(name)} is not an option. The options are ${known.join(', ')}.`);
     }
+    const { onStale = 'serve' } = options;
+    if (onStale !== 'serve' && onStale !== 'source')
+      throw invalidQuery(`onStale must be 'serve' or 'source', but is ${show(onStale)}`);
+    if (onStale === 'source' && !this.#live.model.plan.table.rebuildFrom)
+      throw invalidQuery(`onStale is 'source', but ${this.#live.model.name} has no rebuildFrom.`);
     return options.token !== undefined && this.#live.isStale(this.#tenant, options);
   }
 }

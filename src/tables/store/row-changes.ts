@@ -7,9 +7,15 @@ export interface RowChange {
   readonly after: Row;
 }
 
+/** A change as observers hear of it. A row that is removed from its table has no `after`. */
+export interface RowEdit {
+  readonly before?: Row | undefined;
+  readonly after?: Row | undefined;
+}
+
 /** What the stored rows become when `folded` is merged into them. The folded rows are used up. */
 export async function mergeStored(
-  store: RowAccess,
+  store: Pick<RowAccess, 'loadRows'>,
   shape: RowShape,
   folded: readonly Row[],
   merger: { merge(into: Row, from: Row): void },
@@ -37,4 +43,16 @@ export async function writeChanges(
   await store.insertRows(shape, added);
   await store.upsertRows(shape, replaced);
   return real;
+}
+
+/** Adds, replaces and removes rows as they are given. */
+export async function writeEdits(store: RowAccess, shape: RowShape, edits: readonly RowEdit[]): Promise<void> {
+  await store.deleteRows(
+    shape,
+    edits.flatMap(({ before, after }) => (before && !after ? [before] : [])),
+  );
+  await store.upsertRows(
+    shape,
+    edits.flatMap(({ after }) => (after ? [after] : [])),
+  );
 }

@@ -10,11 +10,12 @@ import type { Row, RowShape } from '../../db/row-shape.js';
 import type { Fold } from '../fold/fold.js';
 import type { LookupPlan } from '../fold/lookup-plan.js';
 import { isSameRow, RowMap } from '../fold/row-map.js';
-import { mergeStored, type RowChange, writeChanges } from './row-changes.js';
+import { mergeStored, type RowChange, type RowEdit, writeChanges, writeEdits } from './row-changes.js';
 import type { TableStorage } from './table-storage.js';
+import type { WrittenKeys } from './written-keys.js';
 
 /** Hears of changed rows in the transaction that changes them. One row may change more than once in it. */
-export type ChangeObserver = (tx: Transaction, changes: readonly RowChange[]) => Promise<void>;
+export type ChangeObserver = (tx: Transaction, changes: readonly RowEdit[]) => Promise<void>;
 
 const VALUES_PER_FAN_OUT = 200_000;
 
@@ -27,7 +28,11 @@ export class TableWriter {
     this.#observers = observers;
   }
 
-  async write(tx: Transaction, fold: Fold): Promise<void> {
+  get storage(): TableStorage {
+    return this.#storage;
+  }
+
+  async write(tx: Transaction, fold: Fold, written?: WrittenKeys): Promise<void> {
     if (fold.conflict) throw fold.conflict.error;
     const { rows, plan } = this.#storage;
     // A child that the fold changes anyway is written once, after all its parents.
@@ -40,7 +45,18 @@ export class TableWriter {
     for (const [lookup, snapshots] of fold.snapshots)
       if (snapshots.size > 0) await this.#writeParents(tx, lookup, snapshots.values(), passOver);
     if (fold.rows.size > 0)
-      await this.#writeRows(tx, await mergeStored(tx, rows, fold.rows.values(), plan), passedOver);
+      await this.#writeRows(tx, await mergeStored(written?.over(tx) ?? tx, rows, fold.rows.values(), plan), passedOver);
+  }
+
+  /** Stores finished rows, which are not merged with anything. */
+  async replace(tx: Transaction, edits: readonly RowEdit[]): Promise<void> {
+    await writeEdits(tx, this.#storage.rows, edits);
+    if (edits.length > 0) for (const observer of this.#observers) await observer(tx, edits);
+  }
+
+  /** Stores rows whose groups have been changed in place, with the lookups and derived columns that follow. */
+  rewrite(tx: Transaction, changes: readonly RowChange[]): Promise<void> {
+    return this.#writeRows(tx, changes);
   }
 
   async #writeParents(

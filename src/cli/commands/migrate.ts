@@ -1,0 +1,41 @@
+import { existsSync } from 'node:fs';
+import type { Command } from 'commander';
+import { engineOf } from '../../app.js';
+import { openDriver } from '../../db/connect.js';
+import { migrationSql } from '../../store/migration-sql.js';
+import type { Cli } from '../cli.js';
+import { counted } from '../terminal.js';
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .option('--print', 'print the SQL, and change nothing')
+    .action(({ print }: { print?: boolean }) => (print ? printSql(cli) : migrate(cli)));
+}
+
+async function migrate(cli: Cli): Promise<void> {
+  const app = await cli.open();
+  const result = await app.migrate({
+    signal: cli.signal,
+    onProgress: ({ position, head }) =>
+      cli.progress(`At ${position.toLocaleString('en')} of ${counted(head, 'event')}`),
+  });
+  await cli.print(result, [...result.rebuilt.map((name) => `Rebuilt ${name}.`), 'The store is up to date.']);
+}
+
+async function printSql(cli: Cli): Promise<void> {
+  const { database = '' } = await cli.config();
+  // The definitions are checked on a store of their own, so that this one is neither created nor changed.
+  const { models } = engineOf(await cli.open({}, { database: ':memory:' })).runner;
+  const isMissingFile = typeof database === 'string' && !database.includes('://') && !existsSync(database);
+  const db = await openDriver(isMissingFile ? ':memory:' : database);
+  try {
+    const statements = await migrationSql(db, models);
+    if (statements.length === 0) cli.note('The store has all its tables.');
+    await cli.print(
+      { statements },
+      statements.flatMap((statement) => `${statement.trim()};`.split('\n')),
+    );
+  } finally {
+    await db.close();
+  }
+}

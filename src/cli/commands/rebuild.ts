@@ -1,0 +1,33 @@
+import type { Command } from 'commander';
+import type { RebuildOptions, RebuildProgress } from '../../runner/rebuild/rebuild-types.js';
+import type { Cli } from '../cli.js';
+import { EXIT } from '../exit-codes.js';
+import { counted } from '../terminal.js';
+
+export function define(command: Command, cli: Cli): void {
+  command
+    .argument('<name>', 'the table or projector')
+    .option('--tenant <id>', "repair only this tenant's rows, in place")
+    .option('--no-source', 'do not ask rebuildFrom, and use what it listed before')
+    .option('--forget', 'first drop what rebuildFrom listed before, and the rows that only it gave')
+    .option('--restart', 'do not resume an interrupted rebuild')
+    .action(async (name: string, options: RebuildOptions) => {
+      const app = await cli.open({ definitions: true });
+      const onProgress = (progress: RebuildProgress): void => cli.progress(describe(progress));
+      const result = await app.rebuild(name, { ...options, onProgress, signal: cli.signal });
+      const scope = options.tenant === undefined ? '' : ` for tenant ${options.tenant}`;
+      const listed = result.listed > 0 ? `, with ${counted(result.listed, 'listed event')}` : '';
+      const verb = result.resumed ? 'Resumed and rebuilt' : 'Rebuilt';
+      await cli.print(result, `${verb} ${name}${scope} through sequence ${result.position}${listed}.`);
+      if (result.deadLetters > 0) {
+        cli.note(`${counted(result.deadLetters, 'event')} could not be applied. See: diascope dead-letters list`);
+        process.exitCode = EXIT.needsAttention;
+      }
+    });
+}
+
+function describe(progress: RebuildProgress): string {
+  if (progress.phase === 'listing') return `Listed ${counted(progress.listed, 'event')}, at tenant ${progress.tenant}`;
+  if (progress.phase === 'swapping') return 'Swapping';
+  return `At ${progress.position.toLocaleString('en')} of ${counted(progress.head, 'event')}`;
+}

@@ -1,0 +1,17 @@
+import type { Executor } from '../db/database.js';
+import { DiascopeError } from '../errors.js';
+import { type Generation, liveGeneration } from './generations.js';
+import { isGenerationOf, type ReadModel, refuseSilentChange } from './read-model.js';
+import { refuseDowngrade } from './rebuild/swap.js';
+
+/** The live generation, for work that runs this process's code on it. It throws if that is of another definition. */
+export async function ownLiveGeneration(db: Executor, model: ReadModel): Promise<Generation> {
+  const live = (await liveGeneration(db, model.name)) as Generation;
+  if (isGenerationOf(model, live)) return live;
+  refuseDowngrade(model, live);
+  refuseSilentChange(model, live);
+  throw new DiascopeError(
+    'TABLE_NOT_READY',
+    `Version ${model.version} of ${model.name} has not been built yet. Run \`diascope migrate\` first.`,
+  );
+}

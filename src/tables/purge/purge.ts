@@ -1,0 +1,132 @@
+import type { Executor, Transaction } from '../../db/database.js';
+import { type Duration, showDuration, toMilliseconds } from '../../duration.js';
+import { DiascopeError } from '../../errors.js';
+import { advanceWithin } from '../../runner/advance-within.js';
+import { fenceGeneration } from '../../runner/checkpoints.js';
+import { discardedSequences } from '../../runner/discards.js';
+import { Follower } from '../../runner/follower.js';
+import type { Generation } from '../../runner/generations.js';
+import { ownLiveGeneration } from '../../runner/own-generation.js';
+import { generationsOf } from '../../runner/rebuild/rebuild.js';
+import { isBeingRebuilt } from '../../runner/rebuild/rebuild-record.js';
+import { retire } from '../../runner/rebuild/swap.js';
+import type { RoundContext } from '../../runner/round.js';
+import type { Runner } from '../../runner/runner.js';
+import { Share } from '../../runner/share.js';
+import { ROW_PURGED } from '../fold/purged-rows.js';
+import type { TableModel } from '../table-model.js';
+import { applyPurge, readPurges, recordPurge } from './purge-log.js';
+
+const DEFAULT_HORIZON = '7d';
+
+export interface PurgeOptions {
+  /** How long ago a row must have been deleted, by its tombstone's `occurredAt`. */
+  readonly olderThan: Duration;
+}
+
+export interface PurgeResult {
+  readonly name: string;
+  readonly purged: number;
+  /** An event for a purged row that occurred before this is parked. It never falls. */
+  readonly watermark: Date;
+  /** The sequence at which every rebuild repeats this purge. */
+  readonly position: number;
+}
+
+/** Something that may yet reach a table, and so must not fall behind a watermark. */
+interface Replay {
+  /** Such as "outbox row". */
+  readonly what: string;
+  /** The earliest time among those that wait, if any do. */
+  oldest(db: Executor, live: Generation): Promise<number | undefined>;
+}
+
+/** Drops the values of the rows that were deleted long enough ago, in one transaction and at one position of the log. */
+export async function purge(
+  runner: Runner,
+  model: TableModel,
+  options: PurgeOptions,
+  horizon?: Duration,
+): Promise<PurgeResult> {
+  const { name } = model;
+  const { context } = runner;
+  const age = toMilliseconds(options?.olderThan, 'olderThan');
+  const least = toMilliseconds(horizon ?? DEFAULT_HORIZON, 'replayHorizon');
+  if (age < least) throw belowHorizon(name, `the config's replayHorizon is ${showDuration(least)}.`);
+  const cutoff = Date.now() - age;
+  await refuseDuringRebuild(context.db, name);
+  await ownLiveGeneration(context.db, model);
+  await runner.advance(name);
+  return context.db.transaction(async (tx) => {
+    await tx.lockSchema();
+    await refuseDuringRebuild(tx, name);
+    const live = await ownLiveGeneration(tx, model);
+    // One that was left behind may already be past this position.
+    for (const each of await generationsOf(tx, name)) if (each.id !== live.id) await retire(tx, model, each);
+    const position = await level(tx, context, model, live);
+    for (const { what, oldest } of [DEAD_LETTERS, OUTBOX_ROWS]) {
+      const time = (await oldest(tx, live)) ?? cutoff;
+      if (time < cutoff)
+        throw belowHorizon(name, `its oldest ${what} is ${showDuration(Date.now() - time)} old. See to that first.`);
+    }
+    const earlier = await readPurges(tx, name);
+    const watermark = Math.max(cutoff, earlier.at(-1)?.watermark ?? cutoff);
+    for (const guard of model.purgeGuards) await guard(tx, cutoff);
+    const made = { number: earlier.length + 1, position, cutoff, watermark };
+    await recordPurge(tx, name, made);
+    return {
+      name,
+      purged: await applyPurge(tx, model.writer(live.id), made),
+      watermark: new Date(watermark),
+      position,
+    };
+  });
+}
+
+/** Holds the generation still, with all its partitions at one position, and gives that. */
+async function level(tx: Transaction, context: RoundContext, model: TableModel, live: Generation): Promise<number> {
+  const follower = new Follower(live, model.consumer(live));
+  follower.checkpoints = await fenceGeneration(tx, live.id);
+  follower.discarded = await discardedSequences(tx, live.name);
+  const position = Math.max(...follower.checkpoints.map((checkpoint) => checkpoint.position));
+  await advanceWithin(tx, context, new Share(follower), position);
+  return position;
+}
+
+/** A letter is as old as its event, unless a purge is what parked it. */
+const DEAD_LETTERS: Replay = {
+  what: 'dead letter',
+  async oldest(db, { id }) {
+    const { table, parameter } = db.dialect;
+    const sql = `select min(d.parked_at), min(case when d.code <> '${ROW_PURGED}' then coalesce(e.occurred_at, e.time) end)
+      from ${table('diascope_dead_letters')} d join ${table('diascope_events')} e on e.sequence = d.sequence
+      where d.generation = ${parameter(1)}`;
+    const [[parked, occurred]] = (await db.rows(sql, [id])) as [[number | null, number | null]];
+    return parked === null ? undefined : Math.min(parked, occurred ?? parked);
+  },
+};
+
+const OUTBOX_ROWS: Replay = {
+  what: 'outbox row',
+  async oldest(db) {
+    const { table } = db.dialect;
+    const sql = `select min(time) from (select time from ${table('diascope_outbox')}
+      union all select parked_at from ${table('diascope_parked')}) waiting`;
+    return ((await db.rows(sql, []))[0]?.[0] as number | null) ?? undefined;
+  },
+};
+
+async function refuseDuringRebuild(db: Executor, name: string): Promise<void> {
+  if (!(await isBeingRebuilt(db, name))) return;
+  throw new DiascopeError(
+    'REBUILD_RUNNING',
+    `${name} is being rebuilt. Purge it when that is done. A rebuild that was killed stops counting after half a minute.`,
+  );
+}
+
+function belowHorizon(name: string, reason: string): DiascopeError {
+  return new DiascopeError(
+    'BELOW_HORIZON',
+    `Rows of ${name} that were deleted so lately cannot be purged yet: ${reason}`,
+  );
+}

@@ -1,0 +1,145 @@
+// A generation's rows folded afresh, by the ordinary write path, into a temporary SQLite file. So memory stays bounded,
+// the store is only read, and the store's own transaction can be the reader.
+import { connect } from '../../db/connect.js';
+import type { Database, Executor, Snapshot, Transaction } from '../../db/database.js';
+import { keyedPages } from '../../db/keyed-pages.js';
+import type { RowShape } from '../../db/row-shape.js';
+import type { LogEntry } from '../../log/log-entry.js';
+import { type Checkpoint, loadCheckpoints } from '../../runner/checkpoints.js';
+import { discardedSequences } from '../../runner/discards.js';
+import { entryPages } from '../../runner/entry-pages.js';
+import { Parking } from '../../runner/parking.js';
+import { partitionOf } from '../../runner/partition.js';
+import { isSameRow } from '../fold/row-map.js';
+import { type RowEdit, writeEdits } from '../store/row-changes.js';
+import { TableWriter } from '../store/table-writer.js';
+import type { TableModel } from '../table-model.js';
+import { applyEntries, type FoldTarget } from './apply-entries.js';
+import { tableStops } from './table-stops.js';
+
+export interface RefoldScope {
+  readonly model: TableModel;
+  readonly generation: number;
+  /** All tenants by default. */
+  readonly tenant?: string | undefined;
+  /** Tries the dead letters too, but for those that the database refused. Otherwise they stay parked. */
+  readonly retry?: boolean;
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((progress: { position: number; head: number }) => void) | undefined;
+}
+
+export async function withRefold<Result>(
+  scope: RefoldScope,
+  work: (refold: Refold) => Promise<Result>,
+): Promise<Result> {
+  const scratch = await connect(':memory:');
+  try {
+    const storage = scope.model.storage(scope.generation);
+    await scratch.transaction((tx) => tx.script(storage.createTables(tx.dialect)));
+    return await work(new Refold(scope, scratch));
+  } finally {
+    await scratch.close();
+  }
+}
+
+export class Refold {
+  readonly #scope: RefoldScope;
+  readonly #scratch: Database;
+  readonly #target: FoldTarget;
+  readonly #parking: Parking;
+  /** Undefined before the first `advance`. */
+  #position: number | undefined;
+
+  constructor(scope: RefoldScope, scratch: Database) {
+    this.#scope = scope;
+    this.#scratch = scratch;
+    const writer = new TableWriter(scope.model.storage(scope.generation));
+    this.#target = { writer, transact: (work) => scratch.transaction(work) };
+    this.#parking = new Parking(scope.generation);
+  }
+
+  /**
+   * Folds up to where the generation stands, as `db` sees it. With a tenant it can be called again, to fold only the
+   * events that have come since. Gives the position.
+   */
+  async advance(db: Executor): Promise<number> {
+    const { model, generation, tenant, signal, onProgress } = this.#scope;
+    const checkpoints = (await loadCheckpoints(db)).filter((each) => each.generation === generation);
+    const positionOf = (id: string): number =>
+      (checkpoints[partitionOf(id, checkpoints.length)] as Checkpoint).position;
+    const head = tenant === undefined ? Math.max(...checkpoints.map(({ position }) => position)) : positionOf(tenant);
+    const skipped = await discardedSequences(db, model.name);
+    for (const { sequence } of await db.all(this.#letters(db, 'kept'))) skipped.add(sequence);
+    const isApplied = ({ sequence, tenantId }: LogEntry): boolean =>
+      sequence <= positionOf(tenantId) && !skipped.has(sequence);
+    const types = [...model.mappings.keys()];
+    const foldTo = async (through: number): Promise<void> => {
+      for await (const entries of entryPages(db, { types, tenant, after: this.#position ?? 0, through })) {
+        signal?.throwIfAborted();
+        await applyEntries(this.#target, model.mappings, entries.filter(isApplied), this.#parking.park);
+        onProgress?.({ position: entries.at(-1)?.sequence ?? 0, head });
+      }
+      this.#position = through;
+    };
+    for (const stop of this.#position === undefined ? await tableStops(db, model, this.#target.writer, tenant) : []) {
+      await foldTo(stop.position);
+      await stop.apply(this.#target.transact);
+    }
+    await foldTo(head);
+    return head;
+  }
+
+  /** How the stored rows, and then the lookups' snapshots, differ from the fresh ones. `before` is what is stored. */
+  async *differences(db: Snapshot): AsyncGenerator<{ shape: RowShape; changes: RowEdit[]; compared: number }> {
+    const { rows, snapshots } = this.#target.writer.storage;
+    const { tenant, signal } = this.#scope;
+    const prefix = tenant === undefined ? [] : [tenant];
+    for (const shape of [rows, ...snapshots.values()]) {
+      for await (const page of keyedPages(db, shape, prefix)) {
+        signal?.throwIfAborted();
+        const fresh = await this.#scratch.loadRows(shape, page);
+        const changes = page
+          .map((before, index) => ({ before, after: fresh[index] }))
+          .filter(({ before, after }) => !after || !isSameRow(before, after));
+        yield { shape, changes, compared: page.length };
+      }
+      for await (const page of keyedPages(this.#scratch, shape, prefix)) {
+        signal?.throwIfAborted();
+        const stored = await db.loadRows(shape, page);
+        const changes = page.filter((_, index) => !stored[index]).map((after) => ({ before: undefined, after }));
+        yield { shape, changes, compared: changes.length };
+      }
+    }
+  }
+
+  /** Makes the generation equal to this fold, through its observers. `tx` has fenced it. Gives the rows changed. */
+  async reconcile(tx: Transaction): Promise<number> {
+    const { model, generation } = this.#scope;
+    await this.advance(tx);
+    const writer = model.writer(generation);
+    let count = 0;
+    for await (const { shape, changes } of this.differences(tx)) {
+      if (shape === writer.storage.rows) {
+        await writer.replace(tx, changes);
+        count += changes.length;
+      } else await writeEdits(tx, shape, changes);
+    }
+    const letters = tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', generation);
+    await tx.run(letters.where('sequence', 'in', this.#letters(tx, 'retried')));
+    await this.#parking.write(tx);
+    return count;
+  }
+
+  #letters({ sql }: Executor, which: 'kept' | 'retried') {
+    const { generation, tenant, retry = false } = this.#scope;
+    return sql
+      .selectFrom('diascope_dead_letters')
+      .select('sequence')
+      .where('generation', '=', generation)
+      .$if(tenant !== undefined, (letters) => letters.where('tenant', '=', tenant as string))
+      .where((column) => {
+        const isRetried = retry ? column('code', '<>', 'DATA_REFUSED') : column.lit(false);
+        return which === 'retried' ? isRetried : column.not(isRetried);
+      });
+  }
+}
