@@ -1,7 +1,7 @@
 import type { Dialect } from './dialect.js';
 import { UNOWNED } from './document-rows.js';
 
-/** What `Dialect.findDocument` gives: always one row. Its parameters are the type, the tenant, the type and the id. */
+/** What `Dialect.findDocument` gives: always one row. Its parameters are the tenant, the id and three times the type. */
 export type FoundDocument = [
   storeId: string,
   version: string | null,
@@ -12,10 +12,13 @@ export type FoundDocument = [
 ];
 
 export function findDocumentSql(table: Dialect['table'], parameter: Dialect['parameter']): string {
+  const owners = table('diascope_document_owners');
+  // The generation is a subquery's, so that the whole key is known before any join is planned.
   return `select s.store_id, d.version, d.payload, o.projector,
       (select g.shape from ${table('diascope_generations')} g where g.id = o.generation)
     from ${table('diascope_store')} s
-    left join ${table('diascope_document_owners')} o on o.type = ${parameter(1)}
-    left join ${table('diascope_documents')} d on d.generation = coalesce(o.generation, ${UNOWNED})
-      and d.tenant = ${parameter(2)} and d.type = ${parameter(3)} and d.id = ${parameter(4)}`;
+    left join ${table('diascope_documents')} d on d.tenant = ${parameter(1)} and d.id = ${parameter(2)}
+      and d.type = ${parameter(3)}
+      and d.generation = coalesce((select generation from ${owners} where type = ${parameter(4)}), ${UNOWNED})
+    left join ${owners} o on o.type = ${parameter(5)}`;
 }

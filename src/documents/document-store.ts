@@ -30,7 +30,7 @@ export class DocumentStore {
   async read(tenant: string, type: string, id: string, freshness?: FreshnessOptions): Promise<DocumentLookup> {
     checkDocumentName('type', type);
     checkDocumentName('id', id);
-    const [found] = await this.#db.rows(this.#db.dialect.findDocument, [type, tenant, type, id]);
+    const [found] = await this.#db.rows(this.#db.dialect.findDocument, [tenant, id, type, type, type]);
     const [storeId, version, payload, name, shape] = found as FoundDocument;
     if (name !== null) {
       if (shape === null) throw notBuiltError(name);

@@ -31,7 +31,7 @@ export const dialect: Dialect = {
   parameter: (position) => `$${position}`,
   oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
   tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
-  findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4)`,
+  findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4, $5)`,
   rowSecurity: rowSecurity(SCHEMA),
   randomUuid: 'gen_random_uuid()::text',
   keyedTable: '',

@@ -183,7 +183,7 @@ begin
 end $$`;
 
 const FIND_DOCUMENT = `
-create function diascope.diascope_find_document(text, text, text, text)
+create function diascope.diascope_find_document(text, text, text, text, text)
 returns table (store_id text, version text, payload text, projector text, shape text)
 language plpgsql stable ${FIXED_PLANS} as $$
 begin
