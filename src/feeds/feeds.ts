@@ -8,6 +8,7 @@ import type { Feed } from './define/define-feed.js';
 import { domainOf } from './define/domain-set.js';
 import type { SourceTable } from './define/relations.js';
 import { FeedJob } from './delivery/feed-job.js';
+import { guardPurge } from './delivery/guard-purge.js';
 import { Ledger } from './delivery/ledger.js';
 import { enqueue, PAGE_SIZE } from './delivery/queue.js';
 import { reportChanges } from './delivery/report-changes.js';
@@ -46,7 +47,10 @@ export class Feeds {
     this.#tables = tables;
     this.#sources = new Sources(db, tables);
     this.jobs = feeds.map((feed) => new FeedJob({ db, logger, sources: this.#sources }, feed));
-    for (const { observers } of tables.models) observers.push(reportChanges);
+    for (const model of tables.models) {
+      model.observers.push(reportChanges);
+      model.purgeGuards.push((tx, cutoff) => guardPurge(tx, model, cutoff));
+    }
   }
 
   /** Compares every row with the ledger again, and sends what differs: after a projector or a filter has changed. */

@@ -101,6 +101,41 @@ eachDatabase('a feed of one of our tables', (database) => {
     });
   });
 
+  it('holds up a purge until the tombstone is delivered, and sends nothing more after it', async () => {
+    const { url, sink, app, write } = await setUp();
+    const withoutFeed = await openApp(url, { tables: [board] });
+    const purge = () => withoutFeed.purge(board.name, { olderThan: '30d' });
+    const refusal = { code: 'UNDELIVERED_TOMBSTONES' };
+    await write(saved('t1'), saved('t2'));
+    sink.take();
+    await app.tenant('acme').append([TaskDeleted({ taskId: 't1', version: 2 }, at(1))]);
+    await expect(purge()).rejects.toMatchObject(refusal);
+    sink.fail = () => Promise.reject(new Error('down'));
+    await expect(app.catchUp()).rejects.toThrow('down');
+    await expect(purge()).rejects.toMatchObject(refusal);
+    sink.fail = () => Promise.reject(new RecordRejectedError('No.'));
+    await app.catchUp();
+    await expect(purge()).rejects.toMatchObject(refusal);
+    sink.fail = () => {};
+    await app.deadLetters.retry('crm', { all: true });
+    await app.tenant('acme').append([saved('t2', 2)]);
+    expect(await purge()).toMatchObject({ purged: 1 });
+    await app.catchUp();
+    await app.rebuild(board.name);
+    await app.catchUp();
+    expect(sink.brief()).toEqual(['t1=v1†', 't2=v2']);
+  });
+
+  it('follows a refold of one tenant', async () => {
+    const { url, sink, app, write } = await setUp();
+    await write(saved('t1'), saved('t2'), saved('t2', 2));
+    sink.take();
+    await plainSql(url, 'update diascope_events set payload = null where sequence <> 2');
+    await app.rebuild(board.name, { tenant: 'acme' });
+    await app.catchUp();
+    expect(sink.brief()).toEqual(['t1=undefined†', 't2=v1']);
+  });
+
   it('loses nothing that a process without the feed applies, before or after the feed is added', async () => {
     const url = await database.create();
     const applier = await openApp(url, { tables: [board] });

@@ -1,4 +1,4 @@
-import type { Database } from '../../db/database.js';
+import type { Snapshot } from '../../db/database.js';
 import { quote, type Value } from '../../db/dialect.js';
 import { columnList, keyColumns, type Row, rowReader, selectList, toParameter } from '../../db/row-shape.js';
 import { TENANT_COLUMN } from '../../tables/define/sql-names.js';
@@ -9,13 +9,13 @@ import { groupBy, type Link, type Source, type SourcePage, type SourceRow, type 
 /** One generation of one of our tables. A row whose first group has no state yet does not exist for a feed. */
 export class TableSource implements Source {
   readonly generation: number;
-  readonly #db: Database;
+  readonly #db: Snapshot;
   readonly #storage: TableStorage;
   readonly #select: string;
   readonly #read: (selected: unknown[]) => Row;
   readonly #present: (row: Row) => Values;
 
-  constructor(db: Database, storage: TableStorage) {
+  constructor(db: Snapshot, storage: TableStorage) {
     const { dialect } = db;
     const { rows, plan } = storage;
     this.generation = storage.generation;
