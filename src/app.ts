@@ -5,6 +5,7 @@ import { Engine } from './engine.js';
 import type { FeedStatus } from './feeds/feed-status.js';
 import type { AppFeeds } from './feeds/feeds.js';
 import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
+import { type IntakeStatus, readIntakeStatus } from './runner/intake-status.js';
 import { setPaused } from './runner/pause.js';
 import { type Readiness, readReadiness } from './runner/readiness.js';
 import type { RebuildOptions, RebuildResult } from './runner/rebuild/rebuild-types.js';
@@ -87,8 +88,11 @@ export class App implements AsyncDisposable {
   }
 
   /** Where each read model stands, against the log's head. */
-  async status(): Promise<Status & { readonly feeds: readonly FeedStatus[] }> {
-    return { ...(await readStatus(this.#engine)), feeds: await this.#engine.feeds.status() };
+  async status(): Promise<
+    Status & { readonly feeds: readonly FeedStatus[]; readonly intakes: readonly IntakeStatus[] }
+  > {
+    const intakes = await readIntakeStatus(this.#engine);
+    return { ...(await readStatus(this.#engine)), feeds: await this.#engine.feeds.status(), intakes };
   }
 
   /** Whether every required read model is running, and within its lag bound. It never rejects. */

@@ -3,6 +3,7 @@ import { findProjectorFaults } from './documents/define-projector.js';
 import type { DefinitionFault } from './errors.js';
 import { isEventType } from './events/define-event.js';
 import { findFeedFaults } from './feeds/define/define-feed.js';
+import { findConnectorFaults } from './runner/connector.js';
 import { show } from './text.js';
 
 /** What is wrong with a config as a whole. Each definition in it has checked itself. */
@@ -10,6 +11,7 @@ export function findConfigFaults({
   tables = [],
   projectors = [],
   feeds = [],
+  connectors = [],
   events = [],
   batchSize,
 }: Config): DefinitionFault[] {
@@ -40,6 +42,10 @@ export function findConfigFaults({
   }
   return [
     ...faults,
+    ...findConnectorFaults(
+      connectors,
+      [tables, projectors, feeds].flat().map((each) => each?.name),
+    ),
     ...findFeedFaults(
       feeds,
       [tables, projectors].flat().map((each) => each?.name),

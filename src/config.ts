@@ -5,6 +5,7 @@ import type { EventType } from './events/define-event.js';
 import type { Feed } from './feeds/define/define-feed.js';
 import type { HttpConfig } from './http-config.js';
 import type { Logger } from './logger.js';
+import type { Connector } from './runner/connector.js';
 import type { ReadinessConfig } from './runner/readiness-config.js';
 import type { AnyTable } from './tables/tables.js';
 import type { ViewsConfig } from './views/app-host.js';
@@ -17,6 +18,8 @@ export interface Config extends ViewsConfig {
   readonly tables?: readonly AnyTable[] | undefined;
   readonly projectors?: readonly ProjectorDefinition[] | undefined;
   readonly feeds?: readonly Feed[] | undefined;
+  /** Sources and publishers, such as those of `diascope/nats`. */
+  readonly connectors?: readonly Connector[] | undefined;
   /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
   readonly batchSize?: number | undefined;
   /** How late an event may still be delivered or replayed. A purge spares rows deleted within it. `'7d'` by default. */

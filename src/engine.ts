@@ -9,10 +9,12 @@ import { EventCatalog } from './events/event-catalog.js';
 import { findReaderFaults } from './events/reader-faults.js';
 import { Feeds } from './feeds/feeds.js';
 import { ParkedRecords } from './feeds/parked-records.js';
+import type { Intake } from './log/intake/parked.js';
 import { Log } from './log/log.js';
 import { OUTBOX_INTAKE } from './log/outbox/relay.js';
 import { findTokenKeyFaults } from './log/tokens.js';
 import { type Logger, silentLogger } from './logger.js';
+import type { Attachment } from './runner/connector.js';
 import { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { ParkedArrivals } from './runner/dead-letters/parked-arrivals.js';
 import { ParkedEvents } from './runner/dead-letters/parked-events.js';
@@ -38,6 +40,8 @@ export class Engine {
   readonly feeds: Feeds;
   readonly runner: Runner;
   readonly deadLetters: DeadLetters;
+  readonly intakes: readonly Intake[];
+  readonly #connectors: readonly Attachment[];
 
   static async open(config: Config): Promise<Engine> {
     refuseFaults('The app', [...findConfigFaults(config), ...findTokenKeyFaults(config.tokenKeys)]);
@@ -75,11 +79,23 @@ export class Engine {
       ...eventsOfViews(config.views ?? []),
     ]);
     const projectors = installProjectors(db, log, config.projectors ?? []);
-    const models = [...this.tables.models, ...projectors.models];
+    const host = { db, log, logger: this.logger, admit: this.events.admit.bind(this.events) };
+    this.#connectors = (config.connectors ?? []).map((connector) => connector.attach(host));
+    this.intakes = [OUTBOX_INTAKE, ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
+    const models = [
+      ...this.tables.models,
+      ...projectors.models,
+      ...this.#connectors.flatMap(({ model }) => model ?? []),
+    ];
     this.feeds = new Feeds({ db, logger: this.logger, tables: this.tables }, config.feeds ?? []);
-    const jobs = [...this.feeds.jobs, log.outbox, ...projectors.jobs];
+    const jobs = [
+      ...this.feeds.jobs,
+      log.outbox,
+      ...projectors.jobs,
+      ...this.#connectors.flatMap(({ job }) => job ?? []),
+    ];
     this.deadLetters = new DeadLetters([
-      new ParkedArrivals(db, log.writer, [OUTBOX_INTAKE]),
+      new ParkedArrivals(db, log.writer, this.intakes),
       new ParkedEvents(db, models),
       new ParkedRecords(
         db,
@@ -93,6 +109,7 @@ export class Engine {
   async close(): Promise<void> {
     await this.runner.stop();
     await this.feeds.close();
+    for (const connector of this.#connectors) await connector.close();
     await this.log.close();
     await this.db.close();
   }

@@ -26,10 +26,12 @@ export type { AsyncTransaction, SyncTransaction } from './log/outbox/caller-tran
 export type { OutboxResult } from './log/outbox/outbox.js';
 export type { AppendedEvent, AppendOptions } from './log/pending-write.js';
 export type { Logger } from './logger.js';
+export type { Connector } from './runner/connector.js';
 export type { DeadLetterPage, DeadLetters } from './runner/dead-letters/dead-letters.js';
 export type { DeadLetterChoice, DeadLetterQuery } from './runner/dead-letters/read-input.js';
 export type { DeadLetter, DeadLetterDetail, RetryResult } from './runner/dead-letters/source.js';
 export type { FreshnessOptions } from './runner/freshness.js';
+export type { IntakeStatus } from './runner/intake-status.js';
 export type { Readiness, ReadinessProblem } from './runner/readiness.js';
 export type { ReadinessBounds, ReadinessConfig } from './runner/readiness-config.js';
 export type { RebuildOptions, RebuildProgress, RebuildResult } from './runner/rebuild/rebuild-types.js';

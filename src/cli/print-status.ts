@@ -28,6 +28,11 @@ export async function printStatus(cli: Cli, status: Awaited<ReturnType<App['stat
     })),
   );
   for (const { name, domain, error } of status.feeds) if (error) cli.note(`${name}, ${domain}: ${error}`);
+  const intakes = status.intakes.filter(({ waiting, deadLetters }) => waiting !== 0 || deadLetters > 0);
+  if (intakes.length > 0) await cli.write(['']);
+  await cli.printRows(
+    intakes.map(({ name, waiting = '', deadLetters }) => ({ intake: name, waiting, parked: deadLetters })),
+  );
 }
 
 /** Sets the exit code if the feeds have parked records, and gives their number. */

@@ -9,13 +9,15 @@ export interface Job {
   /** `catchUp()` finishes `intake` jobs before it looks at the log, and `delivery` jobs after the read models. */
   readonly phase: 'intake' | 'delivery';
   readonly wakeOn?: Topic;
+  /** Is given what wakes it, for work that no signal of the store announces. */
+  onWork?(wake: () => void): void;
   /** How long it sleeps when nothing wakes it. */
   readonly pollMs?: number;
   /** Does a bounded piece of work, and says whether more may be waiting. A failure is retried for ever. */
   step(signal: AbortSignal): Promise<boolean>;
   /** Throws if the job could never work, which fails `start()` and `catchUp()`. */
   prepare?(): Promise<void>;
-  /** For a delivery job whose steps leave some work for later, which `catchUp()` must not. */
+  /** For a job whose steps leave some work for later, which `catchUp()` must not. */
   catchUp?(drain: () => Promise<void>): Promise<void>;
 }
 
@@ -42,11 +44,16 @@ export class JobRunner {
     }
   }
 
+  catchUp(): Promise<void> {
+    return this.job.catchUp?.(() => this.drain()) ?? this.drain();
+  }
+
   /** Resolves at shutdown. */
   async run(): Promise<void> {
     const { db, logger, signal } = this.#context;
     const alarm = new Alarm();
     const unwatch = this.job.wakeOn && db.signals.watch(this.job.wakeOn, alarm.ring);
+    this.job.onWork?.(alarm.ring);
     signal.addEventListener('abort', alarm.ring);
     while (!signal.aborted) {
       if (this.backoff.waitMs <= 0) {

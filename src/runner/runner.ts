@@ -92,12 +92,10 @@ export class Runner {
   /** Rejects at the first outage, where background work would retry. */
   async catchUp({ names, dev, onProgress }: CatchUpOptions = {}): Promise<void> {
     await this.#prepare(names, dev);
-    for (const job of this.#jobs('intake', names)) await job.drain();
+    for (const job of this.#jobs('intake', names)) await job.catchUp();
     for (const upgrades of this.#upgradesOf(names)) await upgrades.upgrade({ onProgress });
     await this.#reachHead(names, onProgress);
-    await Promise.all(
-      this.#jobs('delivery', names).map((each) => each.job.catchUp?.(() => each.drain()) ?? each.drain()),
-    );
+    await Promise.all(this.#jobs('delivery', names).map((job) => job.catchUp()));
     this.#checkOpen();
   }
 

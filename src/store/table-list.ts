@@ -34,6 +34,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_tags', role: 'derived' },
   { name: 'diascope_outbox', role: 'kept', afterRestore: placeAheadOfNewAppends },
   { name: 'diascope_outbox_receipts', role: 'derived' },
+  { name: 'diascope_source_cursors', role: 'kept' },
   { name: 'diascope_parked', role: 'kept' },
   { name: 'diascope_documents', role: 'kept', where: `generation = ${UNOWNED}` },
   { name: 'diascope_document_owners', role: 'setup' },

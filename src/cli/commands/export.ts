@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { engineOf } from '../../app.js';
+import { formatEvent } from '../../log/format-event.js';
 import type { Cli } from '../cli.js';
-import { formatEvent } from '../ndjson/format-event.js';
 import { repeated, wholeNumber } from '../option-values.js';
-import { counted } from '../terminal.js';
+import { counted, printable } from '../terminal.js';
 
 interface Options {
   readonly tenant?: string;
@@ -21,7 +21,7 @@ export function define(command: Command, cli: Cli): void {
       let [count, last] = [0, after];
       for await (const { entries, through } of log.scanner(type).pages(after)) {
         const wanted = tenant === undefined ? entries : entries.filter(({ tenantId }) => tenantId === tenant);
-        await cli.write(wanted.map(formatEvent));
+        await cli.write(wanted.map((entry) => printable(formatEvent(entry))));
         count += wanted.length;
         last = through;
         cli.progress(`Exported ${counted(count, 'event')}`);

@@ -36,7 +36,7 @@ async function runOnce(cli: Cli, app: App, names: readonly string[] | undefined)
   const readModels = status.readModels.filter(({ name }) => names?.includes(name) ?? true);
   const feeds = status.feeds.filter(({ name }) => names?.includes(name) ?? true);
   await printStatus(cli, { ...status, readModels, feeds });
-  const parked = readModels.reduce((sum, { deadLetters }) => sum + deadLetters, 0);
+  const parked = [...readModels, ...status.intakes].reduce((sum, { deadLetters }) => sum + deadLetters, 0);
   if (parked > 0) {
     cli.note(`${counted(parked, 'event')} could not be applied. See: diascope dead-letters list`);
     process.exitCode = EXIT.needsAttention;

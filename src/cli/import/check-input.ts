@@ -3,10 +3,10 @@ import type { EventRecord } from '../../db/log-store.js';
 import type { Engine } from '../../engine.js';
 import { DiascopeError, locate, messageOf } from '../../errors.js';
 import { DEFAULT_TENANT } from '../../events/envelope.js';
+import { parseEvent } from '../../events/parse-event.js';
 import { checkTenant } from '../../log/names.js';
 import { checkRepeat, findStoredIds } from '../../log/stored-ids.js';
 import { toRecord } from '../../log/to-record.js';
-import { parseEvent } from '../ndjson/parse-event.js';
 import { type Line, readLines } from '../ndjson/read-lines.js';
 import type { Spool, SpooledEvent } from './spool.js';
 

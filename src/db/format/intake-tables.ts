@@ -23,6 +23,13 @@ export function intakeTables({ table, codecs, keyedTable }: Dialect): string[] {
       time ${integer} not null
     )${keyedTable}`,
     `create index diascope_outbox_receipts_by_time on ${table('diascope_outbox_receipts')} (time)`,
+    `create table ${table('diascope_source_cursors')} (
+      name ${text} not null,
+      stream ${text} not null,
+      position ${integer} not null,
+      time ${integer} not null,
+      primary key (name, stream)
+    )${keyedTable}`,
     // What could not enter the log. The tenant and the type are empty where they could not be read.
     `create table ${table('diascope_parked')} (
       name ${text} not null,

@@ -23,6 +23,7 @@ const Status = z.looseObject({
   feeds: z.array(
     z.looseObject({ name: z.string(), domain: z.string(), state: z.string(), lag: z.int(), deadLetters: z.int() }),
   ),
+  intakes: z.array(z.looseObject({ name: z.string(), kind: z.string(), deadLetters: z.int() })),
 });
 
 export function healthRoutes(server: Server): Route[] {

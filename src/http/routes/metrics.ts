@@ -17,7 +17,7 @@ export function metricsRoutes(server: Server): Route[] {
 }
 
 async function collect({ app, engine, answered, openStreams }: Server): Promise<Metric[]> {
-  const { head, readModels, feeds } = await app.status();
+  const { head, readModels, feeds, intakes } = await app.status();
   const each = (figure: 'lag' | 'deadLetters'): Metric['samples'] =>
     readModels.map((model) => [model[figure], { name: model.name, state: model.state }]);
   const eachFeed = (figure: 'lag' | 'deadLetters'): Metric['samples'] =>
@@ -28,6 +28,12 @@ async function collect({ app, engine, answered, openStreams }: Server): Promise<
     gauge('diascope_dead_letters', 'Events that a read model has parked.', each('deadLetters')),
     gauge('diascope_feed_lag', 'Changes that a feed has yet to send.', eachFeed('lag')),
     gauge('diascope_feed_dead_letters', 'Records that a feed has parked.', eachFeed('deadLetters')),
+    gauge('diascope_outbox_waiting', 'Committed appends that have not reached the log.', [[intakes[0]?.waiting ?? 0]]),
+    gauge(
+      'diascope_intake_dead_letters',
+      'What the outbox or a source has parked.',
+      intakes.map(({ name, deadLetters }) => [deadLetters, { name }]),
+    ),
     gauge('diascope_queued_writes', 'Writes that wait for their turn in this process.', [[engine.log.writer.queued]]),
     gauge('diascope_http_open_streams', 'Event streams that are open.', [[openStreams]]),
     {

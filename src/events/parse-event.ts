@@ -1,7 +1,7 @@
-import { DiascopeError, messageOf } from '../../errors.js';
-import type { NewEvent } from '../../events/envelope.js';
-import { restringify } from '../../events/exact-json.js';
-import { isPlainObject, show } from '../../text.js';
+import { DiascopeError, messageOf } from '../errors.js';
+import { isPlainObject, show } from '../text.js';
+import type { NewEvent } from './envelope.js';
+import { restringify } from './exact-json.js';
 
 const FIELDS = ['id', 'type', 'tenantId', 'occurredAt', 'identifiers', 'metadata', 'data', 'payload'];
 /** An event that was read from a log also has these. The log assigns its own. */
@@ -10,7 +10,11 @@ const KNOWN = new Set([...FIELDS, 'sequence', 'time']);
 /** The event on one line. The log's own checks of each field are still to come. A null stands for no value. */
 export function parseEvent(text: string): NewEvent {
   if (text[0] === '[') throw invalid("This is a JSON array. Put one event on each line, as jq -c '.[]' does.");
-  const line = parseJson(text);
+  return eventFromJson(text, parseJson(text));
+}
+
+/** As {@link parseEvent}, where `line` is what `text` parses to. */
+export function eventFromJson(text: string, line: unknown): NewEvent {
   if (!isPlainObject(line)) throw invalid(`An event must be a JSON object, but is ${show(line)}`);
   for (const key in line) {
     // A misspelt tenantId would otherwise put the event into the wrong tenant.
@@ -39,7 +43,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-function dataOf(text: string, line: Record<string, unknown>): string {
+export function dataOf(text: string, line: Record<string, unknown>): string {
   try {
     return restringify(text, line, ({ data }) => data);
   } catch {

@@ -1,6 +1,5 @@
-import { restringify } from '../../events/exact-json.js';
-import type { LogEntry } from '../../log/log-entry.js';
-import { printable } from '../terminal.js';
+import { restringify } from '../events/exact-json.js';
+import type { LogEntry } from './log-entry.js';
 
 const UNTAGGED = { identifiers: {}, metadata: {} };
 
@@ -14,7 +13,7 @@ export function formatEvent(entry: LogEntry): string {
   if (entry.occurredAtMs !== lastTime.ms) lastTime = { ms: entry.occurredAtMs, text: entry.occurredAt.toISOString() };
   const envelope = JSON.stringify({ id, type, tenantId, occurredAt: lastTime.text, identifiers, metadata });
   const content = isCompactJson(payload) ? `"data":${payload}` : `"payload":${JSON.stringify(payload)}`;
-  return printable(`${envelope.slice(0, -1)},${content}}`);
+  return `${envelope.slice(0, -1)},${content}}`;
 }
 
 function isCompactJson(payload: string): boolean {

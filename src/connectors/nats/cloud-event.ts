@@ -1,0 +1,70 @@
+import { isUtf8 } from 'node:buffer';
+import { DiascopeError } from '../../errors.js';
+import type { NewEvent } from '../../events/envelope.js';
+import { dataOf } from '../../events/parse-event.js';
+import { show } from '../../text.js';
+
+type Attributes = Readonly<Record<string, unknown>>;
+
+/** Trace context differs between two attempts to send one event, so it is not kept. */
+const NOT_METADATA = new Set(
+  'specversion id type time subject tenantid data data_base64 datacontenttype dataschema traceparent tracestate'.split(
+    ' ',
+  ),
+);
+
+/** A CloudEvent in the JSON format. `event` is what `text` parses to. */
+export function fromStructured(text: string, event: Attributes): NewEvent {
+  const { data = null, data_base64: base64 = null, datacontenttype: contentType } = event;
+  if (base64 !== null) {
+    if (data !== null) throw invalid('has both data and data_base64');
+    const bytes =
+      typeof base64 === 'string' && /^[A-Za-z\d+/\s]*={0,2}\s*$/.test(base64) && Buffer.from(base64, 'base64');
+    if (!bytes || !isUtf8(bytes)) throw invalid('has a data_base64 that is not UTF-8 text in base64');
+    return toEvent(event, bytes.toString());
+  }
+  const isJson = typeof contentType !== 'string' || /[/+]json\s*(;|$)/i.test(contentType);
+  return toEvent(event, data === null ? '{}' : typeof data === 'string' && !isJson ? data : dataOf(text, event));
+}
+
+/** A CloudEvent whose attributes are `ce-` headers, and whose data is the message. */
+export function fromBinary(headers: Readonly<Record<string, string>>, data: string): NewEvent {
+  const attributes = Object.entries(headers).flatMap(([name, value]) =>
+    name.startsWith('ce-') ? [[name.slice(3), decodeHeader(value)]] : [],
+  );
+  return toEvent(Object.fromEntries(attributes), data || '{}');
+}
+
+function toEvent(attributes: Attributes, payload: string): NewEvent {
+  const { specversion, id, source, type, time, subject, tenantid } = attributes;
+  if (specversion !== '1.0') throw invalid(`has the specversion ${show(specversion)}, and only "1.0" is read`);
+  for (const [name, value] of Object.entries({ id, source, type })) {
+    if (typeof value !== 'string' || value === '') throw invalid(`needs text as its ${name}, but has ${show(value)}`);
+  }
+  const kept = Object.entries(attributes).filter(([name, value]) => value !== null && !NOT_METADATA.has(name));
+  return {
+    // An id is unique only within its source, which as a URI holds no space.
+    id: `${source} ${id}`,
+    type,
+    tenantId: tenantid ?? undefined,
+    occurredAt: time ?? undefined,
+    identifiers: (subject ?? undefined) === undefined ? undefined : { subject },
+    metadata: Object.fromEntries(
+      kept.map(([name, value]) => [name, typeof value === 'string' ? value : JSON.stringify(value)]),
+    ),
+    payload,
+  } as NewEvent;
+}
+
+/** Senders should percent-encode, and not all do. */
+function decodeHeader(value: string): string {
+  try {
+    return decodeURIComponent(value);
+  } catch {
+    return value;
+  }
+}
+
+function invalid(problem: string): DiascopeError {
+  return new DiascopeError('INVALID_EVENT', `The CloudEvent ${problem}.`);
+}

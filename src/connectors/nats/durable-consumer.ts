@@ -1,0 +1,82 @@
+import {
+  AckPolicy,
+  type ConsumerInfo,
+  DeliverPolicy,
+  JetStreamApiCodes,
+  JetStreamApiError,
+  type JetStreamManager,
+  RetentionPolicy,
+  type StreamInfo,
+} from '@nats-io/jetstream';
+import { nanos } from '@nats-io/transport-node';
+import { DiascopeError } from '../../errors.js';
+import { type Message, toMessage } from './message.js';
+
+const ACK_WAIT_MS = 10_000;
+const READ_AHEAD = 64;
+
+export interface Subscription {
+  readonly stream: string;
+  readonly consumer: string;
+  readonly subject: string | undefined;
+}
+
+/** The consumer as it stands. One that is missing is made, to start after `position`. */
+export async function findConsumer(
+  manager: JetStreamManager,
+  { stream, consumer, subject }: Subscription,
+  { config }: StreamInfo,
+  position: number,
+): Promise<ConsumerInfo> {
+  const info = await manager.consumers.info(stream, consumer).catch((error: unknown) => {
+    if (!(error instanceof JetStreamApiError) || error.code !== JetStreamApiCodes.ConsumerNotFound) throw error;
+    return manager.consumers.add(stream, {
+      durable_name: consumer,
+      filter_subject: subject,
+      // A stream that deletes what is acknowledged must hear of each message.
+      ack_policy: config.retention === RetentionPolicy.Limits ? AckPolicy.All : AckPolicy.Explicit,
+      ack_wait: nanos(ACK_WAIT_MS),
+      max_ack_pending: -1,
+      ...(position > 0 && config.retention !== RetentionPolicy.Workqueue
+        ? { deliver_policy: DeliverPolicy.StartSequence, opt_start_seq: position + 1 }
+        : { deliver_policy: DeliverPolicy.All }),
+    });
+  });
+  const { filter_subject, filter_subjects, deliver_subject, ack_policy, headers_only } = info.config;
+  if (
+    (filter_subject || undefined) !== subject ||
+    filter_subjects ||
+    deliver_subject ||
+    headers_only ||
+    ack_policy === AckPolicy.None
+  ) {
+    throw new DiascopeError(
+      'CONSUMER_MISMATCH',
+      `The consumer ${consumer} of ${stream} is not a pull consumer of ${subject ?? 'every subject'} with acknowledgements. ` +
+        'Set `consumer` to a new name.',
+    );
+  }
+  return info;
+}
+
+/** The stream's next few messages after one sequence and up to another, read without the consumer. */
+export async function readStream(
+  manager: JetStreamManager,
+  { stream, subject = '>' }: Subscription,
+  after: number,
+  until: number,
+): Promise<Message[]> {
+  // Each answer is the first match from its sequence on, so together they leave none out.
+  const answers = await Promise.all(
+    Array.from({ length: Math.min(READ_AHEAD, until - after) }, (_, offset) =>
+      manager.streams.getMessage(stream, { seq: after + 1 + offset, next_by_subj: subject } as { seq: number }),
+    ),
+  );
+  const messages: Message[] = [];
+  for (const stored of answers) {
+    if (!stored || stored.seq > until) break;
+    if (stored.seq <= (messages.at(-1)?.sequence ?? after)) continue;
+    messages.push(toMessage(stream, stored.seq, stored.time.getTime(), stored, stored.header));
+  }
+  return messages;
+}

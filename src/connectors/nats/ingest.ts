@@ -1,0 +1,203 @@
+// A consumer alone would reorder: what a dead or rival process was handed comes again later, behind newer messages. So
+// the store keeps its own cursor, and a delivery counts only when it provably follows the last one.
+//
+//   align: read from the stream whatever was delivered beyond the cursor
+//     └▶ pull ─▶ follows on? ─▶ write to the log ─▶ park, move the cursor ─▶ acknowledge
+//                    └ no: align again
+
+import { AckPolicy, type JetStreamManager, type JsMsg } from '@nats-io/jetstream';
+import { type Intake, park, type Refused } from '../../log/intake/parked.js';
+import { loadCursor, saveCursor } from '../../log/intake/source-cursor.js';
+import { writeInOrder } from '../../log/intake/write-in-order.js';
+import type { ConnectorHost } from '../../runner/connector.js';
+import type { Job } from '../../runner/job.js';
+import { type Broker, unavailable } from './broker.js';
+import { Deliveries } from './deliveries.js';
+import { findConsumer, readStream, type Subscription } from './durable-consumer.js';
+import { idOf, type Message, toMessage } from './message.js';
+
+const STORE_AT_ONCE = 1000;
+
+export interface MessageIntake extends Intake<Message> {
+  /** What can be told of a message that is parked. */
+  describe(message: Message): { tenant: string; type: string };
+}
+
+interface Session {
+  readonly manager: JetStreamManager;
+  readonly deliveries: Deliveries;
+  readonly acksAll: boolean;
+  /** The stream's last sequence, and whether the consumer had more to deliver, when it was aligned. */
+  readonly head: number;
+  readonly behind: boolean;
+  cursor: { position: number; time: number; storeId: string };
+  /** Every delivery up to this number was of a message that the cursor has passed. */
+  delivery: number;
+}
+
+export class Ingest implements Job {
+  readonly name: string;
+  readonly phase = 'intake';
+  readonly #host: ConnectorHost;
+  readonly #broker: Broker;
+  readonly #subscription: Subscription;
+  readonly #intake: MessageIntake;
+  #session: Session | undefined;
+  #catchingUp = 0;
+  #wake: (() => void) | undefined;
+
+  constructor(host: ConnectorHost, broker: Broker, subscription: Subscription, intake: MessageIntake) {
+    this.name = intake.name;
+    this.#host = host;
+    this.#broker = broker;
+    this.#subscription = subscription;
+    this.#intake = intake;
+  }
+
+  onWork(wake: () => void): void {
+    this.#wake = wake;
+  }
+
+  step(signal: AbortSignal): Promise<boolean> {
+    if (this.#catchingUp > 0) return this.#takeAll(signal).then(() => false);
+    return this.#attempt(async () => {
+      const session = this.#session ?? (await this.#align(signal));
+      const delivered = session.deliveries.take();
+      // A quiet consumer may be one whose messages went to somebody else.
+      if (delivered.length === 0 && session.deliveries.ranDry) (await this.#align(signal)).deliveries.pull();
+      else {
+        session.deliveries.pull();
+        await this.#accept(session, delivered, signal);
+      }
+      return delivered.length > 0;
+    });
+  }
+
+  async catchUp(drain: () => Promise<void>): Promise<void> {
+    this.#catchingUp++;
+    await drain().finally(() => this.#catchingUp--);
+    this.#wake?.();
+  }
+
+  /** Brings in what the stream holds by now. */
+  #takeAll(signal: AbortSignal): Promise<void> {
+    return this.#attempt(async () => {
+      let session = await this.#align(signal);
+      const { head } = session;
+      for (let more = session.behind; more && session.cursor.position < head; ) {
+        signal.throwIfAborted();
+        const delivered = await session.deliveries.next();
+        more = (delivered.at(-1)?.info.pending ?? 0) > 0;
+        if (more) session.deliveries.pull();
+        session = await this.#accept(session, delivered, signal);
+      }
+      await this.#readUntil(session, head, signal);
+    });
+  }
+
+  close(): Promise<void> {
+    this.#session?.deliveries.close();
+    return this.#broker.close();
+  }
+
+  async #attempt<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      this.#session?.deliveries.close();
+      this.#session = undefined;
+      throw unavailable(`${this.name} was reading the stream ${this.#subscription.stream}`, error);
+    }
+  }
+
+  async #align(signal: AbortSignal): Promise<Session> {
+    const { manager } = await this.#broker.link();
+    // Loaded first, so that no other process can have moved it past the head that is read next.
+    const saved = await loadCursor(this.#host.db, this.name, this.#subscription.stream);
+    const stream = await manager.streams.info(this.#subscription.stream);
+    const [created, head] = [Date.parse(stream.created), stream.state.last_seq];
+    const cursor = created > saved.time || head < saved.position ? { ...saved, position: 0, time: created } : saved;
+    const info = await findConsumer(manager, this.#subscription, stream, cursor.position);
+    const session: Session = {
+      manager,
+      cursor,
+      head,
+      behind: info.num_pending > 0,
+      delivery: info.delivered.consumer_seq,
+      acksAll: info.config.ack_policy === AckPolicy.All,
+      deliveries:
+        this.#session?.deliveries ??
+        new Deliveries(manager.jetstream().consumers.getConsumerFromInfo(info), () => this.#wake?.()),
+    };
+    this.#session = session;
+    await this.#readUntil(session, info.delivered.stream_seq, signal);
+    return session;
+  }
+
+  async #accept(given: Session, delivered: readonly JsMsg[], signal: AbortSignal): Promise<Session> {
+    let session = given;
+    const messages: Message[] = [];
+    let { position } = session.cursor;
+    for (const message of delivered) {
+      const { streamSequence, deliverySequence, redelivered } = message.info;
+      const time = timeOf(message);
+      const isNext = deliverySequence === session.delivery + 1;
+      if (isNext) session.delivery++;
+      if (streamSequence <= position && time <= (messages.at(-1)?.time ?? session.cursor.time)) continue;
+      if (streamSequence <= position || !isNext || redelivered) {
+        await this.#store(session, messages.splice(0));
+        session = await this.#align(signal);
+        const last = delivered.reduce((highest, { seq }) => Math.max(highest, seq), 0);
+        await this.#readUntil(session, Math.min(last, session.head), signal);
+        break;
+      }
+      position = streamSequence;
+      messages.push(toMessage(this.#subscription.stream, position, time, message, message.headers));
+    }
+    await this.#store(session, messages);
+    const stored = delivered.filter(({ seq }) => seq <= session.cursor.position);
+    for (const message of session.acksAll ? stored.slice(-1) : stored) message.ack();
+    return session;
+  }
+
+  async #readUntil(session: Session, until: number, signal: AbortSignal): Promise<void> {
+    const messages: Message[] = [];
+    for (let after = session.cursor.position, size = 0; after < until; ) {
+      signal.throwIfAborted();
+      const read = await readStream(session.manager, this.#subscription, after, until);
+      after = read.at(-1)?.sequence ?? until;
+      for (const { data = '' } of read) size += 1 + (data.length >> 12);
+      messages.push(...read);
+      if (size < STORE_AT_ONCE && after < until) continue;
+      await this.#store(session, messages.splice(0));
+      size = 0;
+    }
+  }
+
+  async #store(session: Session, messages: readonly Message[]): Promise<void> {
+    const last = messages.at(-1);
+    if (!last) return;
+    const { db, log, logger } = this.#host;
+    const { storeId, time } = session.cursor;
+    const outcomes = await writeInOrder(log.writer, messages, this.#intake.read, storeId);
+    const refused: Refused<Message>[] = [];
+    for (const [index, outcome] of outcomes.entries()) {
+      const item = messages[index] as Message;
+      if ('fault' in outcome) refused.push({ id: idOf(item), item, ...this.#intake.describe(item), ...outcome });
+    }
+    const cursor = { storeId, position: last.sequence, time: Math.max(time, last.time) };
+    await db.transaction(async (tx) => {
+      await saveCursor(tx, this.name, this.#subscription.stream, cursor);
+      await park(tx, this.name, refused);
+    });
+    session.cursor = cursor;
+    if (refused.length > 0)
+      logger.warn({ source: this.name, count: refused.length }, 'Parked messages as dead letters');
+  }
+}
+
+/** The same millisecond that a read of the stream gives. `message.time` goes through a double, and may round up. */
+function timeOf(message: JsMsg): number {
+  const ms = message.info.timestampNanos / 1e6;
+  return Math.abs(ms - Math.round(ms)) > 0.01 ? Math.floor(ms) : Number(message.timestampNanos / 1_000_000n);
+}

@@ -1,0 +1,39 @@
+import type { Database } from '../db/database.js';
+import { messageOf } from '../errors.js';
+import type { Intake } from '../log/intake/parked.js';
+import { OUTBOX } from '../log/outbox/outbox-claim.js';
+import type { Runner } from './runner.js';
+
+/** A way into the log: the outbox, or a source. */
+export interface IntakeStatus {
+  readonly name: string;
+  readonly kind: string;
+  /** For the outbox: the committed appends that have not reached the log. */
+  readonly waiting?: number;
+  readonly deadLetters: number;
+  /** The outage that this process is retrying, if there is one. */
+  readonly error?: string;
+}
+
+interface Parts {
+  readonly db: Database;
+  readonly runner: Runner;
+  readonly intakes: readonly Intake[];
+}
+
+/** The outbox, this config's sources, and any other source that has parked something. */
+export async function readIntakeStatus({ db, runner, intakes }: Parts): Promise<IntakeStatus[]> {
+  const { table } = db.dialect;
+  const [[waiting]] = (await db.rows(`select count(*) from ${table('diascope_outbox')}`, [])) as [[number]];
+  const counts = await db.rows(`select name, count(*) from ${table('diascope_parked')} group by name`, []);
+  const parked = new Map(counts as [string, number][]);
+  return [...new Set([...intakes.map(({ name }) => name), ...parked.keys()])].map((name) => {
+    const failure = runner.jobs.find(({ job }) => job.name === name)?.backoff.failure;
+    return {
+      name,
+      ...(name === OUTBOX ? { kind: OUTBOX, waiting } : { kind: 'source' }),
+      deadLetters: parked.get(name) ?? 0,
+      ...(failure && { error: messageOf(failure.error) }),
+    };
+  });
+}
