@@ -4,6 +4,7 @@ import type { DefinitionFault } from './errors.js';
 import { isEventType } from './events/define-event.js';
 import { findFeedFaults } from './feeds/define/define-feed.js';
 import { findConnectorFaults } from './runner/connector.js';
+import { findSourceFaults } from './tables/rollups/define-rollup.js';
 import { show } from './text.js';
 
 /** What is wrong with a config as a whole. Each definition in it has checked itself. */
@@ -28,6 +29,7 @@ export function findConfigFaults({
   if (!Array.isArray(tables) || !tables.every((table) => typeof table?.sqlName === 'string')) {
     return [...faults, { code: 'INVALID_OPTION', message: '`tables` must be an array of what defineTable() gives.' }];
   }
+  faults.push(...findSourceFaults(tables));
   for (const [index, { name, sqlName }] of tables.entries()) {
     const twin = tables
       .slice(0, index)

@@ -50,5 +50,6 @@ export type { PurgeOptions, PurgeResult } from './tables/purge/purge.js';
 export type { FoundRow, GetOptions, OrderBy, QueryOptions, RowPage, Where } from './tables/read/query-types.js';
 export type { TableReader } from './tables/read/table-reader.js';
 export type { Difference, VerifyOptions, VerifyResult } from './tables/rebuild/verify.js';
+export { defineRollup, type Rollup } from './tables/rollups/define-rollup.js';
 export type { Tenant } from './tenant.js';
 export * from './views/index.js';

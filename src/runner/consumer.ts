@@ -2,6 +2,7 @@ import type { Transaction } from '../db/database.js';
 import { DiascopeError } from '../errors.js';
 import type { StoredEnvelope } from '../events/envelope.js';
 import type { LogEntry } from '../log/log-entry.js';
+import type { Checkpoint } from './checkpoints.js';
 
 /** Makes a dead letter of an event, in the transaction that moves the checkpoint past it. */
 export type Park = (event: Pick<StoredEnvelope, 'sequence' | 'tenantId' | 'type'>, error: unknown) => void;
@@ -32,6 +33,8 @@ export interface Batch {
   readonly weight: number;
   /** Writes elsewhere, before the checkpoint moves: at least once. */
   deliver?(park: Park, signal: AbortSignal): Promise<void>;
+  /** Comes before `write` when the runner has moved checkpoints `from` where they stood, with events or without. */
+  moved?(tx: Transaction, from: readonly Checkpoint[], position: number): Promise<void>;
   /** Writes in the checkpoint's transaction, which has locked out other writers of these tenants: exactly once. */
   write?(tx: Transaction, park: Park): Promise<void>;
 }

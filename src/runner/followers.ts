@@ -45,7 +45,7 @@ export class Followers {
     for (const generation of generations) {
       const model = this.#models.find((candidate) => isGenerationOf(candidate, generation));
       const own = checkpoints.filter((checkpoint) => checkpoint.generation === generation.id);
-      if (!model || generation.state !== 'live' || own.length === 0) continue;
+      if (!model || model.keptBy || generation.state !== 'live' || own.length === 0) continue;
       const follower = this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation));
       follower.generation = generation;
       if (!follower.pass) follower.discarded = discards.get(generation.id);

@@ -6,8 +6,8 @@ import type { RoundContext } from './round.js';
 /** Background work that does not follow the log by sequence, such as a relay or a feed. */
 export interface Job {
   readonly name: string;
-  /** `catchUp()` finishes `intake` jobs before it looks at the log, and `delivery` jobs after the read models. */
-  readonly phase: 'intake' | 'delivery';
+  /** `catchUp()` finishes `intake` jobs before it looks at the log, and after the read models `upkeep`, then `delivery`. */
+  readonly phase: 'intake' | 'upkeep' | 'delivery';
   readonly wakeOn?: Topic;
   /** Is given what wakes it, for work that no signal of the store announces. */
   onWork?(wake: () => void): void;

@@ -3,6 +3,7 @@ import { DiascopeError } from '../errors.js';
 import type { CodeTrial } from './code-trial.js';
 import type { Consumer } from './consumer.js';
 import type { Generation } from './generations.js';
+import type { Job } from './job.js';
 import type { RebuildContext, Stop } from './rebuild/rebuild-types.js';
 
 /** Something that the runner keeps up to date, as this process defines it. */
@@ -15,7 +16,13 @@ export interface ReadModel {
   /** True when tenants never share state, so that workers can split them. */
   readonly partitioned: boolean;
   /** Tells when the code has changed, though `version` has not. */
-  readonly trial?: CodeTrial;
+  readonly trial?: CodeTrial | undefined;
+  /** For code that takes something other than events. Throws `DEFINITION_CHANGED` where a `trial` would fail. */
+  checkCode?(db: Executor): Promise<void>;
+  /** The read model whose batches write its live generation and move its checkpoints. The two always run together. */
+  readonly keptBy?: string | undefined;
+  /** Work of its own, besides following the log. */
+  upkeep?(db: Database): Job;
   /** Makes the storage of a new generation. */
   create(tx: Transaction, generation: Generation): Promise<void>;
   /** Starts a rebuild by keeping input from outside the log. Gives the number of events, or undefined for no source. */
@@ -49,4 +56,12 @@ export function refuseSilentChange(model: ReadModel, generation: Generation): vo
     `The definition of ${model.name} differs from the stored one, but is still version ${model.version}. ` +
       `Give it \`version: ${model.version + 1}\`, and it is rebuilt.`,
   );
+}
+
+/** The names, and those of the read models that keep them or are kept with them. */
+export function withKeepers(models: readonly ReadModel[], names: readonly string[] | undefined): string[] | undefined {
+  if (!names) return undefined;
+  const keepers = names.map((given) => models.find(({ name }) => name === given)?.keptBy ?? given);
+  const kept = models.filter(({ keptBy }) => keptBy && keepers.includes(keptBy)).map(({ name }) => name);
+  return [...new Set([...keepers, ...kept])];
 }

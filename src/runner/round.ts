@@ -76,7 +76,8 @@ export class Round {
         parts.flatMap(({ share }) => share.checkpoints),
         through,
       );
-      for (const { batch, parking, added } of parts) {
+      for (const { share, batch, parking, added } of parts) {
+        await batch.moved?.(tx, share.checkpoints, through);
         if (added > 0) await batch.write?.(tx, parking.park);
         await parking.write(tx);
       }

@@ -13,7 +13,7 @@ import type { Follower } from './follower.js';
 import { Followers } from './followers.js';
 import { type Job, JobRunner } from './job.js';
 import { formLanes, type LaneContext, runLane } from './lane.js';
-import type { ReadModel } from './read-model.js';
+import { type ReadModel, withKeepers } from './read-model.js';
 import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
 import { type MigrateOptions, Upgrades } from './rebuild/upgrades.js';
 import { Share } from './share.js';
@@ -62,7 +62,9 @@ export class Runner {
     this.models = models;
     this.followers = new Followers(db, models);
     this.#upgrades = models.map((model) => new Upgrades(this.#context, this.followers, model));
-    this.jobs = jobs.map((job) => new JobRunner(this.#context, job));
+    this.jobs = [...jobs, ...models.flatMap((model) => model.upkeep?.(db) ?? [])].map(
+      (job) => new JobRunner(this.#context, job),
+    );
   }
 
   get context(): LaneContext {
@@ -78,23 +80,26 @@ export class Runner {
     return this.started && (this.#startedNames?.includes(name) ?? true);
   }
 
-  async start({ names, dev }: RunOptions = {}): Promise<void> {
+  async start({ names: given, dev }: RunOptions = {}): Promise<void> {
+    const names = withKeepers(this.models, given);
     await this.#prepare(names, dev);
     if (this.#started) return;
     this.#started = true;
     this.#startedNames = names;
     this.#track(this.#follow(names));
     for (const { job } of this.#upgradesOf(names)) this.#track(new JobRunner(this.#context, job).run());
-    for (const phase of ['intake', 'delivery'] as const)
+    for (const phase of ['intake', 'upkeep', 'delivery'] as const)
       for (const job of this.#jobs(phase, names)) this.#track(job.run());
   }
 
   /** Rejects at the first outage, where background work would retry. */
-  async catchUp({ names, dev, onProgress }: CatchUpOptions = {}): Promise<void> {
+  async catchUp({ names: given, dev, onProgress }: CatchUpOptions = {}): Promise<void> {
+    const names = withKeepers(this.models, given);
     await this.#prepare(names, dev);
     for (const job of this.#jobs('intake', names)) await job.catchUp();
     for (const upgrades of this.#upgradesOf(names)) await upgrades.upgrade({ onProgress });
     await this.#reachHead(names, onProgress);
+    for (const job of this.#jobs('upkeep', names)) await job.drain();
     await Promise.all(this.#jobs('delivery', names).map((job) => job.catchUp()));
     this.#checkOpen();
   }

@@ -28,6 +28,6 @@ function identityOf({ tenantId, id, type, time, payload }: StoredEvent): string 
   return JSON.stringify([tenantId, id, type, time, payload]);
 }
 
-function digest(text: string): string {
+export function digest(text: string): string {
   return hash('sha256', text, 'base64url').slice(0, 8);
 }

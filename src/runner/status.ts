@@ -39,8 +39,10 @@ export async function readStatus({ db, log, runner }: { db: Database; log: Log; 
   // Read last, so that no checkpoint is ahead of it.
   const { storeId, head } = await log.position();
   const readModels = generations.map(({ id, name, kind, version, state, paused }): ReadModelStatus => {
-    const position = Math.min(head, lowestPosition(checkpoints.filter(({ generation }) => generation === id)));
-    const failure = runner.followers.all.find(({ generation }) => generation.id === id)?.backoff.failure;
+    const reached = lowestPosition(checkpoints.filter(({ generation }) => generation === id));
+    const position = Math.max(0, Math.min(head, reached));
+    const follower = runner.followers.all.find(({ generation }) => generation.id === id);
+    const failure = (follower ?? runner.jobs.find(({ job }) => job.name === name))?.backoff.failure;
     return {
       name,
       kind,

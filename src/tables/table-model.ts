@@ -15,6 +15,7 @@ import { gather } from './rebuild/gather.js';
 import { withoutDeltas } from './rebuild/listings.js';
 import { rebuildTenant } from './rebuild/rebuild-tenant.js';
 import { tableStops } from './rebuild/table-stops.js';
+import { TableRollups } from './rollups/table-rollups.js';
 import { createStorage, dropStorage, publishStorage } from './store/generation-storage.js';
 import { describeTable } from './store/table-shape.js';
 import { TableStorage } from './store/table-storage.js';
@@ -23,7 +24,9 @@ import { WrittenKeys } from './store/written-keys.js';
 
 /** A table, as the runner sees it. */
 export class TableModel implements ReadModel {
-  readonly kind = 'table';
+  readonly kind: Table['kind'];
+  /** A rollup's table. */
+  readonly keptBy: string | undefined;
   readonly partitioned = true;
   readonly name: string;
   readonly version: number;
@@ -38,10 +41,12 @@ export class TableModel implements ReadModel {
   readonly purgeGuards: ((tx: Transaction, cutoff: number) => Promise<void>)[] = [];
   /** The rules that listed events reach. */
   readonly listingMappings: ReadonlyMap<string, readonly Mapping[]>;
-  readonly trial: CodeTrial;
+  readonly trial: CodeTrial | undefined;
+  readonly rollups = new TableRollups();
   readonly #storages = new Map<number, TableStorage>();
 
   constructor(table: Table) {
+    this.kind = table.kind;
     this.name = table.name;
     this.version = table.version;
     this.shape = describeTable(table);
@@ -61,7 +66,13 @@ export class TableModel implements ReadModel {
     return storage;
   }
 
+  /** For changes that move no checkpoint, in a transaction that has fenced the generation. */
   writer(generation: number): TableWriter {
+    return this.ownWriter(generation).telling([this.rollups.inPlace(generation, 'loosen')]);
+  }
+
+  /** It knows nothing of rollups. */
+  protected ownWriter(generation: number): TableWriter {
     const storage = this.storage(generation);
     return new TableWriter(
       storage,
@@ -93,6 +104,7 @@ export class TableModel implements ReadModel {
   async activate(tx: Transaction, generation: Generation, previous: Generation): Promise<void> {
     const storage = this.storage(generation.id);
     for (const observer of this.swapObservers) await observer(tx, storage, previous);
+    await this.rollups.afterSwap(tx, generation.id);
     await publishStorage(tx, storage, previous);
   }
 
@@ -102,20 +114,24 @@ export class TableModel implements ReadModel {
 
   consumer(generation: Generation, isEmpty = false): Consumer {
     const written = isEmpty ? new WrittenKeys() : undefined;
-    let writer = this.writer(generation.id);
+    let writer = this.ownWriter(generation.id);
     return {
       forget: () => {
-        writer = this.writer(generation.id);
+        writer = this.ownWriter(generation.id);
       },
       types: [...this.mappings.keys()],
       begin: () => {
         const fold = new Fold(this.plan, this.mappings);
+        let rollups = [this.rollups.inPlace(generation.id, 'refuse')];
         return {
           add: (entry, shared) => fold.add(entry, shared),
           get weight(): number {
             return fold.weight;
           },
-          write: (tx) => writer.write(tx, fold, written),
+          moved: async (tx, from, position) => {
+            rollups = await this.rollups.moveAlong(tx, from, position);
+          },
+          write: (tx) => writer.telling(rollups).write(tx, fold, written),
         };
       },
     };

@@ -3,6 +3,8 @@ import { show } from '../text.js';
 import type { Table } from './define/define-table.js';
 import { LiveRows, type TableStore } from './read/live-rows.js';
 import { TableReader } from './read/table-reader.js';
+import { isRollup } from './rollups/define-rollup.js';
+import { RollupModel } from './rollups/rollup-model.js';
 import { TableModel } from './table-model.js';
 
 export type AnyTable = Table<unknown, unknown, unknown>;
@@ -13,7 +15,13 @@ export class Tables {
   readonly #live: ReadonlyMap<string, LiveRows>;
 
   constructor(store: TableStore, tables: readonly AnyTable[]) {
-    this.models = tables.map((table) => new TableModel(table as Table));
+    const sources = tables.filter((table) => !isRollup(table)).map((table) => new TableModel(table as Table));
+    const sourceOf = (from: AnyTable): TableModel => sources.find(({ name }) => name === from.name) as TableModel;
+    // In this order they are created and upgraded.
+    this.models = [
+      ...sources,
+      ...tables.filter(isRollup).map((rollup) => new RollupModel(rollup, sourceOf(rollup.from))),
+    ];
     this.#live = new Map(this.models.map((model) => [model.name, new LiveRows(store, model)]));
   }
 

@@ -48,3 +48,18 @@ export function plainLines(log: any[]): any[] {
       }));
   });
 }
+
+/** What `revenue` must hold for these rows of `lines`. */
+export function plainRevenue(rows: any[]): any[] {
+  const groups = new Map<string, any[]>();
+  for (const row of rows.filter(({ category }) => category !== 'free')) {
+    const key = `${row.customerId} ${row.category ?? 'none'}`;
+    groups.set(key, [...(groups.get(key) ?? []), row]);
+  }
+  return [...groups.keys()].sort().map((key) => {
+    const sum = (of: (row: any) => number) => groups.get(key)!.reduce((total, row) => total + of(row), 0);
+    const [customerId, category] = key.split(' ');
+    const total = (sum(({ price }) => Math.round(price * 100)) / 100).toFixed(2);
+    return { customerId, category, lines: sum(() => 1), total, shipped: BigInt(sum(({ shipped }) => shipped)) };
+  });
+}

@@ -1,5 +1,16 @@
 import { z } from 'zod';
-import { column, defineEvent, defineTable, delta, each, fullState, group, lookup, tombstone } from '../../src/index.js';
+import {
+  column,
+  defineEvent,
+  defineRollup,
+  defineTable,
+  delta,
+  each,
+  fullState,
+  group,
+  lookup,
+  tombstone,
+} from '../../src/index.js';
 
 const Line = z.object({ lineId: z.string(), sku: z.string(), price: z.string() });
 export const OrderSaved = defineEvent(
@@ -36,3 +47,12 @@ export const lines = defineTable('shop.lines', {
 
 export const order = (orderId: string, version: number, lineIds: string[], customerId = 'c1', price = '1.10') =>
   OrderSaved({ orderId, version, customerId, lines: lineIds.map((lineId) => ({ lineId, sku: 'pen', price })) });
+
+export const revenue = defineRollup('shop.revenue', {
+  from: lines,
+  key: { customerId: column.text(), category: column.text() },
+  sums: { lines: column.integer(), total: column.decimal({ scale: 2 }), shipped: column.bigint() },
+  row: ({ customerId, category, price, shipped }) =>
+    category === 'free' ? undefined : { customerId, category: category ?? 'none', lines: 1, total: price, shipped },
+  indexes: [['total']],
+});

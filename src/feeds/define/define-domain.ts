@@ -116,7 +116,7 @@ export function isDomain(value: unknown): value is Domain {
 }
 
 function isSourceTable(value: SourceTable | undefined): value is SourceTable {
-  return value?.kind === 'sql' || value?.kind === 'table';
+  return value?.kind === 'sql' || value?.kind === 'table' || value?.kind === 'rollup';
 }
 
 function relationFault(own: SourceTable, relation: Relation): string | undefined {

@@ -17,6 +17,9 @@ import { deleteRecord } from './rebuild-record.js';
 export async function swap(tx: Transaction, context: RoundContext, model: ReadModel, built: Follower): Promise<void> {
   const { generation } = built;
   await tx.lockSchema();
+  // Its keeper's batches take these two locks in this order.
+  const keeper = model.keptBy && (await liveGeneration(tx, model.keptBy));
+  if (keeper) await fenceGeneration(tx, keeper.id);
   const old = await liveGeneration(tx, model.name);
   const reached = old ? (await fenceGeneration(tx, old.id)).map(({ position }) => position) : [];
   const share = new Share(built);

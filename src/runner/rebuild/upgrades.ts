@@ -103,6 +103,7 @@ export class Upgrades {
 
   async #try(live: Generation): Promise<void> {
     const position = this.#position(live);
+    await this.model.checkCode?.(this.#context.db);
     const { changed, complete = true } = (await sampleCode(this.#context.db, this.model, live.id)) ?? {};
     if (changed) {
       const { name, version } = this.model;

@@ -17,7 +17,7 @@ export interface RowTimes<Name extends string = string> {
 
 export interface Table<Row = Record<string, unknown>, Key = Record<string, unknown>, Declared = Columns> {
   readonly '~types'?: { readonly row: Row; readonly key: Key; readonly columns: Declared };
-  readonly kind: 'table';
+  readonly kind: 'table' | 'rollup';
   readonly name: string;
   readonly version: number;
   readonly sqlName: string;

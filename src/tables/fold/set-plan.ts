@@ -76,7 +76,8 @@ export class SetPlan extends LookupPlan {
       const items = map?.(data, entry);
       if (!Array.isArray(items)) throw fault(`must return an array, but returned ${show(items)}`);
       if (items.length > MAX_ITEMS) throw fault(`returned ${items.length} items, and the limit is ${MAX_ITEMS}`);
-      const rows = new RowMap(keyLength);
+      const seen = new RowMap(keyLength);
+      const rows: Row[] = [];
       for (let index = 0; index < items.length; index++) {
         const item = checkOutput(items[index], known, itemSubject);
         const row = blank.slice();
@@ -88,11 +89,11 @@ export class SetPlan extends LookupPlan {
           row[slot] = accept(item[name]);
         }
         finish(row, entry);
-        rows.set(row, row);
-        if (rows.size === index)
+        seen.set(row, row);
+        if (seen.size < rows.push(row))
           throw fault(`gave item ${index} the key of an earlier one: ${show(row.slice(2, keyLength).join(', '))}`);
       }
-      return rows.values();
+      return rows;
     };
   }
 }

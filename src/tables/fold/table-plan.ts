@@ -52,7 +52,7 @@ export class TablePlan {
         return [items];
       }
       return [
-        each.on[0]?.kind === 'delta'
+        each.version === undefined
           ? new DeltaPart(layout, name, each)
           : new VersionedPart(layout, name, each, index === 0),
       ];

@@ -74,23 +74,28 @@ export const REVEAL: Partial<Record<ValueType, (value: Value) => unknown>> = {
   json: (value) => JSON.parse(value as string),
 };
 
-/** The exact sum of two canonical values of an integer, bigint or decimal column, or their difference. It may throw. */
-export function adder({ name, type, scale }: ValueRules): (left: Value, right: Value, sign?: 1 | -1) => Value {
-  const overflow = (): never => {
-    throw invalidValue(name, `would grow past the range of its type, ${type}`);
+/** The exact sum of two canonical values of an integer, bigint or decimal column. It may throw. */
+export function adder(rules: ValueRules): (left: Value, right: Value) => Value {
+  const { type } = rules;
+  const exactly = (left: Value, right: Value): Value => fromUnits(rules, toUnits(type, left) + toUnits(type, right));
+  if (type !== 'integer') return exactly;
+  return (left, right) => {
+    const sum = (left as number) + (right as number);
+    return Number.isSafeInteger(sum) ? sum : exactly(left, right);
   };
-  if (type === 'integer') {
-    return (left, right, sign = 1) => {
-      const sum = (left as number) + sign * (right as number);
-      return Number.isSafeInteger(sum) ? sum : overflow();
-    };
-  }
-  const parse = (value: Value): bigint =>
-    type === 'bigint' ? BigInt(value as string) : (parseDecimal(value as string) as bigint);
-  return (left, right, sign = 1) => {
-    const sum = sign > 0 ? parse(left) + parse(right) : parse(left) - parse(right);
-    return (type === 'bigint' ? toBigintText(sum) : formatDecimal(sum, scale)) ?? overflow();
-  };
+}
+
+/** A canonical value of an exact number type, as a count of that type's smallest unit. */
+export function toUnits(type: ValueType, value: Value): bigint {
+  return type === 'decimal' ? (parseDecimal(value as string) as bigint) : BigInt(value as string | number);
+}
+
+/** The canonical value of a sum. It throws when that is out of range. */
+export function fromUnits({ name, type, scale }: ValueRules, units: bigint): Value {
+  const integer = (): number | undefined => (Number.isSafeInteger(Number(units)) ? Number(units) : undefined);
+  const value = type === 'decimal' ? formatDecimal(units, scale) : type === 'bigint' ? toBigintText(units) : integer();
+  if (value === undefined) throw invalidValue(name, `would grow past the range of its type, ${type}`);
+  return value;
 }
 
 function toBigintText(given: unknown): string | undefined {

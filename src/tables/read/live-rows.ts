@@ -28,7 +28,11 @@ export class LiveRows {
   }
 
   async isStale(tenant: string, options: FreshnessOptions): Promise<boolean> {
-    return !(await awaitToken(this.#store, this.model, tenant, options));
+    const { keptBy, partitioned } = this.model;
+    // A rollup has no dead letters of its own: it lacks what its table has parked.
+    const models = keptBy ? [this.model, { name: keptBy, partitioned }] : [this.model];
+    const fresh = await Promise.all(models.map((model) => awaitToken(this.#store, model, tenant, options)));
+    return fresh.includes(false);
   }
 
   async read<Result>(work: (source: RowSource) => Promise<Result>): Promise<Result> {

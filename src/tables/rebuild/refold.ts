@@ -22,7 +22,7 @@ export interface RefoldScope {
   readonly generation: number;
   /** All tenants by default. */
   readonly tenant?: string | undefined;
-  /** Tries the dead letters too, but for those that the database refused. Otherwise they stay parked. */
+  /** Tries the dead letters too, but for those that the database or a rollup refused. Otherwise they stay parked. */
   readonly retry?: boolean;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: { position: number; head: number }) => void) | undefined;
@@ -138,7 +138,7 @@ export class Refold {
       .where('generation', '=', generation)
       .$if(tenant !== undefined, (letters) => letters.where('tenant', '=', tenant as string))
       .where((column) => {
-        const isRetried = retry ? column('code', '<>', 'DATA_REFUSED') : column.lit(false);
+        const isRetried = retry ? column('code', 'not in', ['DATA_REFUSED', 'ROLLUP_FAILED']) : column.lit(false);
         return which === 'retried' ? isRetried : column.not(isRetried);
       });
   }

@@ -7,6 +7,8 @@ import { ownLiveGeneration } from '../../runner/own-generation.js';
 import { show } from '../../text.js';
 import type { Layout } from '../fold/layout.js';
 import { REVEAL } from '../fold/values.js';
+import { RollupModel } from '../rollups/rollup-model.js';
+import { compareRollup } from '../rollups/sum-afresh.js';
 import type { RowEdit } from '../store/row-changes.js';
 import type { TableModel } from '../table-model.js';
 import { type RefoldScope, withRefold } from './refold.js';
@@ -44,6 +46,11 @@ export async function verify(db: Database, model: TableModel, options: VerifyOpt
     throw new DiascopeError('INVALID_QUERY', `limit must be a whole number, but is ${show(limit)}.`);
   return db.snapshot(async (snapshot) => {
     const { id } = await ownLiveGeneration(snapshot, model);
+    if (model instanceof RollupModel) {
+      const { position, groups, edits } = await compareRollup(snapshot, model, id, tenant);
+      const differences = edits.slice(0, limit).map((edit) => describe(model.plan.layout, edit));
+      return { name: model.name, position, rows: groups, differing: edits.length, differences };
+    }
     const snapshots = [...model.storage(id).snapshots];
     return withRefold({ model, generation: id, tenant, retry: true, signal, onProgress }, async (refold) => {
       const position = await refold.advance(snapshot);

@@ -48,6 +48,11 @@ export class TableWriter {
       await this.#writeRows(tx, await mergeStored(written?.over(tx) ?? tx, rows, fold.rows.values(), plan), passedOver);
   }
 
+  /** The same writer, with more observers. */
+  telling(observers: readonly ChangeObserver[]): TableWriter {
+    return observers.length === 0 ? this : new TableWriter(this.#storage, [...observers, ...this.#observers]);
+  }
+
   /** Stores finished rows, which are not merged with anything. */
   async replace(tx: Transaction, edits: readonly RowEdit[]): Promise<void> {
     await writeEdits(tx, this.#storage.rows, edits);

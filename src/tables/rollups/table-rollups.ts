@@ -1,0 +1,61 @@
+import type { Transaction } from '../../db/database.js';
+import type { Row } from '../../db/row-shape.js';
+import type { Checkpoint } from '../../runner/checkpoints.js';
+import { isEventFault } from '../../runner/consumer.js';
+import type { Generation } from '../../runner/generations.js';
+import { ALL_PARTITIONS } from '../../runner/partition.js';
+import { isGenerationOf } from '../../runner/read-model.js';
+import type { ChangeObserver } from '../store/table-writer.js';
+import { addChanges, partitioner } from './add-changes.js';
+import type { RollupModel } from './rollup-model.js';
+import { moveAlong, readStep, rollupsOf, setStep } from './steps.js';
+
+/** What a table owes its rollups: those that this process defines, and those that it does not. */
+export class TableRollups {
+  readonly defined: RollupModel[] = [];
+
+  /** For a batch of the runner. A rollup that is not defined here falls behind by itself. */
+  async moveAlong(tx: Transaction, from: readonly Checkpoint[], position: number): Promise<ChangeObserver[]> {
+    const observers: ChangeObserver[] = [];
+    for (const rollup of this.defined) {
+      const step = await moveAlong(tx, rollup, from, position);
+      if (step) observers.push((_, changes) => addChanges(tx, rollup, step, changes));
+    }
+    return observers;
+  }
+
+  /**
+   * For changes that move no checkpoint, such as a retry or a repair. A rollup that cannot take them is set loose, unless
+   * its failure may `refuse` them.
+   */
+  inPlace(source: number, onFailure: 'refuse' | 'loosen'): ChangeObserver {
+    return async (tx, changes) => {
+      for (const generation of await rollupsOf(tx, source)) {
+        const rollup = this.#keeperOf(generation);
+        try {
+          if (rollup) {
+            await addChanges(tx, rollup, await readStep(tx, generation.id, source), changes);
+            continue;
+          }
+        } catch (error) {
+          if (onFailure === 'refuse' || !isEventFault(error)) throw error;
+        }
+        const partitions = changes.map(({ before, after }) => (after ?? before) as Row).map(partitioner());
+        await setStep(tx, generation.id, new Set(partitions), 'loose');
+      }
+    };
+  }
+
+  /** In the swap that makes `source` live. A rollup that fails does not refuse it, and its own job reports that. */
+  async afterSwap(tx: Transaction, source: number): Promise<void> {
+    for (const generation of await rollupsOf(tx, source)) {
+      const rollup = this.#keeperOf(generation);
+      if (rollup) await rollup.resum(tx, { generation: generation.id, source, partitions: ALL_PARTITIONS });
+      else await setStep(tx, generation.id, ALL_PARTITIONS, 'loose');
+    }
+  }
+
+  #keeperOf(generation: Generation): RollupModel | undefined {
+    return generation.paused ? undefined : this.defined.find((rollup) => isGenerationOf(rollup, generation));
+  }
+}

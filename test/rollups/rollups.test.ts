@@ -1,0 +1,100 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { engineOf } from '../../src/app.js';
+import { column, open } from '../../src/index.js';
+import { eachDatabase } from '../support/databases.js';
+import { board, CommentAdded, openApp, rowsOf, saved, TaskDeleted } from '../tables/taskboard.js';
+import { fussy, group, load, loadOf, statusOf, stored, write } from './load.js';
+import { lines, order, revenue } from './shop.js';
+import { plainLines, plainRevenue, shopWrites, toEvent } from './shop-history.js';
+
+eachDatabase('a rollup', (database) => {
+  it.each([1, undefined])('equals a GROUP BY after every write (batch size %s)', async (batchSize) => {
+    const app = await openApp(database, { tables: [revenue, lines], batchSize });
+    let [run, groups] = [0, 0];
+    await fc.assert(
+      fc.asyncProperty(shopWrites, async (writes) => {
+        const tenant = app.tenant(`t${run++}`);
+        for (const [index, events] of writes.entries()) {
+          await tenant.append(events.map((event) => toEvent(event)));
+          const rows = await rowsOf(app, revenue, tenant.id);
+          expect(rows).toEqual(plainRevenue(plainLines(writes.slice(0, index + 1).flat())));
+          groups += rows.length;
+        }
+      }),
+      { seed: 11, numRuns: batchSize ? 15 : 50 },
+    );
+    expect(groups).toBeGreaterThan(20);
+    // Its checkpoints changed only with the table's: it was never summed afresh, which would hide a wrong difference.
+    const { db } = engineOf(app);
+    expect(await db.all(db.sql.selectFrom('diascope_checkpoints').select('revision').distinct())).toHaveLength(1);
+  });
+
+  it('follows moves, deletes and revivals, drops an empty group, and shows through SQL', async () => {
+    const app = await openApp(database, { tables: [board, load] });
+    await write(app, saved('t1'), saved('t2'), CommentAdded({ taskId: 't1', count: 3 }));
+    expect(await rowsOf(app, load)).toEqual([group('p1', 2, 3)]);
+    await write(app, saved('t1', 2, 'moved', 'p2'), TaskDeleted({ taskId: 't2', version: 2 }));
+    expect(await rowsOf(app, load)).toEqual([group('p2', 1, 3)]);
+    await write(app, saved('t2', 3));
+    await app.catchUp({ names: [load.name] });
+    const { db } = engineOf(app);
+    expect(await db.rows(`select * from ${db.dialect.table('taskboard_load')} order by 2`, [])).toEqual([
+      ['acme', 'p1', 1, 0],
+      ['acme', 'p2', 1, 3],
+    ]);
+  });
+
+  it('keeps decimals exact where floating point would not', async () => {
+    const app = await openApp(database, { tables: [lines, revenue] });
+    await write(
+      app,
+      order('o1', 1, ['a', 'b', 'c'], 'c1', '90071992547409930.10'),
+      order('o2', 1, ['a'], 'c1', '0.01'),
+    );
+    expect(await rowsOf(app, revenue)).toMatchObject([{ total: '270215977642229790.31' }]);
+  });
+
+  it('is covered by a token, which is stale when the table has parked its event', async () => {
+    const app = await openApp(database, { tables: [board, fussy] });
+    await app.start();
+    const read = ({ token }: any) => app.tenant('acme').table(fussy).query({ token, waitMs: 30_000 });
+    expect(await read(await write(app, saved('t1')))).toMatchObject({ rows: [group('p1', 1)], stale: false });
+    expect(await read(await write(app, saved('t2', 1, 'bad')))).toMatchObject({ rows: [group('p1', 1)], stale: true });
+  });
+
+  it('parks an event whose row it cannot sum, and counts it once when it is mended and retried', async () => {
+    const target = await database.create();
+    const app = await openApp(target, { tables: [board, fussy] });
+    await write(app, saved('t1'), saved('t2', 1, 'bad'), saved('t3'));
+    expect(await rowsOf(app, fussy)).toEqual([group('p1', 2)]);
+    expect((await app.deadLetters.list()).deadLetters).toMatchObject([
+      {
+        name: board.name,
+        id: '2',
+        code: 'ROLLUP_FAILED',
+        message: expect.stringMatching(/taskboard.load.*"t2".*tasks must be/),
+      },
+    ]);
+    expect(await app.deadLetters.retry(board.name, { all: true })).toEqual({ applied: 0, failed: 1 });
+    const mended = await openApp(target, { tables: [board, load] });
+    await mended.deadLetters.retry(board.name, { all: true });
+    expect(await stored(mended)).toEqual([group('p1', 3)]);
+  });
+
+  it('parks the event that would take a sum out of range', async () => {
+    const app = await openApp(database, { tables: [board, load] });
+    const most = Number.MAX_SAFE_INTEGER;
+    await write(app, saved('t1'), saved('t2'), ...['t1', 't2'].map((taskId) => CommentAdded({ taskId, count: most })));
+    expect(await rowsOf(app, load)).toEqual([group('p1', 2, most)]);
+    expect(await statusOf(app, board.name)).toMatchObject({ deadLetters: 1 });
+  });
+});
+
+it('refuses a rollup that cannot be exact, or whose table is not listed', async () => {
+  expect(() => loadOf({ sums: { mean: column.real() }, key: { at: column.json() }, sum: 1 })).toThrow(
+    /unknown option "sum".*key column at.*sum mean must be/s,
+  );
+  expect(() => loadOf({}, load)).toThrow(/`from` must be what defineTable\(\) gives/);
+  await expect(open({ tables: [load] })).rejects.toThrow(/Add that table/);
+});
