@@ -1,6 +1,8 @@
 // A rebuild's row, from its start to its swap. It says that somebody is at work, and how far the gathering has come.
 // Nothing that must be right depends on its clock: a rebuild that is wrongly taken for dead fails, and changes nothing.
+
 import type { Database, Executor, Transaction } from '../../db/database.js';
+import { DiascopeError } from '../../errors.js';
 
 const HEARTBEAT_MS = 5000;
 const SILENCE_MS = 30_000;
@@ -38,6 +40,14 @@ export async function deleteRecord(tx: Transaction, name: string): Promise<void>
 
 export async function isBeingRebuilt(db: Executor, name: string): Promise<boolean> {
   return ((await readRecord(db, name))?.active_at ?? 0) > Date.now() - SILENCE_MS;
+}
+
+export async function refuseDuringRebuild(db: Executor, name: string): Promise<void> {
+  if (!(await isBeingRebuilt(db, name))) return;
+  throw new DiascopeError(
+    'REBUILD_RUNNING',
+    `${name} is being rebuilt. Try again when that is done. A rebuild that was killed stops counting after half a minute.`,
+  );
 }
 
 /** Shows that the read model is being rebuilt for as long as `work` takes. */

@@ -37,7 +37,8 @@ export async function rebuild(lane: LaneContext, model: ReadModel, request: Rebu
   return whileActive(db, name, async () => {
     if (request.restart || request.forget) await writeRecord(db, name, { bookmark: null, gathered: 0 });
     const record = await readRecord(db, name);
-    const listed = record?.gathered ? undefined : await model.gather?.(context);
+    const isGathered = record?.gathered && (await generationsOf(db, name)).length > 1;
+    const listed = isGathered ? undefined : await model.gather?.(context);
     const { generation, resumed } = await begin(db, model, request, listed !== undefined);
     if (generation) {
       // Sampled at once too, so that a resume can tell whether it has the same code.
@@ -71,12 +72,14 @@ function begin(
         !restart &&
         !hasGathered &&
         isGenerationOf(model, building) &&
+        // At the log's start there is little to save, and no sample to tell that the code is the same.
+        (isDone || (await positionOf(tx, building.id)) > 0) &&
         (keepParked || (await countParked(tx, building.id)) === 0) &&
         !(await sampleCode(tx, model, building.id))?.changed;
       if (canResume) return { generation: building, resumed: true };
       await retire(tx, model, building);
     }
-    if (hasGathered) await writeRecord(tx, model.name, { gathered: 1 });
+    if (hasGathered) await writeRecord(tx, model.name, { gathered: 1, bookmark: null });
     return { generation: await addGeneration(tx, model, 'building'), resumed: false };
   });
 }
@@ -89,10 +92,13 @@ function describeLive(db: Database, name: string): Promise<Omit<RebuildResult, '
   return db.transaction(async (tx) => {
     await tx.lockSchema();
     const { id } = (await liveGeneration(tx, name)) as Generation;
-    const reached = lowestPosition((await loadCheckpoints(tx)).filter(({ generation }) => generation === id));
-    const position = Math.min(reached, (await readPosition(tx)).head);
+    const position = Math.min(await positionOf(tx, id), (await readPosition(tx)).head);
     return { name, generation: id, position, deadLetters: await countParked(tx, id) };
   });
+}
+
+async function positionOf(db: Executor, id: number): Promise<number> {
+  return lowestPosition((await loadCheckpoints(db)).filter(({ generation }) => generation === id));
 }
 
 async function countParked(db: Executor, generation: number): Promise<number> {

@@ -4,7 +4,7 @@ import { readPosition } from '../../log/position.js';
 import { advanceWithin } from '../advance-within.js';
 import { fenceGeneration, moveCheckpoints } from '../checkpoints.js';
 import type { Follower } from '../follower.js';
-import { type Generation, liveGeneration } from '../generations.js';
+import { type Generation, generationsInUse, liveGeneration } from '../generations.js';
 import type { ReadModel } from '../read-model.js';
 import type { RoundContext } from '../round.js';
 import { Share } from '../share.js';
@@ -45,6 +45,12 @@ export async function retire(tx: Transaction, model: Pick<ReadModel, 'drop'>, ge
   await setState(tx, generation, 'retired');
   await model.drop?.(tx, generation);
   tx.notify('progress');
+}
+
+/** For a change that a building generation may already have passed. The caller holds `tx.lockSchema()`. */
+export async function retireBuilding(tx: Transaction, model: ReadModel): Promise<void> {
+  for (const each of await generationsInUse(tx))
+    if (each.name === model.name && each.state === 'building') await retire(tx, model, each);
 }
 
 /** Throws unless this process's definition may replace the stored generation. */

@@ -5,6 +5,7 @@ import type { Job } from '../job.js';
 import type { LaneContext } from '../lane.js';
 import { isGenerationOf, type ReadModel, refuseSilentChange } from '../read-model.js';
 import { type RebuildRequest, rebuild } from './rebuild.js';
+import { isBeingRebuilt } from './rebuild-record.js';
 import type { RebuildResult } from './rebuild-types.js';
 import { sampleCode } from './sample-code.js';
 
@@ -66,7 +67,8 @@ export class Upgrades {
     const isDone = ({ version }: Generation): boolean => version >= this.model.version;
     const isOvertaken = this.#generations.some(({ version }) => version > this.model.version);
     if (!this.#live || isDone(this.#live) || isOvertaken) return false;
-    const keepParked = this.#hasTried;
+    // Otherwise each process of a release would make the others start again.
+    const keepParked = this.#hasTried || (await isBeingRebuilt(this.#context.db, this.model.name));
     this.#hasTried = true;
     const report: RebuildRequest['onProgress'] = (progress) => progress.phase === 'listing' || onProgress?.(progress);
     await this.rebuild({ source: false, isDone, keepParked, signal, onProgress: report });

@@ -7,9 +7,8 @@ import { discardedSequences } from '../../runner/discards.js';
 import { Follower } from '../../runner/follower.js';
 import type { Generation } from '../../runner/generations.js';
 import { ownLiveGeneration } from '../../runner/own-generation.js';
-import { generationsOf } from '../../runner/rebuild/rebuild.js';
-import { isBeingRebuilt } from '../../runner/rebuild/rebuild-record.js';
-import { retire } from '../../runner/rebuild/swap.js';
+import { refuseDuringRebuild } from '../../runner/rebuild/rebuild-record.js';
+import { retireBuilding } from '../../runner/rebuild/swap.js';
 import type { RoundContext } from '../../runner/round.js';
 import type { Runner } from '../../runner/runner.js';
 import { Share } from '../../runner/share.js';
@@ -67,7 +66,7 @@ export async function purge(
     await refuseDuringRebuild(tx, name);
     const live = await ownLiveGeneration(tx, model);
     // One that was left behind may already be past this position.
-    for (const each of await generationsOf(tx, name)) if (each.id !== live.id) await retire(tx, model, each);
+    await retireBuilding(tx, model);
     const position = await level(tx, context, model, live);
     for (const { what, oldest } of [DEAD_LETTERS, OUTBOX_ROWS]) {
       const time = (await oldest(tx, live)) ?? cutoff;
@@ -120,14 +119,6 @@ const OUTBOX_ROWS: Replay = {
     return ((await db.rows(sql, []))[0]?.[0] as number | null) ?? undefined;
   },
 };
-
-async function refuseDuringRebuild(db: Executor, name: string): Promise<void> {
-  if (!(await isBeingRebuilt(db, name))) return;
-  throw new DiascopeError(
-    'REBUILD_RUNNING',
-    `${name} is being rebuilt. Purge it when that is done. A rebuild that was killed stops counting after half a minute.`,
-  );
-}
 
 function belowHorizon(name: string, reason: string): DiascopeError {
   return new DiascopeError(

@@ -2,7 +2,9 @@ import type { Executor, Transaction } from '../../db/database.js';
 import { checkTenant } from '../../log/names.js';
 import { fenceGeneration } from '../../runner/checkpoints.js';
 import { ownLiveGeneration } from '../../runner/own-generation.js';
+import { refuseDuringRebuild } from '../../runner/rebuild/rebuild-record.js';
 import type { RebuildContext } from '../../runner/rebuild/rebuild-types.js';
+import { retireBuilding } from '../../runner/rebuild/swap.js';
 import type { TableModel } from '../table-model.js';
 import { gather } from './gather.js';
 import { type RefoldScope, withRefold } from './refold.js';
@@ -21,6 +23,7 @@ export async function rebuildTenant(model: TableModel, context: RebuildContext, 
   const { db, signal } = context;
   checkTenant(tenant);
   const { id } = await ownLiveGeneration(db, model);
+  await refuseDuringRebuild(db, model.name);
   const listed = await gather(model, context);
   const onProgress: RefoldScope['onProgress'] = (progress) => context.onProgress?.({ phase: 'folding', ...progress });
   const scope = { model, generation: id, tenant, retry: true, signal, onProgress };
@@ -31,6 +34,7 @@ export async function rebuildTenant(model: TableModel, context: RebuildContext, 
     });
     await db.transaction(async (tx) => {
       await tx.lockSchema();
+      if (listed !== undefined) await retireBuilding(tx, model);
       const live = await ownLiveGeneration(tx, model);
       await fenceGeneration(tx, live.id);
       if (live.id === id && (await inputsOf(tx, model, tenant)) === seen) await refold.reconcile(tx);
