@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { column, defineEvent, defineTable, fullState, group, tombstone } from '../../src/index.js';
+import { lines, order } from '../rollups/shop.js';
 import { eachDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import {
@@ -90,6 +91,18 @@ eachDatabase('purge', (database) => {
     expect(await rowsOf(app, table)).toEqual([]);
     await app.tenant('acme').append([saved('t1', 6)]);
     expect(await rowsOf(app, table)).toEqual([{ taskId: 't1', title: 'v6' }]);
+  });
+
+  test('drops the items that a set has left out, until a newer set lists them again', async () => {
+    const app = await openApp(database, { tables: [lines] });
+    const old = (event) => ({ ...event, ...daysAgo(40) });
+    await app.tenant('acme').append([old(order('o1', 1, ['a', 'b'])), old(order('o1', 2, ['a']))]);
+    expect(await app.purge(lines.name, MONTH)).toMatchObject({ purged: 1 });
+    await app.tenant('acme').append([order('o1', 1, ['a', 'b'])]);
+    expect(await rowsOf(app, lines)).toMatchObject([{ lineId: 'a' }]);
+    await app.tenant('acme').append([order('o1', 3, ['b'])]);
+    expect(await rowsOf(app, lines)).toMatchObject([{ lineId: 'b', price: '1.10' }]);
+    expect(await app.verify(lines.name)).toMatchObject({ differing: 0 });
   });
 
   test('raises a watermark that never falls, and counts a row once', async () => {

@@ -1,7 +1,7 @@
 import type { Row, RowAccess, RowShape } from '../../db/row-shape.js';
 
-/** 16 MB, of which the system maps only the pages that are touched. At ten million keys it errs about once in fifty. */
-const WORDS = 2 ** 22;
+/** 4 MB, which mostly stays in the processor's cache. It errs about once in five at ten million keys. */
+const WORDS = 2 ** 20;
 
 /**
  * A Bloom filter of every key that has gone into a table since it was empty. It spares a rebuild the loads that cannot
@@ -16,16 +16,21 @@ export class WrittenKeys {
   }
 
   async #load(store: RowAccess, shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
-    const isKnown = keys.map((key) => this.#add(key, shape.keyLength));
-    const known = keys.filter((_, index) => isKnown[index]);
-    const stored = known.length > 0 ? await store.loadRows(shape, known) : [];
-    let next = 0;
-    return isKnown.map((is) => (is ? stored[next++] : undefined));
+    const known: number[] = [];
+    for (let index = 0; index < keys.length; index++)
+      if (this.#add(keys[index] as Row, shape.keyLength)) known.push(index);
+    const found = new Array<Row | undefined>(keys.length).fill(undefined);
+    const stored = await store.loadRows(
+      shape,
+      known.map((index) => keys[index] as Row),
+    );
+    for (const [at, index] of known.entries()) found[index] = stored[at];
+    return found;
   }
 
   /** Whether it may have been added before. */
   #add(key: Row, length: number): boolean {
-    // FNV-1a picks the word, and a second mix of it three bits within.
+    // FNV-1a of the key, mixed once to pick three bits and again to pick their word.
     let hash = 0x811c9dc5;
     for (let slot = 0; slot < length; slot++) {
       const text = String(key[slot]);
@@ -33,7 +38,7 @@ export class WrittenKeys {
     }
     const mixed = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
     const bits = (1 << (mixed >>> 27)) | (1 << (mixed >>> 22)) | (1 << (mixed >>> 17));
-    const word = hash >>> 10;
+    const word = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35) >>> 12;
     const held = this.#words[word] as number;
     this.#words[word] = held | bits;
     return (held & bits) === bits;
