@@ -26,7 +26,7 @@ export async function readFeedStatus(db: Database, feeds: readonly Feed[], sourc
   const queued = await db.all(
     feedSql(db)
       .selectFrom('diascope_feed_queue')
-      .select(({ fn }) => ['stream', fn.sum('size').as('size'), fn.max('attempts').as('attempts')])
+      .select(({ fn }) => ['stream', fn.sum('size').as('size')])
       .groupBy('stream'),
   );
   const parked = await db.all(
@@ -45,7 +45,7 @@ export async function readFeedStatus(db: Database, feeds: readonly Feed[], sourc
     const defined = unstarted.get(`${feed} ${domain}`)?.domain;
     unstarted.delete(`${feed} ${domain}`);
     let lag = Number(queue?.size ?? 0);
-    let error = queue?.attempts ? (stream.error ?? 'Some records failed, and wait for another attempt.') : undefined;
+    let { error } = stream;
     try {
       if (defined?.table.kind === 'sql' && generations !== undefined)
         lag += await ((await sources.open(defined)).own as SqlSource).countBehind(cursor);

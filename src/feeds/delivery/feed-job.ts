@@ -1,5 +1,6 @@
 import type { Database } from '../../db/database.js';
 import { DiascopeError } from '../../errors.js';
+import { describeFault } from '../../log/fault.js';
 import type { Logger } from '../../logger.js';
 import type { Job } from '../../runner/job.js';
 import type { Domain } from '../define/define-domain.js';
@@ -8,9 +9,10 @@ import { ReceiverUnavailableError } from '../destination.js';
 import type { Sources } from '../source/domain-source.js';
 import { RowProjector } from '../source/project-rows.js';
 import { fromOverlap, fromQueue, fromScan, fromWalk, REST_FACTOR } from './find-work.js';
+import { PageSize } from './page-size.js';
+import { hasFailedItems, hurry } from './queue.js';
 import { type Finder, StreamTurn } from './stream-turn.js';
-import { loadStreams, registerStreams, restartWalk, type Stream } from './streams.js';
-import { feedSql } from './tables.js';
+import { loadStreams, recordError, registerStreams, restartWalk, type Stream } from './streams.js';
 
 export interface FeedParts {
   readonly db: Database;
@@ -28,6 +30,7 @@ export class FeedJob implements Job {
   readonly #parts: FeedParts;
   /** By stream. */
   readonly #nextScanAt = new Map<number, number>();
+  readonly #pageSizes = new Map<Domain, PageSize>();
   #registered = false;
 
   constructor(parts: FeedParts, feed: Feed) {
@@ -60,7 +63,14 @@ export class FeedJob implements Job {
     const busy = new Set<Domain | undefined>();
     for (const [domain, stream] of streams) {
       // Dependents wait while their root has a backlog, so that they tend to arrive after it.
-      if (!busy.has(domain.dependsOn) && (await this.#turn(domain, stream, signal))) busy.add(domain);
+      if (busy.has(domain.dependsOn)) continue;
+      try {
+        if (await this.#turn(domain, stream, signal)) busy.add(domain);
+      } catch (error) {
+        // For `status` in any process. If the database is what failed, the first error says so.
+        await recordError(this.#parts.db, stream.id, describeFault(error, 'HANDLER_FAILED').message).catch(() => {});
+        throw error;
+      }
     }
     return busy.size > 0;
   }
@@ -70,26 +80,13 @@ export class FeedJob implements Job {
     const { db } = this.#parts;
     const streams = await this.streams();
     const ids = streams.map(([, { id }]) => id);
-    const waiting = feedSql(db)
-      .selectFrom('diascope_feed_queue')
-      .select('id')
-      .where('stream', 'in', ids)
-      .where('attempts', '>', 0)
-      .limit(1);
     for (const [{ table }, { id }] of streams) if (table.kind === 'sql') await restartWalk(db, id);
-    if ((await db.all(waiting)).length > 0)
-      await db.run(
-        feedSql(db)
-          .updateTable('diascope_feed_queue')
-          .set({ due_at: 0 })
-          .where('stream', 'in', ids)
-          .where('due_at', '>', 0),
-      );
+    await hurry(db, ids);
     await drain();
     // The background work of this or another process may have met the failure instead.
     const after = (await this.streams()).map(([, stream]) => stream);
     const retryAfterMs = Math.max(...after.map(({ retry_at }) => retry_at)) - Date.now();
-    if (retryAfterMs <= 0 && (await db.all(waiting)).length === 0) return;
+    if (retryAfterMs <= 0 && !(await hasFailedItems(db, ids))) return;
     const cause = after.find(({ error }) => error)?.error ?? '';
     const pause = retryAfterMs > 0 ? ` It asked for a pause, of which ${Math.ceil(retryAfterMs / 1000)} s remain.` : '';
     throw new ReceiverUnavailableError(`The feed ${this.name} has records left to send. ${cause}${pause}`, {
@@ -99,15 +96,20 @@ export class FeedJob implements Job {
 
   async #turn(domain: Domain, stream: Stream, signal: AbortSignal): Promise<boolean> {
     const { feed } = this;
+    const { db } = this.#parts;
+    const pageSize = this.#pageSizes.get(domain) ?? new PageSize(feed.to);
+    this.#pageSizes.set(domain, pageSize);
     let generations: string | undefined;
     try {
       const source = await this.#parts.sources.open(domain);
       generations = source.generations;
       const turn = new StreamTurn(
-        { ...this.#parts, feed, source, projector: new RowProjector(domain, feed), signal },
+        { ...this.#parts, feed, source, projector: new RowProjector(domain, feed), pageSize, signal },
         stream,
       );
-      return await turn.run([fromQueue, this.#pacedScan, fromOverlap, fromWalk]);
+      const more = await turn.run([fromQueue, this.#pacedScan, fromOverlap, fromWalk]);
+      if (stream.error !== null && !(await hasFailedItems(db, [stream.id]))) await recordError(db, stream.id, null);
+      return more;
     } catch (error) {
       const code = error instanceof DiascopeError && error.code;
       if (code === 'CHECKPOINT_MOVED') return true;

@@ -10,7 +10,7 @@ import type { SourceRow } from '../source/source.js';
 import { SqlSource } from '../source/sql-source.js';
 import { readStamp, stampLike } from '../source/sql-values.js';
 import type { Ledger, LedgerEntry } from './ledger.js';
-import { PAGE_SIZE, peek, type QueueItem, type QueueKind } from './queue.js';
+import { peek, type QueueItem, type QueueKind } from './queue.js';
 import type { Page } from './reconcile.js';
 import type { Progress } from './streams.js';
 
@@ -26,6 +26,8 @@ export interface Search {
   readonly stream: number;
   readonly revision: number;
   readonly progress: Progress;
+  /** The most rows in a page. */
+  readonly limit: number;
   readonly ledger: Ledger;
   readonly source: DomainSource;
   /** The queue's items that this process is sending. */
@@ -39,7 +41,7 @@ export interface Work extends Page {
 
 export async function fromQueue(search: Search): Promise<Work | undefined> {
   const { db, ledger } = search;
-  const items = await peek(db, search.stream, search.inFlight);
+  const items = await peek(db, search.stream, search.inFlight, search.limit);
   if (items.length === 0) return undefined;
   const keysOf = (kind: QueueKind): Set<string> =>
     new Set(items.flatMap((item) => (item.kind === kind ? item.keys : [])));
@@ -51,7 +53,7 @@ export async function fromQueue(search: Search): Promise<Work | undefined> {
 export async function fromScan(search: Search): Promise<Work | undefined> {
   const { source, progress, feed } = search;
   if (!(source.own instanceof SqlSource) || progress.generations === undefined) return undefined;
-  const { rows, last } = await source.own.scan(progress.cursor, PAGE_SIZE);
+  const { rows, last } = await source.own.scan(progress.cursor, search.limit);
   if (!last) return undefined;
   const doubtFrom = progress.doubtFrom ?? settledBefore(progress.cursor?.[0] ?? rows[0]?.changedAt, feed);
   return { ...(await withEntries(search, rows)), progress: { cursor: last, movedAt: Date.now(), doubtFrom } };
@@ -67,9 +69,9 @@ export async function fromOverlap(search: Search): Promise<Work | undefined> {
     nextFrom: settledBefore(cursor[0], feed),
     at: [stampLike(cursor[0], doubtFrom)] as const,
   };
-  const { rows, last } = await source.own.scan(pass.at, PAGE_SIZE);
+  const { rows, last } = await source.own.scan(pass.at, search.limit);
   const page = await withEntries(search, rows);
-  if (last && rows.length === PAGE_SIZE) return { ...page, progress: { overlap: { ...pass, at: last } } };
+  if (last && rows.length === search.limit) return { ...page, progress: { overlap: { ...pass, at: last } } };
   // A stamp from the future puts the cursor ahead of every honest one, so the doubt lasts until that time has come.
   const isOver = pass.startedAt > Math.max(movedAt, readStamp(cursor[0]) ?? 0) + feed.overlapMs;
   const next = restUntil(pass.startedAt, feed.pollMs);
@@ -85,13 +87,13 @@ export async function fromWalk(search: Search): Promise<Work | undefined> {
   const walk = begun?.walk ?? search.progress.walk;
   if (!walk) return undefined;
   if (walk.over === 'rows') {
-    const { rows, next } = await source.own.page(walk.after, PAGE_SIZE);
+    const { rows, next } = await source.own.page(walk.after, search.limit);
     const over = next === undefined ? 'ledger' : 'rows';
     return { rows, entries: [], progress: { ...begun, walk: { ...walk, over, after: next } } };
   }
-  const entries = await ledger.page(db, { after: walk.after, liveThrough: walk.revision }, PAGE_SIZE);
+  const entries = await ledger.page(db, { after: walk.after, liveThrough: walk.revision }, search.limit);
   const page = await withRows(search, entries);
-  if (entries.length === PAGE_SIZE)
+  if (entries.length === search.limit)
     return { ...page, progress: { walk: { ...walk, after: entries.at(-1)?.identity } } };
   const everyMs = feed.walkEveryMs ?? (source.own instanceof SqlSource ? WALK_SQL_TABLES_MS : WALK_OUR_TABLES_MS);
   // A first walk takes as long as the receiver does, which says nothing of the next.

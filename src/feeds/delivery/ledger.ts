@@ -1,5 +1,6 @@
+import { CompiledQuery } from 'kysely';
 import type { Database, Transaction } from '../../db/database.js';
-import type { Row, RowShape } from '../../db/row-shape.js';
+import { columnList, type Row, type RowShape } from '../../db/row-shape.js';
 import { feedSql } from './tables.js';
 
 /** The newest revision of a record that a stream has set out to send. Until it arrives, the queue lists it as owed. */
@@ -50,14 +51,26 @@ export class Ledger {
   /** The records that these rows gave. */
   async ofRows(db: Database, rowKeys: readonly string[]): Promise<LedgerEntry[]> {
     if (rowKeys.length === 0) return [];
-    const keys = rowKeys.map((key) => this.#prefix + key);
-    return this.#entries(await db.all(this.#select(db).where('row_key', 'in', keys)));
+    const { oneOf, parameter, table } = db.dialect;
+    const among = oneOf(
+      'row_key',
+      parameter(1),
+      rowKeys.map((key) => this.#prefix + key),
+    );
+    // Planned at each call: a plan that was kept from when the ledger was small would scan it.
+    const query = CompiledQuery.raw(
+      `select ${columnList(LEDGER.columns)} from ${table(LEDGER.table)} where ${among.sql}`,
+      [among.parameter],
+    );
+    return this.#entries((await db.all({ compile: () => query })) as object[]);
   }
 
   async page(db: Database, { after, tenant, liveThrough }: LedgerRange, limit: number): Promise<LedgerEntry[]> {
     const start = tenant === undefined ? '[' : `[${JSON.stringify(tenant)},`;
     // Every identity goes on with a quotation mark, which sorts just before `#`.
-    let query = this.#select(db)
+    let query = feedSql(db)
+      .selectFrom('diascope_feed_ledger')
+      .select(['record', 'row_key', 'hash', 'revision', 'deleted'])
       .where('record', '>', this.#prefix + (after ?? start))
       .where('record', '<', `${this.#prefix}${start}#`);
     if (liveThrough !== undefined) query = query.where('deleted', '=', 0).where('revision', '<=', liveThrough);
@@ -75,10 +88,6 @@ export class Ledger {
   async clear(tx: Transaction): Promise<void> {
     const ledger = feedSql(tx).deleteFrom('diascope_feed_ledger');
     await tx.run(ledger.where('record', '>', `${this.#prefix}[`).where('record', '<', `${this.#prefix}[#`));
-  }
-
-  #select(db: Database) {
-    return feedSql(db).selectFrom('diascope_feed_ledger').select(['record', 'row_key', 'hash', 'revision', 'deleted']);
   }
 
   #entries(rows: readonly object[]): LedgerEntry[] {

@@ -3,7 +3,7 @@ import type { RowShape } from '../../db/row-shape.js';
 import { newEventId } from '../../log/event-id.js';
 import { type FeedTables, feedSql } from './tables.js';
 
-/** The most rows that are read, reserved and sent together. */
+/** The most keys in one item. */
 export const PAGE_SIZE = 1000;
 
 export type QueueKind = FeedTables['diascope_feed_queue']['kind'];
@@ -29,7 +29,7 @@ const QUEUE: RowShape = {
   ],
 };
 
-/** Adds keys to a stream's queue, a page to an item, and gives the items' ids. A key is JSON, so it has no line break. */
+/** Adds keys to a stream's queue, and gives the items' ids. A key is JSON, so it has no line break. */
 export async function enqueue(
   tx: Transaction,
   stream: number,
@@ -45,11 +45,16 @@ export async function enqueue(
   return rows.map(([, id]) => id as string);
 }
 
-/** The oldest items that are due, up to a page of keys. They stay queued. */
-export async function peek(db: Executor, stream: number, except: readonly string[]): Promise<QueueItem[]> {
+/** The oldest items that are due, up to about `limit` keys. They stay queued. */
+export async function peek(
+  db: Executor,
+  stream: number,
+  except: readonly string[],
+  limit: number,
+): Promise<QueueItem[]> {
   const queue = feedSql(db).selectFrom('diascope_feed_queue').where('stream', '=', stream);
   const due = await db.all(queue.select(['id', 'size']).where('due_at', '<=', Date.now()).orderBy('id').limit(200));
-  let room = PAGE_SIZE;
+  let room = Math.max(limit, PAGE_SIZE);
   const ids = due
     .filter(({ id }) => !except.includes(id))
     .filter(({ size }) => {
@@ -67,4 +72,16 @@ export async function dequeue(tx: Transaction, stream: number, ids: readonly str
   if (ids.length === 0) return [];
   const items = feedSql(tx).deleteFrom('diascope_feed_queue').where('stream', '=', stream).where('id', 'in', ids);
   return (await tx.all(items.returning('keys'))).map(({ keys }) => keys);
+}
+
+/** Whether something of these streams has failed, and waits for another attempt. */
+export async function hasFailedItems(db: Executor, streams: readonly number[]): Promise<boolean> {
+  const items = feedSql(db).selectFrom('diascope_feed_queue').select('id').where('stream', 'in', streams);
+  return (await db.all(items.where('attempts', '>', 0).limit(1))).length > 0;
+}
+
+/** Makes all that waits for another attempt due now. */
+export async function hurry(db: Executor, streams: readonly number[]): Promise<void> {
+  const items = feedSql(db).updateTable('diascope_feed_queue').where('stream', 'in', streams).where('due_at', '>', 0);
+  if (await hasFailedItems(db, streams)) await db.run(items.set({ due_at: 0 }));
 }

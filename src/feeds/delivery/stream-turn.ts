@@ -8,7 +8,6 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database, Transaction } from '../../db/database.js';
-import { describeFault } from '../../log/fault.js';
 import type { Logger } from '../../logger.js';
 import { CheckpointMovedError } from '../../runner/checkpoints.js';
 import type { Feed } from '../define/define-feed.js';
@@ -17,6 +16,7 @@ import type { DomainSource } from '../source/domain-source.js';
 import { envelopeOf, type RowProjector } from '../source/project-rows.js';
 import type { Search, Work } from './find-work.js';
 import { Ledger } from './ledger.js';
+import type { PageSize } from './page-size.js';
 import { findParked, park, unpark } from './parked.js';
 import { dequeue, enqueue } from './queue.js';
 import { reconcile } from './reconcile.js';
@@ -48,6 +48,7 @@ export interface TurnParts {
   readonly feed: Feed;
   readonly source: DomainSource;
   readonly projector: RowProjector;
+  readonly pageSize: PageSize;
   readonly signal: AbortSignal;
 }
 
@@ -68,7 +69,7 @@ export class StreamTurn {
 
   /** Gives each finder a page in turn, and says whether one may have more. */
   async run(finders: readonly Finder[]): Promise<boolean> {
-    const { db, feed, source, signal } = this.#parts;
+    const { db, feed, source, pageSize, signal } = this.#parts;
     const fixed = { db, feed, source, stream: this.#stream.id, ledger: this.#ledger };
     let sending: Promise<void> | undefined;
     let inFlight: readonly string[] = [];
@@ -77,12 +78,19 @@ export class StreamTurn {
       for (let round = 0; round < ROUNDS_PER_TURN && active.size > 0; round++) {
         for (const find of active) {
           if (signal.aborted) return false;
-          const work = await find({ ...fixed, revision: this.#revision, progress: this.#progress, inFlight });
+          const work = await find({
+            ...fixed,
+            revision: this.#revision,
+            progress: this.#progress,
+            limit: pageSize.rows,
+            inFlight,
+          });
           if (!work) {
             active.delete(find);
             continue;
           }
           const flight = await this.#reserve(work);
+          pageSize.adapt(work.rows.length, flight.messages);
           await sending;
           inFlight = flight.items;
           sending = this.#send(flight);
@@ -153,9 +161,8 @@ export class StreamTurn {
     const stream = this.#stream.id;
     const asked = errors.map((error) => Number((error as { retryAfterMs?: number } | undefined)?.retryAfterMs) || 0);
     const pauseMs = Math.ceil(Math.min(Math.max(0, ...asked), LONGEST_PAUSE_MS));
-    const error = failed.length > 0 ? describeFault(errors[0], 'RECEIVER_UNAVAILABLE').message : null;
     // First, as in a reservation: the two take their locks in one order.
-    await tx.run(this.#update(tx).set({ error, ...(pauseMs > 0 && { retry_at: Date.now() + pauseMs }) }));
+    await tx.run(this.#update(tx).set(pauseMs > 0 ? { retry_at: Date.now() + pauseMs } : { id: stream }));
     const settled = await dequeue(tx, stream, flight.items);
     if (rejected.size + failed.length + unsent.length === 0) return;
     const ours = new Set(settled.flatMap((keys) => keys.split('\n')));

@@ -98,6 +98,10 @@ export async function restartWalk(db: Database, stream: number): Promise<void> {
   );
 }
 
+export async function recordError(db: Database, stream: number, error: string | null): Promise<void> {
+  await db.run(feedSql(db).updateTable('diascope_feed_streams').set({ error }).where('id', '=', stream));
+}
+
 function watchesOf({ table, relations }: Domain): Watch[] {
   if (table.kind === 'sql') return [];
   const children = Object.values(relations).map(({ table, by }) => ({ table: table.name, columns: [by] }));

@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { toSqlName } from '../../tables/define/sql-names.js';
 import { exceedsBytes } from '../../text.js';
 import type { Domain, GivenFields } from '../define/define-domain.js';
 import type { Feed } from '../define/define-feed.js';
+import { isoTime } from '../wire/iso-time.js';
 import { invalidRecord } from '../wire/key-names.js';
 import { presentRecord, RecordCodec, without } from '../wire/record-codec.js';
 import type { DomainSource } from './domain-source.js';
@@ -10,6 +12,7 @@ import type { SourceRow, Values } from './source.js';
 
 /** Both are indexed, and PostgreSQL limits an index entry to 2,704 bytes. */
 const MAX_KEY_BYTES = 2600;
+const ROWS_PER_TURN = 200;
 
 /** One state of one record. */
 export interface Projection {
@@ -52,6 +55,8 @@ export class RowProjector {
     const related = await source.relate(rows);
     const projected: Projected = { projections: [], faults: new Map() };
     for (const [index, row] of rows.entries()) {
+      // The page before is being sent meanwhile, and tables share this thread.
+      if (index % ROWS_PER_TURN === ROWS_PER_TURN - 1) await nextTurn();
       try {
         if (row.fault) throw row.fault;
         const projection = this.#projectRow(row, related[index] as Values);
@@ -88,7 +93,7 @@ export class RowProjector {
     const fields = JSON.stringify(own);
     const record =
       `{"source_id":${JSON.stringify(sourceId)},"source_system":${JSON.stringify(sourceSystem)},` +
-      `"created_at":"${iso(shared.createdAt)}","updated_at":"${iso(shared.updatedAt)}",` +
+      `"created_at":"${isoTime(shared.createdAt)}","updated_at":"${isoTime(shared.updatedAt)}",` +
       `"custom_attributes":${attributes}${fields === '{}' ? '}' : `,${fields.slice(1)}`}`;
     const tombstone = deletion ? tombstoneOf(deletion) : '';
     const created = (given.createdAt ?? row.createdAt) === undefined ? '' : shared.createdAt;
@@ -123,8 +128,11 @@ export class RowProjector {
   }
 
   #tail(tenantId: string, record: string, changedAt: number, tombstone: string): string {
-    const head = `"domain":"${this.#domain.name}","tenant_id":${JSON.stringify(tenantId)}`;
-    return `${head},"record":${record},"changed_at":"${iso(changedAt)}"${tombstone}}`;
+    // Joined, it is one flat string. A page of concatenations would cost the collector dozens of parts each.
+    return [
+      `"domain":"${this.#domain.name}","tenant_id":${JSON.stringify(tenantId)},"record":${record}`,
+      `"changed_at":"${isoTime(changedAt)}"${tombstone}}`,
+    ].join();
   }
 
   #hash(content: string): string {
@@ -138,15 +146,5 @@ export function envelopeOf({ hash, tail }: Projection, revision: number): { id: 
 }
 
 function tombstoneOf({ at, reason }: NonNullable<SourceRow['deletion']>): string {
-  return `,"tombstone":{"deleted_at":"${iso(at)}","reason":${JSON.stringify(reason)}}`;
-}
-
-let lastSecond = Number.NaN;
-let lastPrefix = '';
-
-/** Formatting a Date is slow, and a row's times and its neighbours' mostly share their second. */
-function iso(time: number): string {
-  const second = Math.floor(time / 1000);
-  if (second !== lastSecond) [lastSecond, lastPrefix] = [second, new Date(time).toISOString().slice(0, -4)];
-  return `${lastPrefix}${String(time - second * 1000).padStart(3, '0')}Z`;
+  return `,"tombstone":{"deleted_at":"${isoTime(at)}","reason":${JSON.stringify(reason)}}`;
 }
