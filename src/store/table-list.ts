@@ -1,5 +1,6 @@
 import type { Transaction } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
+import { holdStreams } from '../feeds/delivery/after-restore.js';
 import { placeAheadOfNewAppends } from '../log/outbox/outbox-rows.js';
 import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
 
@@ -49,11 +50,10 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_snapshots', role: 'derived' },
   { name: 'diascope_snapshot_epochs', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },
-  // A receiver may be ahead of a backup, so after a restore a feed sends everything again.
-  { name: 'diascope_feed_streams', role: 'derived' },
-  { name: 'diascope_feed_ledger', role: 'derived' },
-  { name: 'diascope_feed_queue', role: 'derived' },
-  { name: 'diascope_feed_parked', role: 'derived' },
+  { name: 'diascope_feed_streams', role: 'kept', afterRestore: holdStreams },
+  { name: 'diascope_feed_ledger', role: 'kept' },
+  { name: 'diascope_feed_queue', role: 'kept' },
+  { name: 'diascope_feed_parked', role: 'kept' },
 ];
 
 /** The tables that a generation of a read model has for itself. All are derived. */

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
@@ -15,6 +16,7 @@ import {
 } from '../../src/index.js';
 import { eachDatabase } from '../support/databases.js';
 import { plainSql } from '../support/plain-sql.js';
+import { scratchDirectory } from '../support/scratch-directory.js';
 import { board, CommentAdded, openApp, ProjectSaved, saved, TaskDeleted, TaskSaved } from '../tables/taskboard.js';
 import { collector, PATIENTLY, tasks } from './fixtures.js';
 
@@ -134,6 +136,26 @@ eachDatabase('a feed of one of our tables', (database) => {
     await app.rebuild(board.name, { tenant: 'acme' });
     await app.catchUp();
     expect(sink.brief()).toEqual(['t1=undefined†', 't2=v1']);
+  });
+
+  it('goes on from a backup: nothing unchanged again, and what was owed or is gone still arrives', async () => {
+    const { url, sink, app, write } = await setUp();
+    await write(saved('gone'), saved('same'), saved('same', 2), saved('owed'));
+    const highest = Math.max(...sink.take().map(({ revision }) => revision));
+    sink.fail = () => Promise.reject(new Error('down'));
+    await expect(write(saved('owed', 2))).rejects.toThrow('down');
+    sink.fail = () => {};
+    await plainSql(url, 'update diascope_events set payload = null where sequence = 1');
+    const file = join(scratchDirectory(), 'store.backup');
+    await app.backup(file);
+
+    const restored = await openApp(database, { tables: [board], feeds: [sink.feed], batchSize: 1 });
+    await restored.restore(file);
+    await expect(restored.catchUp({ names: ['crm'] })).rejects.toThrow('records left to send');
+    expect(sink.got).toEqual([]);
+    await restored.catchUp();
+    expect(sink.got.every(({ revision }) => revision > highest)).toBe(true);
+    expect(sink.brief()).toEqual(['gone=undefined†', 'owed=v2']);
   });
 
   it('loses nothing that a process without the feed applies, before or after the feed is added', async () => {

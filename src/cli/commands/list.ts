@@ -9,6 +9,7 @@ export function define(command: Command, cli: Cli): void {
     const rows = [
       ...runner.models.map(({ name, kind, version }) => ({ name, kind, version })),
       ...(config.views ?? []).map(({ name, version }) => ({ name, kind: 'view', version })),
+      ...(config.feeds ?? []).map(({ name }) => ({ name, kind: 'feed', version: null })),
     ];
     await cli.printRows(rows);
     if (rows.length === 0) cli.note('The config defines no read models.');

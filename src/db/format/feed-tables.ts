@@ -12,8 +12,8 @@ export function feedTables({ table, codecs, keyedTable }: Dialect): string[] {
       revision ${integer} not null,
       progress ${text} not null,
       retry_at ${integer} not null default 0,
-      error ${text},
-      unique (feed, domain)
+      held_until ${integer} not null default 0,
+      error ${text}
     )`,
     `create table ${table('diascope_feed_ledger')} (
       record ${text} primary key,

@@ -67,14 +67,21 @@ export async function registerStreams(db: Database, feed: Feed): Promise<void> {
       const watches = watchesOf(domain);
       await fenceWatched(tx, watches);
       const fresh = { shape: shapeOf(domain), watches: JSON.stringify(watches), progress: '{}' };
-      const first = { id: ++lastId, feed: feed.name, domain: domain.name, revision: Date.now(), retry_at: 0 };
+      const first = {
+        id: streams.find((each) => each.feed === feed.name && each.domain === domain.name)?.id ?? ++lastId,
+        feed: feed.name,
+        domain: domain.name,
+        revision: Date.now(),
+        retry_at: 0,
+        held_until: 0,
+      };
       await tx.run(
         feedSql(tx)
           .insertInto('diascope_feed_streams')
           .values({ ...first, ...fresh })
           .onConflict((conflict) =>
             conflict
-              .columns(['feed', 'domain'])
+              .column('id')
               .doUpdateSet((column) => ({ ...fresh, revision: column('diascope_feed_streams.revision', '+', 1) })),
           ),
       );

@@ -13,6 +13,8 @@ export type FeedTables = {
     revision: number;
     progress: string;
     retry_at: number;
+    /** After a restore, the sequence that its tables must reach first. */
+    held_until: number;
     error: string | null;
   };
   /** `record` and `row_key` start with the stream's id. */
