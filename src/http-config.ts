@@ -48,6 +48,8 @@ export interface HttpConfig {
   readonly authenticate?: Authenticate | undefined;
   /** Adds `POST /reset`. */
   readonly dev?: boolean | undefined;
+  /** Serves the console at `/`. By default `serve` does, and an API that is mounted in your own app does not. */
+  readonly console?: boolean | undefined;
   /** Host names that a server on loopback answers to besides its own, such as that of a proxy in front of it. */
   readonly allowedHosts?: readonly string[] | undefined;
   /** Origins of other sites whose pages may call the API, such as `https://app.example.com`. */

@@ -46,6 +46,7 @@ export { defineTable, type RowOf, type Table } from './tables/define/define-tabl
 export { type Group, group, type Lookup, lookup } from './tables/define/group.js';
 export type { RebuildSource, SourcePage } from './tables/define/rebuild-source.js';
 export { clear, delta, each, fullState, type Rule, tombstone } from './tables/define/rules.js';
+export type { ExplainOptions, HistoryStep, Outcome, RowHistory } from './tables/explain/history-types.js';
 export type { PurgeOptions, PurgeResult } from './tables/purge/purge.js';
 export type { FoundRow, GetOptions, OrderBy, QueryOptions, RowPage, Where } from './tables/read/query-types.js';
 export type { TableReader } from './tables/read/table-reader.js';

@@ -12,6 +12,7 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['export', 'Print the events of the log as NDJSON', () => import('./commands/export.js')],
   ['run', 'Keep the read models up to date', () => import('./commands/run.js')],
   ['query', "Print a table's rows", () => import('./commands/query.js')],
+  ['explain', 'Show a row, and what became of each event that named it', () => import('./commands/explain.js')],
   ['list', 'List the read models that the config defines', () => import('./commands/list.js')],
   ['status', 'Show where each read model stands', () => import('./commands/status.js')],
   ['pause', 'Stop a read model in every process', () => import('./commands/pause.js')],

@@ -2,11 +2,11 @@
 import { InvalidArgumentError } from 'commander';
 import type { ValueType } from '../db/dialect.js';
 import { DiascopeError } from '../errors.js';
+import { fromText } from '../tables/read/from-text.js';
 
 const OPERATORS = { '=': 'eq', '!=': 'ne', '>': 'gt', '>=': 'gte', '<': 'lt', '<=': 'lte' } as const;
 const COMPARISON = /^\s*([^\s!<>=]+)\s*(!=|>=|<=|=|>|<)(.*)$/s;
 const NULL_TEST = /^\s*(\S+)\s+is\s+(not\s+)?null\s*$/i;
-const NUMBER = /^\s*-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i;
 
 export type Filter = readonly [column: string, operator: string, operand: string | boolean];
 export type OrderBy = Readonly<Record<string, string>>;
@@ -32,15 +32,8 @@ export function toWhere(
   for (const [column, operator, operand] of filters) {
     const earlier = where.get(column) ?? {};
     if (operator in earlier) throw new DiascopeError('INVALID_QUERY', `--where tests ${column} twice in the same way.`);
-    const value = typeof operand === 'string' ? toValue(operand, columns.get(column)?.type) : operand;
+    const value = typeof operand === 'string' ? fromText(operand, columns.get(column)?.type) : operand;
     where.set(column, { ...earlier, [operator]: value });
   }
   return Object.fromEntries(where);
-}
-
-/** The column's type decides, so that `00123` stays text where the column is. */
-function toValue(text: string, type: ValueType | undefined): unknown {
-  if ((type === 'integer' || type === 'real') && NUMBER.test(text)) return Number(text);
-  if (type === 'boolean' && (text === 'true' || text === 'false')) return text === 'true';
-  return text;
 }

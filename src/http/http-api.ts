@@ -19,7 +19,7 @@ export type HttpApi = Hono & {
  * const site = new Hono().route('/store', httpApi(app, { token: process.env.STORE_TOKEN }));
  */
 export function httpApi(app: App, options?: HttpConfig): HttpApi {
-  const server = new Server(app, toSettings(engineOf(app).config.http, options));
+  const server = new Server(app, toSettings({ console: false }, engineOf(app).config.http, options));
   const authenticate = authenticator(server.settings);
   if (!authenticate) {
     throw new DiascopeError(

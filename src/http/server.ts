@@ -16,7 +16,7 @@ export class Server {
   /** By tenant. */
   readonly #streams = new Map<string, Set<AbortController>>();
   readonly #writes = new Set<Promise<unknown>>();
-  #closing = false;
+  readonly #stopper = new AbortController();
 
   constructor(app: App, settings: Settings) {
     this.app = app;
@@ -25,11 +25,16 @@ export class Server {
   }
 
   get closing(): boolean {
-    return this.#closing;
+    return this.stopping.aborted;
+  }
+
+  /** Aborts at shutdown. */
+  get stopping(): AbortSignal {
+    return this.#stopper.signal;
   }
 
   get takesWrites(): boolean {
-    return !this.#closing && this.engine.log.writer.queued < this.settings.limits.maxQueuedWrites;
+    return !this.closing && this.engine.log.writer.queued < this.settings.limits.maxQueuedWrites;
   }
 
   get openStreams(): number {
@@ -80,12 +85,12 @@ export class Server {
   }
 
   async shutDown(): Promise<void> {
-    this.#closing = true;
+    this.#stopper.abort(new DiascopeError('SHUTTING_DOWN', 'The server is shutting down. Try again.'));
     for (const open of this.#streams.values()) for (const stream of open) stream.abort();
     await Promise.allSettled(this.#writes);
   }
 
   #checkOpen(): void {
-    if (this.#closing) throw new DiascopeError('SHUTTING_DOWN', 'The server is shutting down. Try again.');
+    this.stopping.throwIfAborted();
   }
 }

@@ -58,6 +58,7 @@ const Settings = z.strictObject({
   jwt: Jwt.optional(),
   authenticate: z.custom<Authenticate>((value) => typeof value === 'function', 'must be a function').optional(),
   dev: z.boolean().default(false),
+  console: z.boolean().default(true),
   allowedHosts: z
     .array(
       z

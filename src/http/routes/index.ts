@@ -1,6 +1,8 @@
 import { toOpenApi } from '../openapi.js';
 import { type Route, route } from '../route.js';
 import type { Server } from '../server.js';
+import { adminRoutes } from './admin.js';
+import { consoleRoutes } from './console.js';
 import { documentRoutes } from './documents.js';
 import { eventStreamRoutes } from './event-stream.js';
 import { healthRoutes } from './health.js';
@@ -22,6 +24,8 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   viewRoutes,
   healthRoutes,
   metricsRoutes,
+  adminRoutes,
+  consoleRoutes,
 ];
 
 export function allRoutes(server: Server): Route[] {

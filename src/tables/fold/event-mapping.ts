@@ -15,6 +15,8 @@ export interface Mapping {
   readonly part: Part;
   /** The lookup whose snapshots it feeds, or undefined for the table's own rows. */
   readonly lookup: LookupPlan | undefined;
+  /** A blank row with the key that the event names. It throws if the event names none. */
+  keyOf(data: EventData, entry: LogEntry): Row;
   /** The row that this event alone would give. It throws if the event is at fault. */
   rowOf(data: EventData, entry: LogEntry): Row;
   /** Set for `each`, whose `rowOf` gives the parent's snapshot. */
@@ -44,10 +46,14 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
     for (const rule of table.groups[source.name]?.on ?? []) {
       const fillKey = keyFiller(target, rule, lookup?.definition.aggregateKey);
       const fill = part.filler(rule);
-      const rowOf = (data: EventData, entry: LogEntry): Row => {
+      const keyOf = (data: EventData, entry: LogEntry): Row => {
         const row = target.blank.slice();
         row[0] = entry.tenantId;
         fillKey(row, data, entry);
+        return row;
+      };
+      const rowOf = (data: EventData, entry: LogEntry): Row => {
+        const row = keyOf(data, entry);
         fill(row, data, entry);
         if (!lookup) row[plan.createdSlot] = entry.occurredAtMs;
         checkTexts(row);
@@ -55,7 +61,10 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
       };
       const itemsOf = lookup instanceof SetPlan && rule.kind === 'each' ? lookup.itemsOf(rule, finishItem) : undefined;
       for (const type of rule.event.storedTypes) {
-        byType.set(type, [...(byType.get(type) ?? []), { event: rule.event, rule, part, lookup, rowOf, itemsOf }]);
+        byType.set(type, [
+          ...(byType.get(type) ?? []),
+          { event: rule.event, rule, part, lookup, keyOf, rowOf, itemsOf },
+        ]);
       }
     }
   }

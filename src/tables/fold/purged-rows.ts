@@ -49,6 +49,6 @@ export function guardPurged(plan: TablePlan, purged: Row, arrived: Row): void {
   }
 }
 
-function markOf(row: Row, slot: number): Mark | undefined {
+export function markOf(row: Row, slot: number): Mark | undefined {
   return row[slot] === null ? undefined : JSON.parse(row[slot] as string);
 }

@@ -101,6 +101,13 @@ export class VersionedPart implements Part {
     return deleted !== null && (saved === null || deleted >= saved) ? this.#tombstone.start + 2 : undefined;
   }
 
+  /** The event that decides the group, in a row that one has reached. */
+  newest(row: Row): { version: number; sequence: number; deletes: boolean } {
+    const deletes = this.deletionSlot(row) !== undefined;
+    const { start } = deletes ? (this.#tombstone as Register) : this.#state;
+    return { version: row[start] as number, sequence: row[start + 1] as number, deletes };
+  }
+
   forget(row: Row, blank: Row): void {
     copySlots(row, blank, this.#state.start, this.#state.end);
     if (this.#tombstone) row[this.#tombstone.end - 1] = null;

@@ -5,6 +5,8 @@ import type { Logger } from '../../logger.js';
 import { awaitToken, type FreshnessOptions } from '../../runner/freshness.js';
 import { liveGeneration } from '../../runner/generations.js';
 import { isGenerationOf, refuseSilentChange } from '../../runner/read-model.js';
+import { explainRow } from '../explain/explain-row.js';
+import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
 import type { TableModel } from '../table-model.js';
 import { otherVersionRows } from './other-version.js';
 import { readThrough, type ThroughRequest } from './read-through.js';
@@ -55,6 +57,10 @@ export class LiveRows {
       this.#store.logger.warn({ readModel: this.model.name, err: error }, 'A read through the source failed');
       return undefined;
     }
+  }
+
+  explain(tenant: string, key: unknown, options: ExplainOptions): Promise<RowHistory> {
+    return explainRow(this.#store.db, { model: this.model, tenant, key }, options);
   }
 
   async #find(): Promise<RowSource> {

@@ -30,6 +30,17 @@ export function rowPresenter(
   };
 }
 
+/** A caller's key as stored values, in the order of its columns. */
+export function keyValues(layout: Pick<Layout, 'fields' | 'key'>, key: unknown): Value[] {
+  if (!isPlainObject(key)) throw invalidQuery(`The key must be an object of its columns, but is ${show(key)}`);
+  for (const name in key) {
+    if (!layout.key.includes(fieldNamed(layout.fields, name, 'The key'))) {
+      throw invalidQuery(`${name} is not part of the key. Use query() to filter by it.`);
+    }
+  }
+  return layout.key.map((field) => toValue(field, key[field.name], 'key'));
+}
+
 /** Reads the visible rows of one physical table, always within one tenant. */
 export class RowSource {
   readonly #db: Executor;
@@ -69,15 +80,10 @@ export class RowSource {
   }
 
   async get(tenant: string, key: unknown): Promise<PublicRow | undefined> {
-    if (!isPlainObject(key)) throw invalidQuery(`The key must be an object of its columns, but is ${show(key)}`);
-    for (const name in key) {
-      if (!this.#layout.key.includes(fieldNamed(this.#layout.fields, name, 'The key'))) {
-        throw invalidQuery(`${name} is not part of the key. Use query() to filter by it.`);
-      }
-    }
+    const values = keyValues(this.#layout, key);
     const parameters: unknown[] = [...this.#leading, tenant];
-    for (const field of this.#layout.key)
-      parameters.push(toParameter(this.#db.dialect, field.type, toValue(field, key[field.name], 'key')));
+    for (const [index, { type }] of this.#layout.key.entries())
+      parameters.push(toParameter(this.#db.dialect, type, values[index] as Value));
     const [selected] = await this.#db.rows(this.#byKey, parameters);
     return selected && this.#present(this.#read(selected));
   }

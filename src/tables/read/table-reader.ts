@@ -1,4 +1,5 @@
 import { isPlainObject, show } from '../../text.js';
+import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
 import { invalidQuery } from './conditions.js';
 import type { LiveRows } from './live-rows.js';
 import type { CountOptions, FoundRow, GetOptions, QueryOptions, RowPage } from './query-types.js';
@@ -55,6 +56,17 @@ export class TableReader<Row, Key, Declared> {
 
   async count(options: CountOptions<Declared> = {}): Promise<number> {
     return (await this.#read(options, COUNT_OPTIONS, (source) => source.count(this.#tenant, options.where))).result;
+  }
+
+  /**
+   * The row with this key, hidden or not, and what became of each event that named it. It reads all of the tenant's
+   * events that feed the table, so it is for people, not for requests.
+   *
+   * @example
+   * const { state, steps } = await acme.table(board).explain({ taskId: 't1' });
+   */
+  explain(key: Key, options: ExplainOptions = {}): Promise<RowHistory> {
+    return this.#live.explain(this.#tenant, key, options);
   }
 
   async #read<Result>(

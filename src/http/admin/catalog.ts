@@ -1,0 +1,80 @@
+import type { ValueType } from '../../db/dialect.js';
+import type { Engine } from '../../engine.js';
+import type { EventType } from '../../events/define-event.js';
+import type { Feed } from '../../feeds/define/define-feed.js';
+import { canExplain } from '../../tables/explain/explain-row.js';
+import type { TableModel } from '../../tables/table-model.js';
+import { eventsOfViews } from '../../views/define-view.js';
+
+/** What something is made from: a type of event, a read model, or a table of the application. */
+export interface Input {
+  readonly kind: 'event' | 'model' | 'sql';
+  readonly name: string;
+}
+
+export interface CatalogColumn {
+  readonly name: string;
+  readonly type: ValueType;
+  readonly isKey: boolean;
+}
+
+export type Ability = 'pause' | 'rebuild' | 'verify' | 'query' | 'explain';
+
+/** A read model, a view or a feed, as this process defines it. */
+export interface CatalogEntry {
+  readonly name: string;
+  readonly kind: string;
+  readonly inputs: readonly Input[];
+  readonly can: readonly Ability[];
+  readonly columns?: readonly CatalogColumn[];
+}
+
+export function catalogOf({ config, tables }: Engine): CatalogEntry[] {
+  const { views = [] } = config;
+  return [
+    ...tables.models.map(tableEntry),
+    ...(config.projectors ?? []).map(
+      ({ name, mode, events }): CatalogEntry => ({
+        name,
+        kind: `${mode} projector`,
+        inputs: eventInputs(events),
+        can: mode === 'atomic' ? ['rebuild'] : ['pause', 'rebuild'],
+      }),
+    ),
+    ...[...new Set(views.map(({ name }) => name))].map((name): CatalogEntry => {
+      const versions = views.filter((view) => view.name === name);
+      return { name, kind: 'view', inputs: eventInputs(eventsOfViews(versions)), can: [] };
+    }),
+    ...(config.feeds ?? []).map(feedEntry),
+  ];
+}
+
+function tableEntry({ name, plan, events, keptBy }: TableModel): CatalogEntry {
+  const { fields, key } = plan.layout;
+  return {
+    name,
+    kind: plan.table.kind,
+    inputs: keptBy ? [{ kind: 'model', name: keptBy }] : eventInputs(events),
+    can: abilities({ pause: !keptBy, rebuild: true, verify: true, query: true, explain: canExplain(plan) }),
+    columns: [...fields.values()].map((field) => ({ name: field.name, type: field.type, isKey: key.includes(field) })),
+  };
+}
+
+function feedEntry({ name, domains }: Feed): CatalogEntry {
+  const sources = domains.flatMap(({ table, relations }) => [
+    table,
+    ...Object.values(relations).map((each) => each.table),
+  ]);
+  const inputs = [...new Set(sources)].map(
+    ({ kind, name }): Input => ({ kind: kind === 'sql' ? 'sql' : 'model', name }),
+  );
+  return { name, kind: 'feed', inputs, can: [] };
+}
+
+function eventInputs(events: readonly EventType[]): Input[] {
+  return [...new Set(events.flatMap(({ storedTypes }) => storedTypes))].map((name) => ({ kind: 'event', name }));
+}
+
+function abilities(given: Partial<Record<Ability, boolean>>): Ability[] {
+  return (Object.keys(given) as Ability[]).filter((ability) => given[ability]);
+}

@@ -1,0 +1,73 @@
+import type { App } from '../../app.js';
+import { DiascopeError } from '../../errors.js';
+import type { Readiness } from '../../runner/readiness.js';
+import { show } from '../../text.js';
+import { VERSION } from '../../version.js';
+import type { Route } from '../route.js';
+import type { Server } from '../server.js';
+import { adminRoute } from './admin-route.js';
+import { type Ability, type CatalogEntry, catalogOf } from './catalog.js';
+import { type Task, Tasks } from './tasks.js';
+
+export interface Overview extends Awaited<ReturnType<App['status']>> {
+  readonly version: string;
+  readonly readiness: Readiness;
+  readonly tasks: readonly Task[];
+  readonly catalog: readonly CatalogEntry[];
+}
+
+export function controlRoutes({ app, engine, stopping }: Server): Route[] {
+  const catalog = catalogOf(engine);
+  const tasks = new Tasks(engine.logger, stopping);
+
+  const action = (ability: Ability, summary: string, start: (name: string) => Task): Route =>
+    adminRoute({
+      method: 'POST',
+      path: `/read-models/:name/${ability}` as '/:name',
+      summary,
+      handle({ params: { name } }) {
+        stopping.throwIfAborted();
+        if (catalog.some((entry) => entry.name === name && entry.can.includes(ability))) return start(name);
+        throw new DiascopeError('UNKNOWN_READ_MODEL', `This server defines no ${show(name)} that it can ${ability}.`);
+      },
+    });
+
+  return [
+    adminRoute({
+      method: 'GET',
+      path: '/overview',
+      summary: 'The status, the readiness, the definitions and the tasks, all at once',
+      async handle(): Promise<Overview> {
+        // Copied first, so that a task which has ended never stands beside a status from before its end.
+        const known = tasks.all.map((task) => ({ ...task }));
+        return { ...(await app.status()), version: VERSION, readiness: await app.readiness(), tasks: known, catalog };
+      },
+    }),
+    adminRoute({
+      method: 'POST',
+      path: '/read-models/:name/pause',
+      summary: 'Stops a read model in every process',
+      handle: ({ params }) => app.pause(params.name),
+    }),
+    adminRoute({
+      method: 'POST',
+      path: '/read-models/:name/resume',
+      summary: 'Lets a paused read model go on',
+      handle: ({ params }) => app.resume(params.name),
+    }),
+    action('verify', 'Starts to compare a table with a fresh fold. The overview has its progress and result', (name) =>
+      tasks.start(name, 'verify', ({ signal, onProgress }) =>
+        app.verify(name, { signal, onProgress: (progress) => onProgress({ phase: 'folding', ...progress }) }),
+      ),
+    ),
+    action('rebuild', 'Starts to rebuild a read model. The overview has its progress and result', (name) =>
+      tasks.start(name, 'rebuild', (options) => app.rebuild(name, options)),
+    ),
+    adminRoute({
+      method: 'POST',
+      path: '/read-models/:name/stop',
+      summary: 'Interrupts the verify or rebuild that this server is running',
+      handle: ({ params }) => tasks.stop(params.name),
+    }),
+  ];
+}

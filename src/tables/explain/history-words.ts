@@ -1,0 +1,23 @@
+// The command and the console say the same things. This file is free of Node.
+import type { HistoryStep, RowHistory } from './history-types.js';
+
+export const STATE_WORDS: Readonly<Record<RowHistory['state'], string>> = {
+  visible: 'Reads return this row.',
+  deleted: 'It is deleted, or hidden with its parent, so no read returns it.',
+  purged: 'It was deleted, and a purge has dropped its values.',
+  waiting: 'No event of its first group has been applied yet, so no read returns it.',
+  absent: 'The table has no row with this key.',
+};
+
+/** `lost to #12`. */
+export function outcomeWords({ outcome, by }: Pick<HistoryStep, 'outcome' | 'by'>): string {
+  if (outcome === 'late') return `lost to #${by}`;
+  if (outcome === 'replaced') return `replaced by #${by}`;
+  return outcome === 'duplicate' ? `duplicate of #${by}` : outcome;
+}
+
+/** What a step without values does to the row. */
+export function effectWords({ rule, error }: Pick<HistoryStep, 'rule' | 'error'>): string {
+  if (rule === 'tombstone') return 'deletes';
+  return rule === 'each' && error === undefined ? 'leaves this row out' : '';
+}
