@@ -39,3 +39,7 @@ function toCell(value: unknown): string {
   if (value instanceof Date) return value.toISOString();
   return typeof value === 'object' ? toJsonLine(value) : printable(String(value ?? ''));
 }
+
+export function logProgress({ position, head }: { readonly position: number; readonly head: number }): string {
+  return `At ${position.toLocaleString('en')} of ${counted(head, 'event')}`;
+}

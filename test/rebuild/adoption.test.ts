@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { createClient } from '../../src/client/index.js';
 import { column, defineTable, fullState, group } from '../../src/index.js';
+import { startServer } from '../http/start-server.js';
 import { eachDatabase } from '../support/databases.js';
 import { board, openApp, ProjectSaved, rowsOf, saved, TaskDeleted, TaskSaved } from '../tables/taskboard.js';
 import { comment, NAME, sql, tasks } from './fixtures.js';
@@ -195,6 +197,19 @@ eachDatabase("onStale: 'source'", (database) => {
     expect([...first.rows, ...second.rows].map(({ taskId }) => taskId)).toEqual(['t3', 't1', 't4']);
     expect([first.stale, second.nextCursor]).toEqual([false, undefined]);
     expect(await table.count(options)).toBe(3);
+  });
+
+  test('is passed on over HTTP', async () => {
+    const table = { ...board, rebuildFrom: sourceOf({ default: [saved('t1', 3), saved('t2')] }) };
+    const { app, url } = await startServer(database, {}, { tables: [table] });
+    await app.pause(board.name);
+    const client = createClient({ url });
+    const options = { token: (await client.append([saved('t1', 2)])).token, waitMs: 0, onStale: 'source' } as const;
+    expect(await client.table(board).find({ taskId: 't1' }, options)).toMatchObject({
+      row: { title: 'v3' },
+      stale: false,
+    });
+    expect(await client.table(board).count(options)).toBe(2);
   });
 
   test('serves stale rows when the source fails, and does not ask it for a forged or a fresh token', async () => {

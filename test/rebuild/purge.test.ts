@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { column, defineEvent, defineTable, fullState, group, tombstone } from '../../src/index.js';
-import { lines, order } from '../rollups/shop.js';
+import { lines, order, revenue } from '../rollups/shop.js';
 import { eachDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import {
@@ -94,7 +94,7 @@ eachDatabase('purge', (database) => {
   });
 
   test('drops the items that a set has left out, until a newer set lists them again', async () => {
-    const app = await openApp(database, { tables: [lines] });
+    const app = await openApp(database, { tables: [lines, revenue] });
     const old = (event) => ({ ...event, ...daysAgo(40) });
     await app.tenant('acme').append([old(order('o1', 1, ['a', 'b'])), old(order('o1', 2, ['a']))]);
     expect(await app.purge(lines.name, MONTH)).toMatchObject({ purged: 1 });
@@ -102,6 +102,8 @@ eachDatabase('purge', (database) => {
     expect(await rowsOf(app, lines)).toMatchObject([{ lineId: 'a' }]);
     await app.tenant('acme').append([order('o1', 3, ['b'])]);
     expect(await rowsOf(app, lines)).toMatchObject([{ lineId: 'b', price: '1.10' }]);
+    await expect(app.purge(revenue.name, MONTH)).rejects.toMatchObject({ code: 'INVALID_PURGE' });
+    expect(await app.verify(revenue.name)).toMatchObject({ differing: 0, rows: 1 });
     expect(await app.verify(lines.name)).toMatchObject({ differing: 0 });
   });
 

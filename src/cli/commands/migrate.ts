@@ -4,7 +4,7 @@ import { engineOf } from '../../app.js';
 import { openDriver } from '../../db/connect.js';
 import { migrationSql } from '../../store/migration-sql.js';
 import type { Cli } from '../cli.js';
-import { counted } from '../terminal.js';
+import { logProgress } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
   command
@@ -16,8 +16,7 @@ async function migrate(cli: Cli): Promise<void> {
   const app = await cli.open();
   const result = await app.migrate({
     signal: cli.signal,
-    onProgress: ({ position, head }) =>
-      cli.progress(`At ${position.toLocaleString('en')} of ${counted(head, 'event')}`),
+    onProgress: (progress) => cli.progress(logProgress(progress)),
   });
   await cli.print(result, [...result.rebuilt.map((name) => `Rebuilt ${name}.`), 'The store is up to date.']);
 }

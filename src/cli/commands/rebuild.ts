@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { RebuildOptions, RebuildProgress } from '../../runner/rebuild/rebuild-types.js';
 import type { Cli } from '../cli.js';
 import { EXIT } from '../exit-codes.js';
-import { counted } from '../terminal.js';
+import { counted, logProgress } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
   command
@@ -29,5 +29,5 @@ export function define(command: Command, cli: Cli): void {
 function describe(progress: RebuildProgress): string {
   if (progress.phase === 'listing') return `Listed ${counted(progress.listed, 'event')}, at tenant ${progress.tenant}`;
   if (progress.phase === 'swapping') return 'Swapping';
-  return `At ${progress.position.toLocaleString('en')} of ${counted(progress.head, 'event')}`;
+  return logProgress(progress);
 }

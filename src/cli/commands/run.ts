@@ -3,7 +3,7 @@ import type { App } from '../../app.js';
 import type { Cli } from '../cli.js';
 import { EXIT } from '../exit-codes.js';
 import { printStatus, reportParkedRecords } from '../print-status.js';
-import { counted } from '../terminal.js';
+import { counted, logProgress } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
   command
@@ -26,8 +26,7 @@ async function runOnce(cli: Cli, app: App, names: readonly string[] | undefined)
   try {
     await app.catchUp({
       names,
-      onProgress: ({ position, head }) =>
-        cli.progress(`At ${position.toLocaleString('en')} of ${counted(head, 'event')}`),
+      onProgress: (progress) => cli.progress(logProgress(progress)),
     });
   } finally {
     cli.signal.throwIfAborted();

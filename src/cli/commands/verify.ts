@@ -3,7 +3,7 @@ import type { Difference, VerifyOptions } from '../../tables/rebuild/verify.js';
 import type { Cli } from '../cli.js';
 import { EXIT } from '../exit-codes.js';
 import { wholeNumber } from '../option-values.js';
-import { counted, toJsonLine } from '../terminal.js';
+import { counted, logProgress, toJsonLine } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
   command
@@ -15,8 +15,7 @@ export function define(command: Command, cli: Cli): void {
       const result = await app.verify(name, {
         ...options,
         signal: cli.signal,
-        onProgress: ({ position, head }) =>
-          cli.progress(`At ${position.toLocaleString('en')} of ${counted(head, 'event')}`),
+        onProgress: (progress) => cli.progress(logProgress(progress)),
       });
       const { differing, differences, rows, position } = result;
       const found = differing === 0 ? 'no differences' : counted(differing, 'difference');

@@ -48,6 +48,11 @@ export async function purge(
   horizon?: Duration,
 ): Promise<PurgeResult> {
   const { name } = model;
+  if (model.keptBy)
+    throw new DiascopeError(
+      'INVALID_PURGE',
+      `${name} is a rollup, which keeps no deleted rows. Purge ${model.keptBy}.`,
+    );
   const { context } = runner;
   if (model.keptBy)
     throw new DiascopeError(
