@@ -7,6 +7,7 @@
 // the same. So a higher revision always carries a later reading, whichever process made it.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { UpdateQueryBuilder, UpdateResult } from 'kysely';
 import type { Database, Transaction } from '../../db/database.js';
 import type { Logger } from '../../logger.js';
 import { CheckpointMovedError } from '../../runner/checkpoints.js';
@@ -22,7 +23,7 @@ import { dequeue, enqueue } from './queue.js';
 import { reconcile } from './reconcile.js';
 import { type Outcome, sendAll } from './send-all.js';
 import type { Progress, Stream } from './streams.js';
-import { feedSql } from './tables.js';
+import { type FeedTables, feedSql } from './tables.js';
 
 const ROUNDS_PER_TURN = 10;
 const LONGEST_RETRY_MS = 60_000;
@@ -183,7 +184,9 @@ export class StreamTurn {
     );
   }
 
-  #update(tx: Transaction) {
+  #update(
+    tx: Transaction,
+  ): UpdateQueryBuilder<FeedTables, 'diascope_feed_streams', 'diascope_feed_streams', UpdateResult> {
     return feedSql(tx).updateTable('diascope_feed_streams').where('id', '=', this.#stream.id);
   }
 }

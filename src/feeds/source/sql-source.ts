@@ -12,6 +12,12 @@ import { columnReader, quoteTable, readTime, type Stamp, selectColumn } from './
 /** A place in the order of change: a signal, and behind it the id and the tenant that break ties. */
 export type ScanPosition = readonly [signal: Stamp, ...key: unknown[]];
 
+interface Range {
+  readonly sql: string;
+  readonly parameters: readonly unknown[];
+  readonly orderBy: readonly string[];
+}
+
 const FIRST_DECLARED = 8;
 
 /** A table of the application's own. */
@@ -101,24 +107,40 @@ export class SqlSource implements Source {
   }
 
   async countBehind(position: ScanPosition | undefined): Promise<number> {
-    const { sql, parameters } = this.#after(this.#changeOrder, position ?? []);
-    return (await this.#db.rows(`select count(*) ${this.#from} where ${sql}`, parameters))[0]?.[0] as number;
+    let count = 0;
+    for (const { sql, parameters } of this.#ranges(this.#changeOrder, position ?? []))
+      count += (await this.#db.rows(`select count(*) ${this.#from} where ${sql}`, parameters))[0]?.[0] as number;
+    return count;
   }
 
-  /** The predicate and the order come from one list, so that they cannot disagree. */
-  #behind(order: readonly string[], position: readonly unknown[], limit: number): Promise<unknown[][]> {
-    const { sql, parameters } = this.#after(order, position);
-    return this.#db.rows(`${this.#select} where ${sql} order by ${order} limit ${limit}`, parameters);
+  async #behind(order: readonly string[], position: readonly unknown[], limit: number): Promise<unknown[][]> {
+    let found: unknown[][] = [];
+    for (const { sql, parameters, orderBy } of this.#ranges(order, position)) {
+      const most = `limit 0 + ${this.#db.dialect.parameter(parameters.length + 1)}`;
+      const query = `${this.#select} where ${sql} order by ${orderBy} ${most}`;
+      if (found.length < limit) found = found.concat(await this.#db.rows(query, [...parameters, limit - found.length]));
+    }
+    return found;
   }
 
-  #after(order: readonly string[], position: readonly unknown[]): { sql: string; parameters: unknown[] } {
+  /**
+   * All that comes behind `position`, nearest first. Predicate and order come from one list, so they cannot disagree. A
+   * comparison of whole rows would be one range, but SQLite would then pass over every row of the same signal again.
+   */
+  #ranges(order: readonly string[], position: readonly unknown[]): Range[] {
     const { parameter } = this.#db.dialect;
-    if (position.length === 0) return { sql: `${order[0]} is not null`, parameters: [] };
-    // The first condition follows from the second, and lets an index on the leading column alone do the work.
-    const from = `${order[0]} >= ${parameter(1)}`;
-    if (position.length < order.length) return { sql: from, parameters: [position[0]] };
-    const sql = `${from} and (${order}) > (${order.map((_, index) => parameter(index + 2))})`;
-    return { sql, parameters: [position[0], ...position.slice(0, order.length)] };
+    if (position.length === 0) return [{ sql: `${order[0]} is not null`, parameters: [], orderBy: order }];
+    if (position.length < order.length)
+      return [{ sql: `${order[0]} >= ${parameter(1)}`, parameters: [position[0]], orderBy: order }];
+    const ranges = order.map((_, last) => ({
+      sql: order
+        .slice(0, last + 1)
+        .map((each, index) => `${each} ${index < last ? '=' : '>'} ${parameter(index + 1)}`)
+        .join(' and '),
+      parameters: position.slice(0, last + 1),
+      orderBy: order.slice(last),
+    }));
+    return ranges.reverse();
   }
 
   async #among(column: string, values: readonly unknown[]): Promise<SourceRow[]> {
