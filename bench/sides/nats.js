@@ -45,7 +45,8 @@ const inserters = {
     const text = `insert into inbox select unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[])
       on conflict do nothing`;
     return {
-      insert: (rows) => client.query({ name: 'insert', text, values: [0, 1, 2, 3].map((at) => rows.map((row) => row[at])) }),
+      insert: (rows) =>
+        client.query({ name: 'insert', text, values: [0, 1, 2, 3].map((at) => rows.map((row) => row[at])) }),
       count: async () => Number((await client.query('select count(*) from inbox')).rows[0].count),
     };
   },

@@ -6,9 +6,9 @@ export interface EventRecord {
   readonly id: string;
   readonly type: string;
   /** Null when the writer gave none. */
-  readonly occurredAt: number | null;
+  occurredAt: number | null;
   /** `occurredAt` is when it was handed over for the log, so a repeat may differ in it. */
-  readonly timeDefaulted?: boolean;
+  timeDefaulted?: boolean;
   /** A JSON array of tags, or null for none. */
   readonly tags: string | null;
   /** The distinct hashes under which the tag index lists it. */

@@ -88,6 +88,15 @@ export class PendingWrite {
     if (this.size > LIMITS.bytesPerAppend) throw tooLarge(`holds more than ${LIMITS.bytesPerAppend} bytes`);
   }
 
+  /** For events that were handed over earlier: each that does not say when it occurred gets its own of `times`. */
+  defaultTimes(times: readonly number[]): void {
+    for (const [index, record] of this.#records.entries()) {
+      if (record.occurredAt !== null) continue;
+      record.occurredAt = times[index] as number;
+      record.timeDefaulted = true;
+    }
+  }
+
   /** Whether the stored documents could show that it was made before, or are needed to answer it as a repeat. */
   get mayRepeatDocuments(): boolean {
     if (this.#records.length === 0) return this.documents.some(({ chosen }) => chosen);

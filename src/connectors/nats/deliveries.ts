@@ -2,7 +2,7 @@ import type { Consumer, ConsumerMessages, JsMsg } from '@nats-io/jetstream';
 import { Alarm } from '../../db/alarm.js';
 
 const FIRST_PULL = 32;
-const MAX_PULL = 4000;
+const MAX_PULL = 2000;
 const PULL_BYTES = 4 * 2 ** 20;
 const EXPIRES_MS = 2000;
 /** The client waits for ever on a pull that a lost connection took with it. */

@@ -6,9 +6,9 @@
 //                    └ no: align again
 
 import { AckPolicy, type JetStreamManager, type JsMsg } from '@nats-io/jetstream';
-import { type Intake, park, type Refused } from '../../log/intake/parked.js';
+import { type Intake, park } from '../../log/intake/parked.js';
 import { loadCursor, saveCursor } from '../../log/intake/source-cursor.js';
-import { writeInOrder } from '../../log/intake/write-in-order.js';
+import { writeByTenant } from '../../log/intake/write-by-tenant.js';
 import type { ConnectorHost } from '../../runner/connector.js';
 import type { Job } from '../../runner/job.js';
 import { type Broker, unavailable } from './broker.js';
@@ -179,12 +179,13 @@ export class Ingest implements Job {
     if (!last) return;
     const { db, log, logger } = this.#host;
     const { storeId, time } = session.cursor;
-    const outcomes = await writeInOrder(log.writer, messages, this.#intake.read, storeId);
-    const refused: Refused<Message>[] = [];
-    for (const [index, outcome] of outcomes.entries()) {
-      const item = messages[index] as Message;
-      if ('fault' in outcome) refused.push({ id: idOf(item), item, ...this.#intake.describe(item), ...outcome });
-    }
+    const faults = await writeByTenant(log.writer, messages, this.#intake.read, storeId);
+    const refused = [...faults].map(([item, fault]) => ({
+      id: idOf(item),
+      item,
+      fault,
+      ...this.#intake.describe(item),
+    }));
     const cursor = { storeId, position: last.sequence, time: Math.max(time, last.time) };
     await db.transaction(async (tx) => {
       await saveCursor(tx, this.name, this.#subscription.stream, cursor);

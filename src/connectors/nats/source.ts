@@ -54,7 +54,7 @@ function intakeOf(name: string, host: ConnectorHost, bound: string | undefined):
       const event = host.admit(eventOf(message));
       const tenant = event.tenantId ?? bound ?? DEFAULT_TENANT;
       if (bound !== undefined && tenant !== bound) throw new TenantMismatchError('The message', tenant, bound);
-      return { tenant, events: [event], time: message.time };
+      return { tenant, events: [event], times: [message.time] };
     },
     describe(message) {
       const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');

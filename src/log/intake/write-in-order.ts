@@ -9,8 +9,8 @@ import type { Writer } from '../writer.js';
 export interface Arrival {
   readonly tenant: string;
   readonly events: readonly NewEvent[];
-  /** When the events occurred, for those that do not say. */
-  readonly time: number;
+  /** When each event occurred, in case it does not say. */
+  readonly times: readonly number[];
 }
 
 /** Where its events stand, or why this one cannot enter the log. */
@@ -56,12 +56,10 @@ export function codeOf(error: unknown): string {
   return error instanceof DiascopeError ? error.code : '';
 }
 
-function toWrite({ tenant, events, time }: Arrival, signal: AbortSignal, store: string | undefined): PendingWrite {
+function toWrite({ tenant, events, times }: Arrival, signal: AbortSignal, store: string | undefined): PendingWrite {
   checkTenant(tenant);
   const write = new PendingWrite(tenant, events, { signal });
-  for (const record of write.fresh) {
-    if (record.occurredAt === null) Object.assign(record, { occurredAt: time, timeDefaulted: true });
-  }
+  write.defaultTimes(times);
   if (store !== undefined) write.conditions = [{ store, selectors: [] }];
   return write;
 }

@@ -26,7 +26,7 @@ export const OUTBOX_INTAKE: Intake<OutboxItem> = {
   read({ tenantId, time, events }) {
     if (typeof events === 'string')
       throw new DiascopeError('INVALID_EVENT', 'The row holds no list of events with ids.');
-    return { tenant: tenantId, time, events };
+    return { tenant: tenantId, events, times: events.map(() => time) };
   },
   admitted: leaveReceipt,
 };
