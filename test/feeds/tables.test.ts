@@ -6,6 +6,7 @@ import {
   column,
   defineDomain,
   defineEvent,
+  defineRollup,
   defineTable,
   fullState,
   group,
@@ -156,6 +157,30 @@ eachDatabase('a feed of one of our tables', (database) => {
     await restored.catchUp();
     expect(sink.got.every(({ revision }) => revision > highest)).toBe(true);
     expect(sink.brief()).toEqual(['gone=undefined†', 'owed=v2']);
+  });
+
+  it("sends a rollup's groups when their sums change, and takes back one that empties", async () => {
+    const load = defineRollup('load', {
+      from: board,
+      key: { projectId: column.text() },
+      sums: { tasks: column.integer() },
+      row: ({ projectId }) => ({ projectId, tasks: 1 }),
+    });
+    const loads = defineDomain('loads', {
+      table: load,
+      record: z.object({ title: z.number() }),
+      project: (row) => ({ sourceId: row.projectId, title: row.tasks }),
+    });
+    const { sink, app, write } = await setUp([loads], {}, [board, load]);
+    await write(saved('t1'), saved('t2'), saved('t3', 1, 'x', 'p2'));
+    expect(sink.brief()).toEqual(['p1=2', 'p2=1']);
+    await write(saved('t3', 2));
+    expect(sink.brief()).toEqual(['p1=3', 'p2=undefined†']);
+    for (const { name } of [load, board]) await app.rebuild(name);
+    await app.catchUp();
+    expect(sink.take()).toEqual([]);
+    await write(TaskDeleted({ taskId: 't1', version: 2 }));
+    expect(sink.brief()).toEqual(['p1=2']);
   });
 
   it('loses nothing that a process without the feed applies, before or after the feed is added', async () => {

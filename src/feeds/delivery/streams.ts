@@ -91,8 +91,11 @@ export async function registerStreams(db: Database, feed: Feed): Promise<void> {
 
 /** Waits for the batches under way, and makes every writer of these tables look at the streams again. */
 export async function fenceWatched(tx: Transaction, watches: readonly Watch[]): Promise<void> {
-  for (const { id, name } of await generationsInUse(tx))
-    if (watches.some(({ table }) => table === name)) await fenceGeneration(tx, id);
+  const generations = await generationsInUse(tx);
+  const watched = generations.filter(({ name }) => watches.some(({ table }) => table === name));
+  // A rollup is written under the lock of its table.
+  const writers = new Set(watched.map(({ kind, name, shape }) => (kind === 'rollup' ? JSON.parse(shape).from : name)));
+  for (const { id, name } of generations) if (writers.has(name)) await fenceGeneration(tx, id);
 }
 
 /** Makes a stream start over with a walk, and voids whatever page is being prepared. */

@@ -83,16 +83,20 @@ export class TableSource implements Source {
 
   async #toSourceRows(stored: readonly (Row | undefined)[]): Promise<SourceRow[]> {
     const { plan, snapshots } = this.#storage;
-    const rows = stored.filter((row): row is Row => row !== undefined && row[plan.anchor.stateSlot] !== null);
+    // A rollup's group exists while it is stored, and has no times but that of its reading.
+    const readAt = plan.table.kind === 'rollup' ? Date.now() : undefined;
+    const rows = stored.filter(
+      (row): row is Row => row !== undefined && (readAt ?? row[plan.anchor.stateSlot]) !== null,
+    );
     const made = rows.map((row): SourceRow => {
-      const updatedAt = plan.changedAt(row);
+      const updatedAt = readAt ?? plan.changedAt(row);
       const deletion = plan.deletion(row);
       return {
         key: this.#keyOf(row),
         tenantId: row[0] as string,
         id: row[1],
         values: this.#present(row),
-        createdAt: row[plan.createdSlot] as number,
+        createdAt: (row[plan.createdSlot] as number | null) ?? undefined,
         updatedAt,
         changedAt: Math.max(updatedAt, deletion?.at ?? updatedAt),
         deletion,
