@@ -8,6 +8,8 @@ interface CommandFile {
 
 /** In the order of `--help`. A command's file is loaded only when the command line names it. */
 export const COMMANDS: readonly (readonly [name: string, summary: string, load: () => Promise<CommandFile>])[] = [
+  ['init', 'Start a project, with sample events and a test', () => import('./commands/init.js')],
+  ['add', 'Write a new table, rollup, view, projector or feed', () => import('./commands/add.js')],
   ['import', 'Append the events of an NDJSON file', () => import('./commands/import.js')],
   ['export', 'Print the events of the log as NDJSON', () => import('./commands/export.js')],
   ['run', 'Keep the read models up to date', () => import('./commands/run.js')],

@@ -9,15 +9,20 @@ export async function loadConfig(file: string): Promise<Config> {
   if (!existsSync(file)) {
     throw new DiascopeError('CONFIG_NOT_FOUND', `There is no ${resolve(file)}. Name the config with --config.`);
   }
+  const { default: config } = await loadModule(file);
+  if (isPlainObject(config)) return config;
+  throw new DiascopeError('INVALID_CONFIG', `${file} must end with: export default defineConfig({ … })`);
+}
+
+/** The exports of one of the user's files, or of what that file imports as `specifier`. */
+export async function loadModule(file: string, specifier = resolve(file)): Promise<Record<string, unknown>> {
   const { createJiti } = await import('jiti');
   // A config may hold secrets, so its compiled form stays in the project and out of the shared temporary folder.
   const fsCache = existsSync('node_modules') && resolve('node_modules/.cache/diascope');
-  const { default: config } = await createJiti(import.meta.url, { interopDefault: false, fsCache })
-    .import<{ default?: unknown }>(resolve(file))
+  return createJiti(resolve(file), { interopDefault: false, fsCache })
+    .import<Record<string, unknown>>(specifier)
     .catch((cause: unknown) => {
       if (cause instanceof DiascopeError) throw locate(cause, file);
       throw new DiascopeError('INVALID_CONFIG', `${file} cannot be loaded: ${messageOf(cause)}`, { cause });
     });
-  if (isPlainObject(config)) return config;
-  throw new DiascopeError('INVALID_CONFIG', `${file} must end with: export default defineConfig({ … })`);
 }

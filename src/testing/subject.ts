@@ -1,0 +1,69 @@
+import { type App, engineOf } from '../app.js';
+import type { Config } from '../config.js';
+import type { ProjectorDefinition } from '../documents/define-projector.js';
+import { DiascopeError } from '../errors.js';
+import type { Feed } from '../feeds/define/define-feed.js';
+import type { AnyTable } from '../tables/tables.js';
+import { show } from '../text.js';
+import type { ViewDefinition } from '../views/define-view.js';
+import type { ParametersOf } from '../views/query.js';
+import type { ProjectionScope } from '../views/scope.js';
+
+/** A definition under test. */
+export type Subject = AnyTable | ProjectorDefinition | ViewDefinition | Feed;
+
+export type ViewOptions<Input = unknown> = { readonly scope?: Omit<ProjectionScope, 'tenantId'> } & ParametersOf<Input>;
+
+export const isView = (subject: Subject): subject is ViewDefinition => 'reducers' in subject;
+export const isProjector = (subject: Subject): subject is ProjectorDefinition => 'owns' in subject;
+export const isFeed = (subject: Subject): subject is Feed => 'kind' in subject && subject.kind === 'feed';
+
+/** All that the subject needs in order to run, and nothing that reaches outside the process. */
+export function configFor(subject: Subject, sent: string[] = []): Config {
+  if (typeof subject !== 'object' || subject === null) throw untestable(`${show(subject)} is not a definition.`);
+  if (isView(subject)) return { views: [subject], authorize: () => ({ allowed: true }) };
+  if (isProjector(subject)) return { projectors: [subject] };
+  if (!isFeed(subject)) return { tables: withSources([subject]) };
+  const tables = subject.domains.flatMap((domain) => [domain, ...Object.values(domain.relations)]);
+  const to: Feed['to'] = { batchSize: 1000, send: async (batch) => void sent.push(...batch.map(({ body }) => body)) };
+  return { tables: withSources(tables.map(({ table }) => table as AnyTable)), feeds: [{ ...subject, to }] };
+}
+
+function withSources(tables: readonly AnyTable[]): AnyTable[] {
+  const all = new Set(tables);
+  for (const table of all) {
+    if (!['table', 'rollup'].includes(table.kind)) {
+      throw untestable(`${show(table.name)} is not a table that the test kit can hold in memory. Test it with open().`);
+    }
+    if ('from' in table) all.add(table.from as AnyTable);
+  }
+  return [...all];
+}
+
+export function untestable(message: string): DiascopeError {
+  return new DiascopeError('NOT_TESTABLE', message);
+}
+
+export async function readRows(app: App, tenant: string, table: AnyTable): Promise<unknown[]> {
+  const rows: unknown[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await app.tenant(tenant).table(table).query({ limit: 10_000, cursor });
+    rows.push(...page.rows);
+    cursor = page.nextCursor;
+  } while (cursor !== undefined);
+  return rows;
+}
+
+/** Ids and payloads, in the order of the ids. A new store holds one generation of each type. */
+export async function readPayloads(app: App, tenant: string, type: string): Promise<[string, string][]> {
+  const { db } = engineOf(app);
+  const sql = `select id, payload from ${db.dialect.table('diascope_documents')} where tenant = ? and type = ? order by id`;
+  return (await db.rows(sql, [tenant, type])) as [string, string][];
+}
+
+export async function readState(app: App, tenantId: string, view: ViewDefinition, options: ViewOptions) {
+  const { scope, parameters } = options;
+  const actor = { id: 'test', type: 'test' };
+  return (await app.project({ view, scope: { ...scope, tenantId }, actor, parameters })).state;
+}
