@@ -22,6 +22,8 @@ export interface Config extends ViewsConfig {
   readonly connectors?: readonly Connector[] | undefined;
   /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
   readonly batchSize?: number | undefined;
+  /** How long a frozen or dead process keeps its work, and its locks on PostgreSQL. 10,000 by default. */
+  readonly leaseMs?: number | undefined;
   /** How late an event may still be delivered or replayed. A purge spares rows deleted within it. `'7d'` by default. */
   readonly replayHorizon?: Duration | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */

@@ -19,6 +19,7 @@ import { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { ParkedArrivals } from './runner/dead-letters/parked-arrivals.js';
 import { ParkedEvents } from './runner/dead-letters/parked-events.js';
 import { addFirstGenerations } from './runner/generations.js';
+import { findLeaseFaults } from './runner/leases/lease-time.js';
 import { findReadinessFaults } from './runner/readiness-config.js';
 import { Runner } from './runner/runner.js';
 import { refuseBoundRole } from './tables/bind-tenant.js';
@@ -44,8 +45,12 @@ export class Engine {
   readonly #connectors: readonly Attachment[];
 
   static async open(config: Config): Promise<Engine> {
-    refuseFaults('The app', [...findConfigFaults(config), ...findTokenKeyFaults(config.tokenKeys)]);
-    const db = await connect(config.database ?? DEFAULT_DATABASE);
+    refuseFaults('The app', [
+      ...findConfigFaults(config),
+      ...findTokenKeyFaults(config.tokenKeys),
+      ...findLeaseFaults(config.leaseMs),
+    ]);
+    const db = await connect(config.database ?? DEFAULT_DATABASE, config.leaseMs);
     try {
       const engine = new Engine(config, db, await Log.open(db, config.tokenKeys));
       refuseFaults('The app', [
@@ -103,7 +108,15 @@ export class Engine {
         (name) => this.runner.catchUp({ names: [name] }),
       ),
     ]);
-    this.runner = new Runner({ db, log, logger: this.logger, models, jobs, batchSize: config.batchSize });
+    this.runner = new Runner({
+      db,
+      log,
+      logger: this.logger,
+      models,
+      jobs,
+      batchSize: config.batchSize,
+      leaseMs: config.leaseMs,
+    });
   }
 
   async close(): Promise<void> {

@@ -33,6 +33,17 @@ export async function printStatus(cli: Cli, status: Awaited<ReturnType<App['stat
   await cli.printRows(
     intakes.map(({ name, waiting = '', deadLetters }) => ({ intake: name, waiting, parked: deadLetters })),
   );
+  if (status.workers.length > 0) await cli.write(['']);
+  await cli.printRows(
+    status.workers.flatMap(({ host, pid, leases }) =>
+      (leases.length > 0 ? leases : [{ name: '', partitions: [] }]).map(({ name, partitions }) => ({
+        host,
+        pid,
+        holds: name,
+        partitions: partitions.join(),
+      })),
+    ),
+  );
 }
 
 /** Sets the exit code if the feeds have parked records, and gives their number. */

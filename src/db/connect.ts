@@ -6,9 +6,12 @@ import { migrate } from './migrate.js';
 /** A SQLite file's path, a `postgres://` URL, or the application's own `pg.Pool`. */
 export type DatabaseTarget = string | Pool;
 
+/** How long a frozen process can hold up others. */
+export const DEFAULT_STALL_MS = 10_000;
+
 /** Opens a store, and creates or migrates it. Only the driver that it needs is loaded. */
-export async function connect(target: DatabaseTarget): Promise<Database> {
-  const db = await openDriver(target);
+export async function connect(target: DatabaseTarget, stallMs?: number): Promise<Database> {
+  const db = await openDriver(target, stallMs);
   try {
     await migrate(db);
     return db;
@@ -19,9 +22,9 @@ export async function connect(target: DatabaseTarget): Promise<Database> {
 }
 
 /** Opens the database, and creates no table. */
-export async function openDriver(target: DatabaseTarget): Promise<Database> {
+export async function openDriver(target: DatabaseTarget, stallMs = DEFAULT_STALL_MS): Promise<Database> {
   if (typeof target === 'string' ? /^postgres(ql)?:\/\//i.test(target) : typeof target?.connect === 'function') {
-    return (await import('./postgres/database.js')).openPostgres(target);
+    return (await import('./postgres/database.js')).openPostgres(target, stallMs);
   }
   if (typeof target !== 'string' || target === '' || /^[a-z][\w+.-]+:\/\//i.test(target)) {
     // The value is left out, since a URL may hold a password.

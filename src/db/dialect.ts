@@ -32,6 +32,8 @@ export interface Dialect {
   readonly findDocument: string;
   /** Undefined where the database has no roles. */
   readonly rowSecurity?: RowSecurity;
+  /** An expression for the database's clock, in milliseconds since 1970. */
+  readonly now: string;
   /** An expression for a random UUID, as text. */
   readonly randomUuid: string;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */

@@ -16,8 +16,10 @@ export class Follower {
   pass: Promise<void> | undefined;
   /** True when the log may hold something new for it. */
   due = true;
-  /** True once it has lost a compare-and-swap, until its checkpoints are loaded again. */
+  /** True once it has lost a compare-and-swap or its leases have changed, until its checkpoints are loaded again. */
   outrun = false;
+  /** What a `catchUp()` is waiting for. Background passes take along the partitions that are short of it, leased or not. */
+  goal = 0;
 
   constructor(generation: Generation, consumer: Consumer) {
     this.generation = generation;

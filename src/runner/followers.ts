@@ -23,9 +23,20 @@ export class Followers {
     return [...this.#byGeneration.values()];
   }
 
-  /** Those that are not paused, of the named read models or of all. */
+  /** Those of the named read models, or of all. */
+  named(names?: readonly string[]): Follower[] {
+    return this.all.filter(({ generation }) => names?.includes(generation.name) ?? true);
+  }
+
+  /** Those of them that are not paused. */
   active(names?: readonly string[]): Follower[] {
-    return this.all.filter(({ generation }) => !generation.paused && (names?.includes(generation.name) ?? true));
+    return this.named(names).filter(({ generation }) => !generation.paused);
+  }
+
+  /** Whether this process defines the read model as it is live. */
+  canRead(name: string): boolean {
+    const live = this.generations.find((generation) => generation.name === name && generation.state === 'live');
+    return live !== undefined && this.#models.some((model) => isGenerationOf(model, live));
   }
 
   /** Learns what other processes have done to generations and checkpoints. */

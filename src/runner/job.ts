@@ -8,6 +8,11 @@ export interface Job {
   readonly name: string;
   /** `catchUp()` finishes `intake` jobs before it looks at the log, and after the read models `upkeep`, then `delivery`. */
   readonly phase: 'intake' | 'upkeep' | 'delivery';
+  /**
+   * Makes background work leave it to one process at a time, of those that have the same `scope` and can read the same
+   * of the read models in `reads`. It must still be right when two overlap: `catchUp()` takes no lease.
+   */
+  readonly lease?: { readonly scope: string; readonly reads: readonly string[] };
   readonly wakeOn?: Topic;
   /** Is given what wakes it, for work that no signal of the store announces. */
   onWork?(wake: () => void): void;
@@ -26,6 +31,7 @@ export class JobRunner {
   readonly job: Job;
   readonly backoff = new Backoff();
   readonly #context: RoundContext;
+  readonly #alarm = new Alarm();
   #lastStep: Promise<unknown> = Promise.resolve();
 
   constructor(context: RoundContext, job: Job) {
@@ -34,10 +40,10 @@ export class JobRunner {
   }
 
   /** Steps until nothing is waiting. */
-  async drain(): Promise<void> {
+  async drain(mayStep: () => boolean = () => true): Promise<void> {
     const { signal } = this.#context;
     for (let more = true; more; ) {
-      const step = this.#lastStep.then(() => !signal.aborted && this.job.step(signal));
+      const step = this.#lastStep.then(() => !signal.aborted && mayStep() && this.job.step(signal));
       this.#lastStep = step.catch(() => {});
       more = await step;
       this.backoff.succeed();
@@ -49,15 +55,15 @@ export class JobRunner {
   }
 
   /** Resolves at shutdown. */
-  async run(): Promise<void> {
+  async run(mayStep?: () => boolean): Promise<void> {
     const { db, logger, signal } = this.#context;
-    const alarm = new Alarm();
+    const alarm = this.#alarm;
     const unwatch = this.job.wakeOn && db.signals.watch(this.job.wakeOn, alarm.ring);
     this.job.onWork?.(alarm.ring);
     signal.addEventListener('abort', alarm.ring);
     while (!signal.aborted) {
       if (this.backoff.waitMs <= 0) {
-        await this.drain().catch((error: unknown) => {
+        await this.drain(mayStep).catch((error: unknown) => {
           if (signal.aborted) return;
           this.backoff.fail(error);
           logger.error({ job: this.job.name, err: error }, 'A job failed');
@@ -66,6 +72,10 @@ export class JobRunner {
       await alarm.wait(this.backoff.failure ? this.backoff.waitMs : this.job.pollMs);
     }
     unwatch?.();
+  }
+
+  wake(): void {
+    this.#alarm.ring();
   }
 
   /** Resolves once no step is under way. */

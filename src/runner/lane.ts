@@ -3,7 +3,9 @@
 //   read pages ─▶ fold a round ─▶ commit it, while the next is folded ─▶ … ─▶ the head
 //                                    └▶ fails: each share repeats that stretch alone, halving it to find a bad event
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError } from '../errors.js';
+import type { LogEntry } from '../log/log-entry.js';
 import { Scanner } from '../log/scanner.js';
 import { CheckpointMovedError } from './checkpoints.js';
 import { isEventFault } from './consumer.js';
@@ -14,6 +16,10 @@ import type { Share } from './share.js';
 const MAX_WEIGHT = 300_000;
 const MAX_BYTES = 48 * 2 ** 20;
 const MAX_FOLD_MS = 400;
+
+/** Slow mappers must let the event loop turn, or a working process would pass for a frozen one. */
+const MAX_TURN_MS = 50;
+const EVENTS_PER_LOOK = 32;
 
 /** Further apart than this, the share in front would wait too long for the one behind. */
 const MAX_SPREAD = 20_000;
@@ -88,15 +94,26 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
     return true;
   }
 
+  function isCalledOff(): boolean {
+    if (!context.signal.aborted && !shares.some(({ follower }) => follower.outrun)) return false;
+    for (const { follower } of shares) follower.due = true;
+    return true;
+  }
+
   try {
     for await (const page of scannerFor(context, shares).pages(through, context.until)) {
-      for (const entry of page.entries) {
-        round.add(entry);
-        if (round.count >= context.batchSize && !(await flush(entry.sequence))) return writing;
+      for (let next = 0; next < page.entries.length; ) {
+        next = foldForATurn(round, page.entries, next, context.batchSize);
+        const { sequence } = page.entries[next - 1] as LogEntry;
+        const isCut = next < page.entries.length;
+        if (isCut && round.count < context.batchSize) await nextTurn();
+        const isFull = round.count >= context.batchSize || (isCut && performance.now() > deadline);
+        if (isFull && !(await flush(sequence))) return writing;
+        if (isCut && isFull && isCalledOff()) return writing;
       }
       through = page.through;
       bytes += page.bytes;
-      if (through >= page.head || context.signal.aborted) break;
+      if (through >= page.head || isCalledOff()) break;
       const isFull = round.weight > MAX_WEIGHT || bytes > MAX_BYTES || performance.now() > deadline;
       if (isFull && !(await flush(through))) return writing;
     }
@@ -107,12 +124,22 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
   }
 }
 
+/** Adds entries from `start` until the round is full or the turn is over, and gives the index of the next. */
+function foldForATurn(round: Round, entries: readonly LogEntry[], start: number, batchSize: number): number {
+  const end = performance.now() + MAX_TURN_MS;
+  let next = start;
+  do round.add(entries[next++] as LogEntry);
+  while (next < entries.length && round.count < batchSize && (next % EVENTS_PER_LOOK > 0 || performance.now() < end));
+  return next;
+}
+
 async function repeatAlone(context: LaneContext, share: Share, through: number): Promise<void> {
   context.signal.throwIfAborted();
   const round = new Round([share]);
   let reached = share.position;
   for await (const page of scannerFor(context, [share]).pages(reached, through)) {
-    for (const entry of page.entries) round.add(entry);
+    for (let next = 0; next < page.entries.length; await nextTurn())
+      next = foldForATurn(round, page.entries, next, Number.POSITIVE_INFINITY);
     reached = page.through;
   }
   try {

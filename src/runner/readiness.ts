@@ -2,6 +2,7 @@ import type { Database } from '../db/database.js';
 import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { AHEAD_OF_LOG, loadCheckpoints } from './checkpoints.js';
+import { liveWorkers } from './leases/worker-rows.js';
 import type { ReadModel } from './read-model.js';
 import { boundsOf, type ReadinessConfig } from './readiness-config.js';
 import type { Runner } from './runner.js';
@@ -43,7 +44,7 @@ export async function readReadiness(parts: Parts): Promise<Readiness> {
 
 async function problemOf(
   { db, runner, config }: Parts,
-  { name, version }: ReadModel,
+  { name, version, keptBy }: ReadModel,
   { readModels }: Status,
 ): Promise<[ReadinessProblem['reason'], string] | undefined> {
   const { required, maxLag, maxLagMs } = boundsOf(config.readiness ?? {}, name);
@@ -54,8 +55,9 @@ async function problemOf(
     return ['superseded', `is at version ${live.version}, and this process has ${version}.`];
   if (live?.state === 'paused') return ['paused', 'is paused.'];
   if (live?.state !== 'live' || live.version < version) return ['building', `has no version ${version} to serve yet.`];
-  if (!runner.runs(name) && !(await needsNoWorker(db, live.generation)))
-    return ['not-running', 'is not running. Call start().'];
+  const keeper = readModels.find((status) => status.name === keptBy) ?? live;
+  if (!runner.runs(name) && !(await isKeptUp(db, keeper.generation)))
+    return ['not-running', 'is not running. Call start(), here or in another process.'];
   if (live.error !== undefined) return ['failing', `is retrying a failure: ${live.error}`];
   if (live.lag === 0) return undefined;
   if (live.lag > maxLag) return ['lagging', `is ${live.lag} events behind, and may be ${maxLag}.`];
@@ -69,6 +71,8 @@ async function problemOf(
   return lagMs > maxLagMs ? ['lagging', `is ${lagMs} ms behind, and may be ${maxLagMs}.`] : undefined;
 }
 
-async function needsNoWorker(db: Database, id: number): Promise<boolean> {
+/** By another worker, or by the log's own commits. */
+async function isKeptUp(db: Database, id: number): Promise<boolean> {
+  if ((await liveWorkers(db)).some(({ offers }) => offers.some(({ key }) => key === String(id)))) return true;
   return (await loadCheckpoints(db)).some(({ generation, position }) => generation === id && position >= AHEAD_OF_LOG);
 }

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { Alarm } from '../db/alarm.js';
 import type { Database } from '../db/database.js';
 import { closedError } from '../db/database-error.js';
 import { DiascopeError } from '../errors.js';
@@ -7,18 +6,16 @@ import type { Log } from '../log/log.js';
 import { OUTBOX } from '../log/outbox/outbox-claim.js';
 import type { Logger } from '../logger.js';
 import { show } from '../text.js';
-import { Backoff } from './backoff.js';
-import { AHEAD_OF_LOG } from './checkpoints.js';
+import { Background } from './background.js';
 import type { Follower } from './follower.js';
 import { Followers } from './followers.js';
 import { type Job, JobRunner } from './job.js';
 import { formLanes, type LaneContext, runLane } from './lane.js';
+import { DEFAULT_LEASE_MS } from './leases/lease-time.js';
 import { type ReadModel, withKeepers } from './read-model.js';
 import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
 import { type MigrateOptions, Upgrades } from './rebuild/upgrades.js';
 import { Share } from './share.js';
-
-const SURVEY_MS = 1000;
 
 export interface RunOptions {
   /** The read models to run. All of them by default. */
@@ -39,6 +36,7 @@ export interface RunnerParts {
   readonly models: readonly ReadModel[];
   readonly jobs: readonly Job[];
   readonly batchSize?: number | undefined;
+  readonly leaseMs?: number | undefined;
 }
 
 /** Drives every read model and job: in the background after `start()`, and on demand in `catchUp()`. */
@@ -50,12 +48,20 @@ export class Runner {
   readonly #log: Log;
   readonly #context: LaneContext;
   readonly #stopping = new AbortController();
-  readonly #alarm = new Alarm();
+  readonly #leaseMs: number;
   readonly #work = new Set<Promise<void>>();
-  #started = false;
-  #startedNames: readonly string[] | undefined;
+  #background: Background | undefined;
 
-  constructor({ db, log, logger, models, jobs, batchSize = Number.POSITIVE_INFINITY }: RunnerParts) {
+  constructor({
+    db,
+    log,
+    logger,
+    models,
+    jobs,
+    batchSize = Number.POSITIVE_INFINITY,
+    leaseMs = DEFAULT_LEASE_MS,
+  }: RunnerParts) {
+    this.#leaseMs = leaseMs;
     this.#log = log;
     this.#context = { db, logger, batchSize, signal: this.#stopping.signal };
     setMaxListeners(0, this.#stopping.signal);
@@ -72,24 +78,28 @@ export class Runner {
   }
 
   get started(): boolean {
-    return this.#started && !this.#stopping.signal.aborted;
+    return this.#background !== undefined && !this.#stopping.signal.aborted;
   }
 
-  /** Whether the read model is kept up to date without anybody calling `catchUp()`. */
+  /** Whether this process keeps the read model up to date, or stands by to. */
   runs(name: string): boolean {
-    return this.started && (this.#startedNames?.includes(name) ?? true);
+    return this.started && (this.#background?.names?.includes(name) ?? true);
   }
 
   async start({ names: given, dev }: RunOptions = {}): Promise<void> {
     const names = withKeepers(this.models, given);
     await this.#prepare(names, dev);
-    if (this.#started) return;
-    this.#started = true;
-    this.#startedNames = names;
-    this.#track(this.#follow(names));
+    if (this.#background) return;
+    this.#background = new Background({
+      context: this.#context,
+      followers: this.followers,
+      jobs: (['intake', 'upkeep', 'delivery'] as const).flatMap((phase) => this.#jobs(phase, names)),
+      names,
+      leaseMs: this.#leaseMs,
+      launch: (shares) => this.#launch(shares),
+    });
+    this.#track(this.#background.run());
     for (const { job } of this.#upgradesOf(names)) this.#track(new JobRunner(this.#context, job).run());
-    for (const phase of ['intake', 'upkeep', 'delivery'] as const)
-      for (const job of this.#jobs(phase, names)) this.#track(job.run());
   }
 
   /** Rejects at the first outage, where background work would retry. */
@@ -133,7 +143,8 @@ export class Runner {
       for (let followers = behind(); followers.length > 0; followers = behind()) {
         this.#checkOpen();
         const idle = followers.filter(({ pass }) => !pass);
-        this.#launch(idle.map((follower) => new Share(follower)));
+        for (const follower of followers) follower.goal = head;
+        this.#launch(idle.map((follower) => shareBehind(follower, head)));
         await Promise.all(followers.map(({ pass }) => pass));
         for (const { backoff } of idle) if (backoff.failure) throw backoff.failure.error;
         if (behind().length > 0) await this.followers.survey();
@@ -142,6 +153,7 @@ export class Runner {
       }
     } finally {
       off();
+      for (const follower of this.followers.named(names)) follower.goal = 0;
       clearImmediate(reporting);
     }
     if (reporting) report();
@@ -152,15 +164,16 @@ export class Runner {
     this.#checkNames([name], this.models);
     if (options.tenant !== undefined) await this.advance(name);
     const result = await (this.#upgradesOf([name])[0] as Upgrades).rebuild(options);
-    this.#alarm.ring();
+    this.#background?.wake();
     return result;
   }
 
   /** Commits what has been folded, and starts nothing more. */
   async stop(): Promise<void> {
     this.#stopping.abort(closedError());
-    this.#alarm.ring();
+    this.#background?.wake();
     await Promise.all([...this.#work, ...this.jobs.map((job) => job.settled())]);
+    await this.#background?.leave();
     for (const upgrades of this.#upgrades) await upgrades.settled();
   }
 
@@ -189,43 +202,13 @@ export class Runner {
     }
   }
 
-  async #follow(names: readonly string[] | undefined): Promise<void> {
-    const { db, logger, signal } = this.#context;
-    const unwatch = db.signals.watch('log', () => {
-      for (const follower of this.followers.all) follower.due = true;
-      this.#alarm.ring();
-    });
-    const surveys = new Backoff();
-    for (let surveyAt = performance.now() + SURVEY_MS; !signal.aborted; ) {
-      const isOutrun = this.followers.active(names).some(({ outrun, pass }) => outrun && !pass);
-      if ((isOutrun || performance.now() >= surveyAt) && surveys.waitMs <= 0) {
-        await this.followers.survey().then(
-          () => surveys.succeed(),
-          (error: unknown) => {
-            surveys.fail(error);
-            logger.error({ err: error }, 'The checkpoints could not be loaded');
-          },
-        );
-        surveyAt = performance.now() + SURVEY_MS;
-      }
-      const due = this.followers
-        .active(names)
-        .filter(({ due, pass, outrun, position }) => due && !pass && !outrun && position < AHEAD_OF_LOG);
-      const waits = due.map(({ backoff }) => backoff.waitMs);
-      this.#launch(due.filter((_, index) => (waits[index] as number) <= 0).map((follower) => new Share(follower)));
-      const nextSurveyMs = Math.max(surveyAt - performance.now(), surveys.waitMs);
-      await this.#alarm.wait(Math.min(nextSurveyMs, ...waits.filter((ms) => ms > 0)));
-    }
-    unwatch();
-  }
-
   #launch(shares: readonly Share[]): void {
     if (this.#stopping.signal.aborted) return;
     for (const lane of formLanes(shares)) {
       for (const { follower } of lane) follower.due = false;
       const pass = runLane(this.#context, lane).finally(() => {
         for (const { follower } of lane) follower.pass = undefined;
-        this.#alarm.ring();
+        this.#background?.wake();
       });
       for (const { follower } of lane) follower.pass = pass;
       this.#track(pass);
@@ -247,4 +230,10 @@ export class Runner {
   #checkOpen(): void {
     this.#stopping.signal.throwIfAborted();
   }
+}
+
+/** Partitions that are far enough are left alone, or their busy holder would win every compare-and-swap. */
+function shareBehind(follower: Follower, head: number): Share {
+  const behind = follower.checkpoints.filter(({ position }) => position < head);
+  return new Share(follower, behind);
 }

@@ -4,6 +4,7 @@ import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { loadCheckpoints, lowestPosition } from './checkpoints.js';
 import { generationsInUse } from './generations.js';
+import { describeWorker, liveWorkers, type WorkerStatus } from './leases/worker-rows.js';
 import type { Runner } from './runner.js';
 
 export interface ReadModelStatus {
@@ -25,6 +26,8 @@ export interface ReadModelStatus {
 export interface Status extends LogPosition {
   /** All that the store holds, whether this process defines them or not. */
   readonly readModels: readonly ReadModelStatus[];
+  /** Every started process, with what it holds. */
+  readonly workers: readonly WorkerStatus[];
 }
 
 export async function readStatus({ db, log, runner }: { db: Database; log: Log; runner: Runner }): Promise<Status> {
@@ -55,5 +58,5 @@ export async function readStatus({ db, log, runner }: { db: Database; log: Log; 
       ...(failure && { error: messageOf(failure.error) }),
     };
   });
-  return { storeId, head, readModels };
+  return { storeId, head, readModels, workers: (await liveWorkers(db)).map(describeWorker) };
 }

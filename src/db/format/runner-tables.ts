@@ -34,6 +34,14 @@ export function runnerTables({ table, codecs, keyedTable }: Dialect): string[] {
       parked_at ${integer} not null,
       primary key (generation, sequence)
     )${keyedTable}`,
+    `create table ${table('diascope_workers')} (
+      id ${text} primary key,
+      host ${text} not null,
+      pid ${integer} not null,
+      offers ${text} not null,
+      claims ${text} not null,
+      expires_at ${integer} not null
+    )`,
     `create table ${table('diascope_discards')} (
       name ${text} not null,
       sequence ${integer} not null,

@@ -12,6 +12,7 @@ import { commit, read, scan } from './log-store.js';
 import { maintain } from './maintain.js';
 import { loadRows } from './row-access.js';
 import { CHANNEL, listenForCommits } from './signal-source.js';
+import { StallWatch } from './stall-watch.js';
 import { PostgresTransaction } from './transaction.js';
 
 // Rows are reached by key, and a plan made while a table was tiny must not scan it once it has grown.
@@ -30,11 +31,11 @@ interface Server {
   readonly readCommitted: boolean;
 }
 
-export async function openPostgres(target: string | pg.Pool): Promise<Database> {
+export async function openPostgres(target: string | pg.Pool, stallMs: number): Promise<Database> {
   const owned = typeof target === 'string';
   const pool = owned ? createPool(target) : target;
   try {
-    return new PostgresDatabase(pool, owned, await inspect(pool));
+    return new PostgresDatabase(pool, owned, await inspect(pool), stallMs);
   } catch (error) {
     if (owned) await pool.end();
     throw translateError(error);
@@ -83,6 +84,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   readonly #pool: pg.Pool;
   readonly #owned: boolean;
   readonly #server: Server;
+  readonly #begin: readonly string[];
+  readonly #stalls: StallWatch;
   /** Marks our own notifications, which have been signalled in this process by the time they arrive. */
   readonly #origin = randomUUID();
   readonly #unprepared = new PostgresExecutor({ query: (config) => this.send(config) }, false);
@@ -94,11 +97,13 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     scan: (request) => scan(this, request),
   };
 
-  constructor(pool: pg.Pool, owned: boolean, server: Server) {
+  constructor(pool: pg.Pool, owned: boolean, server: Server, stallMs: number) {
     super(pool, server.direct);
     this.#pool = pool;
     this.#owned = owned;
     this.#server = server;
+    this.#begin = [...BEGIN, `set local idle_in_transaction_session_timeout = ${stallMs}`];
+    this.#stalls = new StallWatch(pool.options, stallMs);
     this.signals = new Signals(listenForCommits(pool.options, this.#origin, server.direct));
   }
 
@@ -111,7 +116,11 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     return loadRows(keys.length > FEW_KEYS ? this.#unprepared : this, shape, keys);
   }
 
-  async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
+  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
+    return this.#stalls.during(this.#transact(this.#begin, work));
+  }
+
+  async #transact<Result>(begin: readonly string[], work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     if (this.#closed) throw closedError();
     const client = await this.#pool.connect().catch((error: unknown) => Promise.reject(translateError(error)));
     let broken = false;
@@ -122,7 +131,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     client.on('error', markBroken);
     const tx = new PostgresTransaction(client, this.direct);
     try {
-      await tx.script(BEGIN);
+      await tx.script(begin);
       const result = await work(tx);
       // After a failure that `work` swallowed, COMMIT alone would roll back and report success.
       await tx.script([
@@ -142,10 +151,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   }
 
   snapshot<Result>(work: (snapshot: Transaction) => Promise<Result>): Promise<Result> {
-    return this.transaction(async (tx) => {
-      await tx.script(['set transaction isolation level repeatable read, read only']);
-      return work(tx);
-    });
+    // It holds up no writer, and so may be left idle for as long as its reader needs.
+    return this.#transact([...BEGIN, 'set transaction isolation level repeatable read, read only'], work);
   }
 
   maintain(options: MaintainOptions): Promise<Maintenance> {
@@ -160,7 +167,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   async #commit(request: LogCommit): Promise<CommitOutcome> {
     // Under a stricter default isolation, the function's snapshot would be older than its lock.
     const outcome = await (this.#server.readCommitted
-      ? commit(this, request, this.#origin)
+      ? this.#stalls.during(commit(this, request, this.#origin))
       : this.transaction((tx) => commit(tx, request, this.#origin)));
     this.signals.emit('log');
     return outcome;

@@ -33,6 +33,7 @@ export const dialect: Dialect = {
   tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
   findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4, $5)`,
   rowSecurity: rowSecurity(SCHEMA),
+  now: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
   randomUuid: 'gen_random_uuid()::text',
   keyedTable: '',
   nullsFirst: ' nulls first',

@@ -38,6 +38,7 @@ export const dialect: Dialect = {
   }),
   tableNames: "select name from sqlite_schema where type = 'table'",
   findDocument: findDocumentSql(quote, () => '?'),
+  now: "cast(unixepoch('subsec') * 1000 as integer)",
   randomUuid: `lower(${[4, 2, 2, 2, 6].map((bytes) => `hex(randomblob(${bytes}))`).join(" || '-' || ")})`,
   keyedTable: ' without rowid',
   nullsFirst: '',

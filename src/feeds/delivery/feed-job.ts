@@ -28,6 +28,7 @@ export class FeedJob implements Job {
   readonly name: string;
   readonly pollMs: number;
   readonly feed: Feed;
+  readonly lease: NonNullable<Job['lease']>;
   readonly #parts: FeedParts;
   /** By stream. */
   readonly #nextScanAt = new Map<number, number>();
@@ -39,6 +40,11 @@ export class FeedJob implements Job {
     this.pollMs = feed.pollMs;
     this.feed = feed;
     this.#parts = parts;
+    const tables = feed.domains.flatMap((domain) => [domain, ...Object.values(domain.relations)]);
+    this.lease = {
+      scope: String(feed.domains.map(({ name }) => name).sort()),
+      reads: tables.map(({ table }) => table.name),
+    };
   }
 
   /** Refuses a table of the application's that lacks a column. */

@@ -20,6 +20,14 @@ const Status = z.looseObject({
       deadLetters: z.int(),
     }),
   ),
+  workers: z.array(
+    z.looseObject({
+      id: z.string(),
+      host: z.string(),
+      pid: z.int(),
+      leases: z.array(z.looseObject({ name: z.string(), partitions: z.array(z.int()) })),
+    }),
+  ),
   feeds: z.array(
     z.looseObject({ name: z.string(), domain: z.string(), state: z.string(), lag: z.int(), deadLetters: z.int() }),
   ),

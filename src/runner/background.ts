@@ -1,0 +1,132 @@
+import { Alarm } from '../db/alarm.js';
+import { Backoff } from './backoff.js';
+import { AHEAD_OF_LOG } from './checkpoints.js';
+import type { Follower } from './follower.js';
+import type { Followers } from './followers.js';
+import type { Job, JobRunner } from './job.js';
+import type { Offer } from './leases/assign.js';
+import { type Leaseholder, Leases } from './leases/leases.js';
+import type { RoundContext } from './round.js';
+import { Share } from './share.js';
+
+const SURVEY_MS = 1000;
+
+export interface BackgroundParts {
+  readonly context: RoundContext;
+  readonly followers: Followers;
+  readonly jobs: readonly JobRunner[];
+  readonly names: readonly string[] | undefined;
+  readonly leaseMs: number;
+  readonly launch: (shares: readonly Share[]) => void;
+}
+
+/** What a started process does by itself: it follows the log for the partitions that it holds, and runs its jobs. */
+export class Background implements Leaseholder {
+  readonly names: readonly string[] | undefined;
+  readonly #parts: BackgroundParts;
+  readonly #alarm = new Alarm();
+  readonly #leases: Leases;
+
+  constructor(parts: BackgroundParts) {
+    this.names = parts.names;
+    this.#parts = parts;
+    this.#leases = new Leases(parts.context, this, parts.leaseMs);
+  }
+
+  /** Resolves at shutdown. */
+  async run(): Promise<void> {
+    const jobs = this.#parts.jobs.map((runner) =>
+      runner.run(() => !runner.job.lease || this.#leases.holds(this.#jobKey(runner.job), 0)),
+    );
+    await Promise.all([this.#follow(), ...jobs]);
+  }
+
+  wake(): void {
+    this.#alarm.ring();
+  }
+
+  leave(): Promise<void> {
+    return this.#leases.leave();
+  }
+
+  offers(): Offer[] {
+    const { followers, jobs } = this.#parts;
+    const followed = followers.named(this.names).filter(({ position }) => position < AHEAD_OF_LOG);
+    return [
+      ...followed.map((each) => ({
+        key: keyOf(each),
+        name: each.generation.name,
+        partitions: each.checkpoints.length,
+      })),
+      ...jobs.flatMap(({ job }) => (job.lease ? [{ key: this.#jobKey(job), name: job.name, partitions: 1 }] : [])),
+    ];
+  }
+
+  changed(key: string): Promise<unknown> | undefined {
+    const runner = this.#parts.jobs.find(({ job }) => job.lease && key.startsWith(`${job.name} `));
+    if (runner) {
+      runner.wake();
+      return runner.settled();
+    }
+    const follower = this.#parts.followers.all.find((each) => keyOf(each) === key);
+    if (!follower) return undefined;
+    follower.outrun = true;
+    follower.due = true;
+    this.#alarm.ring();
+    return follower.pass;
+  }
+
+  /** Processes take turns at a job only if they can do the same part of it, which during a release they may not. */
+  #jobKey({ name, lease }: Job): string {
+    const readable = [...new Set(lease?.reads)].filter((read) => this.#parts.followers.canRead(read));
+    return `${name} ${lease?.scope} ${readable.sort()}`;
+  }
+
+  async #follow(): Promise<void> {
+    const { context, followers, launch } = this.#parts;
+    const { db, logger, signal } = context;
+    const unwatch = db.signals.watch('log', () => {
+      for (const follower of followers.all) follower.due = true;
+      this.#alarm.ring();
+    });
+    const surveys = new Backoff();
+    for (let surveyAt = performance.now() + SURVEY_MS; !signal.aborted; ) {
+      const isOutrun = followers.active(this.names).some(({ outrun, pass }) => outrun && !pass);
+      if ((isOutrun || performance.now() >= surveyAt) && surveys.waitMs <= 0) {
+        await followers.survey().then(
+          () => surveys.succeed(),
+          (error: unknown) => {
+            surveys.fail(error);
+            logger.error({ err: error }, 'The checkpoints could not be loaded');
+          },
+        );
+        this.#leases.review();
+        surveyAt = performance.now() + SURVEY_MS;
+      }
+      const due = followers
+        .active(this.names)
+        .filter(({ due, pass, outrun, position }) => due && !pass && !outrun && position < AHEAD_OF_LOG)
+        .flatMap((follower) => this.#shareOf(follower) ?? []);
+      const waits = due.map(({ follower }) => follower.backoff.waitMs);
+      launch(due.filter((_, index) => (waits[index] as number) <= 0));
+      const nextSurveyMs = Math.max(surveyAt - performance.now(), surveys.waitMs);
+      await this.#alarm.wait(Math.min(nextSurveyMs, ...waits.filter((ms) => ms > 0)));
+    }
+    unwatch();
+  }
+
+  #shareOf(follower: Follower): Share | undefined {
+    const key = keyOf(follower);
+    const own = follower.checkpoints.filter(
+      ({ partition, position }) => this.#leases.holds(key, partition) || position < follower.goal,
+    );
+    if (own.length > 0) return new Share(follower, own);
+    // Whatever failed here is now another worker's to retry.
+    follower.backoff.succeed();
+    return undefined;
+  }
+}
+
+function keyOf({ generation }: Follower): string {
+  return String(generation.id);
+}

@@ -1,0 +1,140 @@
+// This process's part of the work. Leases only spare effort: the checkpoint's compare-and-swap keeps results right.
+//
+//   falls to us, and nobody claims it ─▶ claimed ─▶ still nobody else's ─▶ held ─▶ falls to another ─▶ winding down ─▶ free
+//
+// A claim is written before the others' are read again, so of two workers that claim at once, at most one holds.
+
+import { Alarm } from '../../db/alarm.js';
+import { Backoff } from '../backoff.js';
+import type { RoundContext } from '../round.js';
+import { assign, type Offer, unitOf } from './assign.js';
+import { hasDied, newIdentity } from './identity.js';
+import { liveWorkers, removeWorkers, renewWorker, type Worker } from './worker-rows.js';
+
+/** How soon a worker that has come or gone is noticed. */
+const LOOK_MS = 200;
+const RENEWALS_PER_LEASE = 4;
+
+export interface Leaseholder {
+  offers(): readonly Offer[];
+  /** Its units of `key` have changed. Resolves once the work that was under way on them has ended. */
+  changed(key: string): Promise<unknown> | undefined;
+}
+
+export class Leases {
+  readonly #context: RoundContext;
+  readonly #holder: Leaseholder;
+  readonly #leaseMs: number;
+  readonly #self = newIdentity();
+  readonly #alarm = new Alarm();
+  readonly #windingDown = new Set<readonly string[]>();
+  readonly #running: Promise<void>;
+  #held = new Set<string>();
+  /** When the last renewal was sent, so the lease ends here no later than it does in the database. */
+  #renewedAt = Number.NEGATIVE_INFINITY;
+  #written: string | undefined;
+  #hasJoined = false;
+  #isLeaving = false;
+
+  constructor(context: RoundContext, holder: Leaseholder, leaseMs: number) {
+    this.#context = context;
+    this.#holder = holder;
+    this.#leaseMs = leaseMs;
+    this.#running = this.#run();
+  }
+
+  holds(key: string, partition: number): boolean {
+    return this.#held.has(unitOf(key, partition)) && !this.#hasLapsed;
+  }
+
+  /** For when the offers may have changed. */
+  review(): void {
+    this.#alarm.ring();
+  }
+
+  /** Frees everything at once. The work on it must have ended. */
+  async leave(): Promise<void> {
+    this.#isLeaving = true;
+    this.#alarm.ring();
+    await this.#running;
+  }
+
+  get #hasLapsed(): boolean {
+    return performance.now() >= this.#renewedAt + this.#leaseMs;
+  }
+
+  async #run(): Promise<void> {
+    const { db, logger } = this.#context;
+    const backoff = new Backoff();
+    while (!this.#isLeaving) {
+      try {
+        await this.#settle();
+        backoff.succeed();
+      } catch (error) {
+        backoff.fail(error);
+        logger.error({ err: error }, 'The leases could not be renewed');
+      }
+      await this.#alarm.wait(Math.min(backoff.failure ? backoff.waitMs : LOOK_MS, this.#leaseMs / RENEWALS_PER_LEASE));
+    }
+    // If the database is out of reach, the row expires.
+    await removeWorkers(db, [this.#self.id]).catch(() => {});
+  }
+
+  async #settle(): Promise<void> {
+    const { db } = this.#context;
+    const { id } = this.#self;
+    const workers = await this.#look();
+    if (!workers.some((worker) => worker.id === id)) this.#renewedAt = Number.NEGATIVE_INFINITY;
+    const offers = this.#holder.offers();
+    const due = assign([...workers.filter((worker) => worker.id !== id), { id, offers }], id);
+    this.#hold([...this.#held].filter((unit) => due.has(unit) && !this.#hasLapsed));
+    const wanted = this.#uncontested([...due], workers);
+    await this.#renew(offers, [...new Set([...wanted, ...[...this.#windingDown].flat()])]);
+    if (wanted.length > this.#held.size) this.#hold(this.#uncontested(wanted, await liveWorkers(db)));
+  }
+
+  /** A worker that starts need not wait for the lease of the one that it replaces. */
+  async #look(): Promise<Worker[]> {
+    const { db } = this.#context;
+    const workers = await liveWorkers(db);
+    if (this.#hasJoined) return workers;
+    const dead = workers.filter(hasDied).map(({ id }) => id);
+    await removeWorkers(db, dead);
+    this.#hasJoined = true;
+    return workers.filter(({ id }) => !dead.includes(id));
+  }
+
+  async #renew(offers: readonly Offer[], claims: readonly string[]): Promise<void> {
+    const text = JSON.stringify([offers, claims]);
+    const sentAt = performance.now();
+    if (text === this.#written && sentAt < this.#renewedAt + this.#leaseMs / RENEWALS_PER_LEASE) return;
+    this.#written = undefined;
+    await renewWorker(this.#context.db, { ...this.#self, offers, claims }, this.#leaseMs);
+    // Others may have taken over meanwhile.
+    if (this.#hasLapsed) this.#hold([]);
+    this.#written = text;
+    this.#renewedAt = sentAt;
+  }
+
+  #uncontested(units: readonly string[], workers: readonly Worker[]): string[] {
+    const taken = new Set(workers.flatMap(({ id, claims }) => (id === this.#self.id ? [] : claims)));
+    return units.filter((unit) => this.#held.has(unit) || !taken.has(unit));
+  }
+
+  #hold(units: readonly string[]): void {
+    const [before, after] = [this.#held, new Set(units)];
+    this.#held = after;
+    const lost = [...before].filter((unit) => !after.has(unit));
+    const keyOf = (unit: string): string => unit.slice(0, unit.lastIndexOf('/'));
+    for (const key of new Set([...lost, ...units.filter((unit) => !before.has(unit))].map(keyOf))) {
+      const ending = this.#holder.changed(key);
+      if (!ending) continue;
+      const inUse = lost.filter((unit) => keyOf(unit) === key);
+      this.#windingDown.add(inUse);
+      void ending.then(() => {
+        this.#windingDown.delete(inUse);
+        this.#alarm.ring();
+      });
+    }
+  }
+}

@@ -1,0 +1,73 @@
+// One row a worker. Every change is one statement outside any transaction, so a frozen worker holds no lock on it.
+// Expiry is by the database's clock alone.
+
+import { sql } from 'kysely';
+import type { Executor } from '../../db/database.js';
+import { type Bidder, unitOf } from './assign.js';
+
+export interface WorkerIdentity {
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+}
+
+export interface Worker extends WorkerIdentity, Bidder {
+  /** The units that it works on, or is about to. */
+  readonly claims: readonly string[];
+}
+
+export interface WorkerStatus extends WorkerIdentity {
+  /** Its partitions of each read model. A feed has the one partition 0. */
+  readonly leases: readonly { readonly name: string; readonly partitions: readonly number[] }[];
+}
+
+/** Those whose leases have not expired, oldest first. */
+export async function liveWorkers(db: Executor): Promise<Worker[]> {
+  const { table, now } = db.dialect;
+  const rows = (await db.rows(
+    `select id, host, pid, offers, claims from ${table('diascope_workers')} where expires_at > ${now} order by id`,
+    [],
+  )) as [string, string, number, string, string][];
+  return rows.map(([id, host, pid, offers, claims]) => ({
+    id,
+    host,
+    pid,
+    offers: JSON.parse(offers),
+    claims: JSON.parse(claims),
+  }));
+}
+
+export async function renewWorker(db: Executor, worker: Worker, leaseMs: number): Promise<void> {
+  const { id, host, pid } = worker;
+  const lease = {
+    offers: JSON.stringify(worker.offers),
+    claims: JSON.stringify(worker.claims),
+    expires_at: sql<number>`${sql.raw(db.dialect.now)} + ${sql.lit(leaseMs)}`,
+  };
+  await db.run(
+    db.sql
+      .insertInto('diascope_workers')
+      .values({ id, host, pid, ...lease })
+      .onConflict((conflict) => conflict.column('id').doUpdateSet(lease)),
+  );
+}
+
+/** Removes these workers, and any that have expired. */
+export async function removeWorkers(db: Executor, ids: readonly string[]): Promise<void> {
+  await db.run(
+    db.sql
+      .deleteFrom('diascope_workers')
+      .where((row) =>
+        row.or([row('expires_at', '<=', sql.raw<number>(db.dialect.now)), ...ids.map((id) => row('id', '=', id))]),
+      ),
+  );
+}
+
+export function describeWorker({ id, host, pid, offers, claims }: Worker): WorkerStatus {
+  const claimed = new Set(claims);
+  const leases = offers.map(({ key, name, partitions }) => ({
+    name,
+    partitions: [...Array(partitions).keys()].filter((partition) => claimed.has(unitOf(key, partition))),
+  }));
+  return { id, host, pid, leases: leases.filter(({ partitions }) => partitions.length > 0) };
+}

@@ -1,0 +1,41 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { onPostgres } from '../support/databases.js';
+import { queryOnce, startPostgres } from '../support/postgres.js';
+import { requireProgram } from '../support/require-program.js';
+import { openApp } from '../tables/taskboard.js';
+import { countAll, counterProject, counts, countsOf, FOR_EVER, sharesOf } from './fixtures.js';
+
+describe.skipIf(!requireProgram('initdb', 'postgresql'))('workers whose PostgreSQL restarts', () => {
+  it('live through a shutdown and a crash, and apply every event once', async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.stop('immediate'));
+    const app = await openApp(server.url, { tables: [counts] });
+    const project = counterProject(server.url, 1000);
+    const workers = [project.worker(), project.worker()];
+    for (const mode of ['fast', 'immediate'] as const) {
+      await expect.poll(() => sharesOf(app)).toEqual([8, 8]);
+      await countAll(app);
+      await server.restart(mode);
+    }
+    await expect.poll(() => sharesOf(app)).toEqual([8, 8]);
+    await countAll(app);
+    await expect.poll(async () => (await app.status()).readModels).toMatchObject([{ lag: 0, deadLetters: 0 }]);
+    expect(await countsOf(app)).toEqual([3]);
+    expect(workers.map(({ child }) => child.exitCode)).toEqual([null, null]);
+  });
+});
+
+onPostgres('a worker whose listening connection is cut', (database) => {
+  it('applies what was appended meanwhile, though nothing follows, and listens again', async () => {
+    const url = await database.create();
+    const app = await openApp(url, { tables: [counts] });
+    const worker = counterProject(url, FOR_EVER).worker();
+    const listeners = "from pg_stat_activity where datname = current_database() and query = 'listen diascope'";
+    await expect.poll(() => queryOnce(url, `select ${listeners}`)).toHaveLength(1);
+    await queryOnce(url, `select pg_terminate_backend(pid, 60000) ${listeners}`);
+    await countAll(app);
+    await expect.poll(() => countsOf(app)).toEqual([1]);
+    await expect.poll(() => queryOnce(url, `select ${listeners}`)).toHaveLength(1);
+    expect(worker.child.exitCode).toBeNull();
+  });
+});
