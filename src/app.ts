@@ -163,8 +163,10 @@ export class App implements AsyncDisposable {
   }
 
   /** Deletes every tenant's events, documents and read models for good, and gives the store a new ID. */
-  reset({ signal }: { readonly signal?: AbortSignal | undefined } = {}): Promise<{ readonly storeId: string }> {
-    return this.#engine.log.writer.alone(() => this.#engine.db.transaction(reset), signal);
+  async reset({ signal }: { readonly signal?: AbortSignal | undefined } = {}): Promise<{ readonly storeId: string }> {
+    const result = await this.#engine.log.writer.alone(() => this.#engine.db.transaction(reset), signal);
+    await this.#engine.tables.targets.dropUnused();
+    return result;
   }
 
   /** Completes the writes and batches under way, and lets go of the database. */

@@ -5,6 +5,7 @@ import { isEventType } from './events/define-event.js';
 import { findFeedFaults } from './feeds/define/define-feed.js';
 import { findConnectorFaults } from './runner/connector.js';
 import { findSourceFaults } from './tables/rollups/define-rollup.js';
+import { findStoreFaults } from './tables/targets/targets.js';
 import { show } from './text.js';
 
 /** What is wrong with a config as a whole. Each definition in it has checked itself. */
@@ -15,6 +16,7 @@ export function findConfigFaults({
   connectors = [],
   events = [],
   batchSize,
+  stores,
 }: Config): DefinitionFault[] {
   const faults: DefinitionFault[] = [];
   if (batchSize !== undefined && !(Number.isSafeInteger(batchSize) && batchSize >= 1)) {
@@ -44,6 +46,7 @@ export function findConfigFaults({
   }
   return [
     ...faults,
+    ...findStoreFaults(tables, stores),
     ...findConnectorFaults(
       connectors,
       [tables, projectors, feeds].flat().map((each) => each?.name),

@@ -8,6 +8,7 @@ import type { Logger } from './logger.js';
 import type { Connector } from './runner/connector.js';
 import type { ReadinessConfig } from './runner/readiness-config.js';
 import type { AnyTable } from './tables/tables.js';
+import type { Stores } from './tables/targets/targets.js';
 import type { ViewsConfig } from './views/app-host.js';
 
 export const DEFAULT_DATABASE = './diascope.db';
@@ -28,6 +29,8 @@ export interface Config extends ViewsConfig {
   readonly replayHorizon?: Duration | undefined;
   /** The events that this application writes. Those that a read model names need not be listed. */
   readonly events?: readonly EventType[] | undefined;
+  /** Other stores that tables may live in, by name. */
+  readonly stores?: Stores | undefined;
   /** What `ready()` asks of the read models. */
   readonly readiness?: ReadinessConfig | undefined;
   /** Secrets for freshness tokens: the first signs, and any verifies. By default the store has one of its own. */

@@ -76,10 +76,10 @@ export class Engine {
     this.log = log;
     this.documents = new DocumentStore(db, log);
     this.views = createAppHost(config, db, log);
-    this.tables = new Tables({ db, log, logger: this.logger }, config.tables ?? []);
+    this.tables = new Tables({ db, log, logger: this.logger }, config.tables ?? [], config.stores);
     this.events = new EventCatalog([
       ...(config.events ?? []),
-      ...this.tables.models.flatMap(({ events }) => events),
+      ...this.tables.all.flatMap(({ events }) => events),
       ...(config.projectors ?? []).flatMap(({ events }) => events),
       ...eventsOfViews(config.views ?? []),
     ]);
@@ -87,16 +87,13 @@ export class Engine {
     const host = { db, log, logger: this.logger, admit: this.events.admit.bind(this.events) };
     this.#connectors = (config.connectors ?? []).map((connector) => connector.attach(host));
     this.intakes = [OUTBOX_INTAKE, ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
-    const models = [
-      ...this.tables.models,
-      ...projectors.models,
-      ...this.#connectors.flatMap(({ model }) => model ?? []),
-    ];
+    const models = [...this.tables.all, ...projectors.models, ...this.#connectors.flatMap(({ model }) => model ?? [])];
     this.feeds = new Feeds({ db, logger: this.logger, tables: this.tables }, config.feeds ?? []);
     const jobs = [
       ...this.feeds.jobs,
       log.outbox,
       ...projectors.jobs,
+      ...this.tables.targets.jobs(() => this.runner.followers.survey()),
       ...this.#connectors.flatMap(({ job }) => job ?? []),
     ];
     this.deadLetters = new DeadLetters([
@@ -123,6 +120,7 @@ export class Engine {
     await this.runner.stop();
     await this.feeds.close();
     for (const connector of this.#connectors) await connector.close();
+    await this.tables.targets.close();
     await this.log.close();
     await this.db.close();
   }

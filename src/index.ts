@@ -41,6 +41,10 @@ export type { ReadModelStatus, Status } from './runner/status.js';
 export type { BackupResult, CopyOptions } from './store/backup.js';
 export type { RestoreResult } from './store/restore.js';
 export { bindTenant, type SqlConnection } from './tables/bind-tenant.js';
+export type { Unit } from './tables/consumers/consumer-types.js';
+export { defineConsumer } from './tables/consumers/define-consumer.js';
+export { monotonicDelete, monotonicUpdate, monotonicUpsert } from './tables/consumers/monotonic.js';
+export { OutageError } from './tables/consumers/outage-error.js';
 export { type Column, column, type Json } from './tables/define/column.js';
 export { defineTable, type RowOf, type Table } from './tables/define/define-table.js';
 export { type Group, group, type Lookup, lookup } from './tables/define/group.js';
@@ -52,5 +56,7 @@ export type { FoundRow, GetOptions, OrderBy, QueryOptions, RowPage, Where } from
 export type { TableReader } from './tables/read/table-reader.js';
 export type { Difference, VerifyOptions, VerifyResult } from './tables/rebuild/verify.js';
 export { defineRollup, type Rollup } from './tables/rollups/define-rollup.js';
+export { memoryStore } from './tables/targets/memory-store.js';
+export type { PartWrite, RowStore, StoredRow } from './tables/targets/row-store.js';
 export type { Tenant } from './tenant.js';
 export * from './views/index.js';

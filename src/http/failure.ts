@@ -46,6 +46,7 @@ const NAMES: Readonly<Record<string, FailureName>> = {
   SHUTTING_DOWN: 'ShuttingDown',
   CLOSED: 'ShuttingDown',
   DATABASE_UNAVAILABLE: 'Unavailable',
+  STORE_UNAVAILABLE: 'Unavailable',
   PROJECTOR_MISSING: 'Unavailable',
   PROJECTOR_NOT_BUILT: 'Unavailable',
   DEFINITION_CHANGED: 'Unavailable',

@@ -13,6 +13,8 @@ export interface Consumer {
   readonly types: readonly string[] | null;
   /** True when it waits on something other than the database, and so must not hold up other consumers. */
   readonly alone?: boolean;
+  /** The most events that it wants in one batch. */
+  readonly batchSize?: number;
   begin(): Batch;
   /** Somebody else has written or fenced the generation, so what it remembers of the store may be out of date. */
   forget?(): void;

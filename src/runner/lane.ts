@@ -76,6 +76,7 @@ export async function runLane(context: LaneContext, shares: readonly Share[]): P
 
 async function foldToHead(context: LaneContext, shares: readonly Share[]): Promise<Failure | undefined> {
   let through = Math.min(...shares.map(({ position }) => position));
+  const batchSize = Math.min(context.batchSize, ...shares.flatMap(({ follower }) => follower.consumer.batchSize ?? []));
   let round = new Round(shares);
   let bytes = 0;
   let deadline = performance.now() + MAX_FOLD_MS;
@@ -107,7 +108,7 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
         const { sequence } = page.entries[next - 1] as LogEntry;
         const isCut = next < page.entries.length;
         if (isCut && round.count < context.batchSize) await nextTurn();
-        const isFull = round.count >= context.batchSize || (isCut && performance.now() > deadline);
+        const isFull = round.count >= batchSize || (isCut && performance.now() > deadline);
         if (isFull && !(await flush(sequence))) return writing;
         if (isCut && isFull && isCalledOff()) return writing;
       }

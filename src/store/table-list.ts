@@ -48,6 +48,8 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_listings', role: 'kept' },
   { name: 'diascope_purges', role: 'kept', afterRestore: outdateKeptInputs },
   { name: 'diascope_discards', role: 'kept' },
+  // It outlasts a reset, so that what it names in other stores can be removed.
+  { name: 'diascope_spaces', role: 'setup' },
   { name: 'diascope_snapshots', role: 'derived' },
   { name: 'diascope_snapshot_epochs', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },

@@ -1,13 +1,13 @@
 import type { Executor, Transaction } from '../db/database.js';
 import type { EventType } from '../events/define-event.js';
 import type { CodeTrial } from '../runner/code-trial.js';
-import type { Consumer } from '../runner/consumer.js';
+import type { Batch, Consumer } from '../runner/consumer.js';
 import type { Generation } from '../runner/generations.js';
 import type { ReadModel } from '../runner/read-model.js';
 import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
 import type { RebuildContext, Stop } from '../runner/rebuild/rebuild-types.js';
 import type { Table } from './define/define-table.js';
-import { type Mapping, mappingsOf } from './fold/event-mapping.js';
+import { eventsOf, type Mapping, mappingsOf } from './fold/event-mapping.js';
 import { Fold } from './fold/fold.js';
 import { mapperTrial } from './fold/mapper-trial.js';
 import { TablePlan } from './fold/table-plan.js';
@@ -57,7 +57,12 @@ export class TableModel implements ReadModel {
   }
 
   get events(): EventType[] {
-    return [...new Set([...this.mappings.values()].flat().map(({ event }) => event))];
+    return eventsOf(this.mappings);
+  }
+
+  /** The stored types that reach it. */
+  get types(): string[] {
+    return [...this.mappings.keys()];
   }
 
   storage(generation: number): TableStorage {
@@ -119,21 +124,29 @@ export class TableModel implements ReadModel {
       forget: () => {
         writer = this.ownWriter(generation.id);
       },
-      types: [...this.mappings.keys()],
+      types: this.types,
       begin: () => {
-        const fold = new Fold(this.plan, this.mappings);
         let rollups = [this.rollups.inPlace(generation.id, 'refuse')];
-        return {
-          add: (entry, shared) => fold.add(entry, shared),
-          get weight(): number {
-            return fold.weight;
-          },
-          moved: async (tx, from, position) => {
-            rollups = await this.rollups.moveAlong(tx, from, position);
-          },
-          write: (tx) => writer.telling(rollups).write(tx, fold, written),
+        const moved: Batch['moved'] = async (tx, from, position) => {
+          rollups = await this.rollups.moveAlong(tx, from, position);
         };
+        return Object.assign(
+          this.batch(() => writer.telling(rollups), this.mappings, written),
+          { moved },
+        );
       },
+    };
+  }
+
+  /** The writer is asked for only when the batch is written. */
+  batch(writer: () => TableWriter, mappings = this.mappings, written?: WrittenKeys): Batch {
+    const fold = new Fold(this.plan, mappings);
+    return {
+      add: (entry, shared) => fold.add(entry, shared),
+      get weight(): number {
+        return fold.weight;
+      },
+      write: (tx) => writer().write(tx, fold, written),
     };
   }
 }

@@ -38,7 +38,7 @@ export function define(command: Command, cli: Cli): void {
 }
 
 async function printRows(cli: Cli, app: App, name: string, options: Options): Promise<void> {
-  const { table, layout } = engineOf(app).tables.model(name).plan;
+  const { table, layout } = engineOf(app).tables.plan(name);
   const reader = app.tenant(options.tenant).table(table);
   const where = toWhere(options.where ?? [], layout.fields);
   if (options.count) {

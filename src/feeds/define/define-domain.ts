@@ -101,7 +101,10 @@ export function defineDomain<
   if (dependsOn !== undefined && (!isDomain(dependsOn) || dependsOn.dependsOn))
     list.add('INVALID_OPTION', '`dependsOn` must be a root domain.');
   if (!isSourceTable(table))
-    list.add('INVALID_OPTION', '`table` must be what defineTable(), defineRollup() or sqlTable() gives.');
+    list.add(
+      'INVALID_OPTION',
+      '`table` must be what defineTable(), defineRollup() or sqlTable() gives, and in the database.',
+    );
   else {
     for (const [label, relation] of Object.entries(relations)) {
       const fault = relationFault(table, relation);
@@ -117,7 +120,7 @@ export function isDomain(value: unknown): value is Domain {
 }
 
 function isSourceTable(value: SourceTable | undefined): value is SourceTable {
-  return value?.kind === 'sql' || value?.kind === 'table' || value?.kind === 'rollup' || value?.kind === 'rollup';
+  return value?.kind === 'sql' || (value?.kind === 'table' && !value.store) || value?.kind === 'rollup';
 }
 
 function relationFault(own: SourceTable, relation: Relation): string | undefined {

@@ -2,8 +2,9 @@ import type { ValueType } from '../../db/dialect.js';
 import type { Engine } from '../../engine.js';
 import type { EventType } from '../../events/define-event.js';
 import type { Feed } from '../../feeds/define/define-feed.js';
+import type { ReadModel } from '../../runner/read-model.js';
 import { canExplain } from '../../tables/explain/explain-row.js';
-import type { TableModel } from '../../tables/table-model.js';
+import type { Tables } from '../../tables/tables.js';
 import { eventsOfViews } from '../../views/define-view.js';
 
 /** What something is made from: a type of event, a read model, or a table of the application. */
@@ -32,7 +33,7 @@ export interface CatalogEntry {
 export function catalogOf({ config, tables }: Engine): CatalogEntry[] {
   const { views = [] } = config;
   return [
-    ...tables.models.map(tableEntry),
+    ...tables.all.map(tableEntry),
     ...(config.projectors ?? []).map(
       ({ name, mode, events }): CatalogEntry => ({
         name,
@@ -49,13 +50,21 @@ export function catalogOf({ config, tables }: Engine): CatalogEntry[] {
   ];
 }
 
-function tableEntry({ name, plan, events, keptBy }: TableModel): CatalogEntry {
+function tableEntry(model: Tables['all'][number]): CatalogEntry {
+  const { name, plan, events } = model;
+  const { keptBy }: ReadModel = model;
   const { fields, key } = plan.layout;
   return {
     name,
     kind: plan.table.kind,
     inputs: keptBy ? [{ kind: 'model', name: keptBy }] : eventInputs(events),
-    can: abilities({ pause: !keptBy, rebuild: true, verify: true, query: true, explain: canExplain(plan) }),
+    can: abilities({
+      pause: !keptBy,
+      rebuild: true,
+      verify: !plan.table.store,
+      query: true,
+      explain: canExplain(plan),
+    }),
     columns: [...fields.values()].map((field) => ({ name: field.name, type: field.type, isKey: key.includes(field) })),
   };
 }

@@ -52,7 +52,7 @@ export function tableRoutes({ engine: { tables } }: Server): Route[] {
       headers: { [HEADERS.token]: 'From a write that this read must see.' },
       errors: { UNKNOWN_TABLE: 'NotFound', TABLE_NOT_READY: 'Unavailable', DEFINITION_OUTDATED: 'Unavailable' },
       response: { schema: answer(z.record(z.string(), z.unknown())), headers: ['stale'] },
-      instances: tables.models.map(({ name, plan }) => ({
+      instances: tables.all.map(({ name, plan }) => ({
         params: { name },
         schema: answer(rowSchema(plan.layout.fields)),
       })),

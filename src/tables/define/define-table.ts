@@ -27,6 +27,9 @@ export interface Table<Row = Record<string, unknown>, Key = Record<string, unkno
   readonly times: RowTimes;
   readonly deletedColumn: string;
   readonly rebuildFrom?: RebuildSource | undefined;
+  readonly store?: string | undefined;
+  /** Of a consumer: the lists of columns by which its updates find rows. */
+  readonly matchBy?: readonly (readonly string[])[];
 }
 
 /** The type of a table's rows. */
@@ -48,6 +51,8 @@ export interface TableOptions<Key extends Columns, All extends Groups, Anchor, T
   readonly sqlName?: string;
   /** The physical table's column for the time at which a row was hidden. `deleted_at` by default. */
   readonly deletedColumn?: string;
+  /** One of the config's `stores`, for a table that lives there rather than in the database. */
+  readonly store?: string;
   /** The source's read contract, from which a rebuild takes in rows that have no events. */
   readonly rebuildFrom?: NoInfer<RebuildSource<Flat<Reads<Key>>>>;
 }

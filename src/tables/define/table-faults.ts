@@ -8,6 +8,7 @@ import { isRebuildSource } from './rebuild-source.js';
 import { checkRules } from './rule-faults.js';
 import { hasEach } from './rules.js';
 import { toSqlName } from './sql-names.js';
+import { checkTarget } from './target-faults.js';
 
 const MAX_GROUP_NAME = 32;
 const TABLE_OPTIONS = [
@@ -22,6 +23,7 @@ const TABLE_OPTIONS = [
   'sqlName',
   'deletedColumn',
   'rebuildFrom',
+  'store',
 ];
 const GROUP_OPTIONS = {
   group: ['kind', 'version', 'aggregateKey', 'owns', 'insertOnly', 'on'],
@@ -45,6 +47,7 @@ export function findTableFaults(table: Table & { readonly anchor?: unknown }): D
   list.checkIndexes(table.indexes);
   if (table.rebuildFrom !== undefined && !isRebuildSource(table.rebuildFrom))
     list.add('INVALID_SOURCE', 'Its `rebuildFrom` must have the functions `tenants` and `list`, and may have `get`.');
+  checkTarget(list, table, groups);
   return list.faults;
 }
 

@@ -10,6 +10,7 @@ import { discardedSequences } from '../../runner/discards.js';
 import { ownLiveGeneration } from '../../runner/own-generation.js';
 import { partitionOf } from '../../runner/partition.js';
 import { show } from '../../text.js';
+import { isConsumerTable } from '../consumers/define-consumer.js';
 import type { Mapping } from '../fold/event-mapping.js';
 import { markOf } from '../fold/purged-rows.js';
 import type { TablePlan } from '../fold/table-plan.js';
@@ -31,7 +32,7 @@ export interface RowAddress {
 
 /** A rollup's rows are sums of other rows, and what a consumer's handlers do cannot be seen from outside. */
 export function canExplain({ table }: TablePlan): boolean {
-  return table.kind === 'table';
+  return table.kind === 'table' && table.store === undefined && !isConsumerTable(table);
 }
 
 export function cannotExplain({ table }: TablePlan): DiascopeError {

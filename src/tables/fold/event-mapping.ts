@@ -71,6 +71,10 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
   return byType;
 }
 
+export function eventsOf(mappings: ReadonlyMap<string, readonly Mapping[]>): EventType[] {
+  return [...new Set([...mappings.values()].flat().map(({ event }) => event))];
+}
+
 function keyFiller(
   layout: Layout,
   rule: Rule,

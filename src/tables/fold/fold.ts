@@ -37,7 +37,7 @@ export class Fold {
     const mappings = this.#mappings.get(entry.type) ?? [];
     const only = mappings.length === 1 ? mappings[0] : undefined;
     if (only && !only.itemsOf) {
-      this.#merge(only.lookup, only.rowOf(entry.data(only.event, shared) as EventData, entry));
+      this.merge(only.lookup, only.rowOf(entry.data(only.event, shared) as EventData, entry));
       return;
     }
     const mapped = mappings.map(({ event, lookup, rowOf, itemsOf }) => {
@@ -46,12 +46,13 @@ export class Fold {
       return { lookup, row, items: itemsOf?.(data, entry, row) ?? [] };
     });
     for (const { lookup, row, items } of mapped) {
-      this.#merge(lookup, row);
-      for (const item of items) this.#merge(undefined, item);
+      this.merge(lookup, row);
+      for (const item of items) this.merge(undefined, item);
     }
   }
 
-  #merge(lookup: LookupPlan | undefined, row: Row): void {
+  /** Takes in a row that a mapping gave: one of the table's own, or a snapshot of `lookup`. */
+  merge(lookup: LookupPlan | undefined, row: Row): void {
     const rows = lookup ? (this.snapshots.get(lookup) as RowMap) : this.rows;
     const held = rows.get(row);
     try {

@@ -2,9 +2,11 @@ import { type Dialect, quote, type Value } from '../../db/dialect.js';
 import { toParameter } from '../../db/row-shape.js';
 import { DiascopeError, messageOf } from '../../errors.js';
 import { isPlainObject, show } from '../../text.js';
-import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field } from '../fold/layout.js';
+import type { SqlText } from './sql-text.js';
 
+const DEFAULT_LIMIT = 100;
+const MAX_LIMIT = 10_000;
 const MAX_IN = 10_000;
 const OPERATORS: Readonly<Record<string, string>> = { ne: '<>', gt: '>', gte: '>=', lt: '<', lte: '<=' };
 
@@ -33,30 +35,26 @@ export function toValue(field: Field, given: unknown, place: string): Value {
 
 export const columnOf = ({ sqlName }: Field): string => `t.${quote(sqlName)}`;
 
-/** A WHERE clause that always starts with the tenant. Values reach the database only as parameters. */
+export function pageLimit(limit = DEFAULT_LIMIT): number {
+  if (Number.isInteger(limit) && limit >= 1 && limit <= MAX_LIMIT) return limit;
+  throw invalidQuery(`limit must be from 1 to ${MAX_LIMIT}, but is ${show(limit)}`);
+}
+
+/** Narrows a statement that ends in a WHERE clause. Values reach the database only as parameters. */
 export class Conditions {
   readonly parameters: unknown[];
+  sql: SqlText;
   readonly #dialect: Dialect;
-  readonly #parts: string[];
 
-  /** `leading` are the parameters of the SQL that comes before. */
-  constructor(dialect: Dialect, tenant: string, fixed: readonly string[], leading: readonly unknown[] = []) {
+  constructor(dialect: Dialect, start: SqlText, parameters: unknown[]) {
     this.#dialect = dialect;
-    this.parameters = [...leading, tenant];
-    this.#parts = [`t.${TENANT_COLUMN} = ${dialect.parameter(this.parameters.length)}`, ...fixed];
-  }
-
-  get sql(): string {
-    return this.#parts.join(' and ');
-  }
-
-  /** Adds a parameter, and gives its placeholder. */
-  bind(parameter: unknown): string {
-    return this.#dialect.parameter(this.parameters.push(parameter));
+    this.sql = start;
+    this.parameters = parameters;
   }
 
   isNull(field: Field, is: boolean): void {
-    this.#parts.push(`${columnOf(field)} is ${is ? '' : 'not '}null`);
+    const test = is ? 'is null' : 'is not null';
+    this.sql = this.sql.followedBy(field, test, () => ` and ${columnOf(field)} ${test}`);
   }
 
   equal(field: Field, value: Value): void {
@@ -66,16 +64,23 @@ export class Conditions {
 
   /** Several fields compare as one row value. */
   compare(fields: readonly Field[], operator: string, values: readonly Value[]): void {
-    const placeholders = fields.map(({ type }, index) =>
-      this.bind(toParameter(this.#dialect, type, values[index] as Value)),
+    const dialect = this.#dialect;
+    const first = this.parameters.length + 1;
+    for (let index = 0; index < fields.length; index++)
+      this.parameters.push(toParameter(dialect, (fields[index] as Field).type, values[index] as Value));
+    this.sql = this.sql.followedBy(
+      fields.length === 1 ? fields[0] : fields.map(({ name }) => name).join(),
+      operator,
+      () =>
+        ` and (${fields.map(columnOf)}) ${operator} (${fields.map((_, index) => dialect.parameter(first + index))})`,
     );
-    this.#parts.push(`(${fields.map(columnOf)}) ${operator} (${placeholders})`);
   }
 
   /** Adds a caller's `where`. */
   filter(fields: ReadonlyMap<string, Field>, where: unknown = {}): this {
     if (!isPlainObject(where)) throw invalidQuery(`where must be an object, but is ${show(where)}`);
-    for (const [name, filter] of Object.entries(where)) {
+    for (const name of Object.keys(where)) {
+      const filter = where[name];
       const field = fieldNamed(fields, name, 'where');
       if (filter === null) this.isNull(field, true);
       else if (!isPlainObject(filter)) this.#comparison(field, 'eq', filter);
@@ -102,7 +107,7 @@ export class Conditions {
         values,
       );
       this.parameters.push(parameter);
-      this.#parts.push(sql);
+      this.sql = this.sql.followedBy(field, 'in', () => ` and ${sql}`);
     } else if (operator === 'eq' || Object.hasOwn(OPERATORS, operator)) {
       this.compare([field], OPERATORS[operator] ?? '=', [toValue(field, operand, 'where')]);
     } else {

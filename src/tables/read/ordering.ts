@@ -14,8 +14,11 @@ interface Term {
 /** Narrows a query to one stretch of the ordering. */
 export type Stretch = (conditions: Conditions) => void;
 
+const EVERYTHING: readonly Stretch[] = [() => {}];
+
 /** A total order of a tenant's rows, and the cursors that are places in it. */
 export class Ordering {
+  readonly sql: string;
   readonly #terms: Term[];
 
   constructor(fields: ReadonlyMap<string, Field>, key: readonly Field[], orderBy: unknown = {}) {
@@ -32,12 +35,7 @@ export class Ordering {
     const descending = terms.at(-1)?.descending ?? false;
     const ties = key.filter((field) => !terms.some((term) => term.field === field));
     this.#terms = [...terms, ...ties.map((field) => ({ field, descending }))];
-  }
-
-  get sql(): string {
-    const term = ({ field, descending }: Term): string =>
-      `${columnOf(field)}${descending ? ' desc' : ''}${field.readsNull ? ` nulls ${descending ? 'last' : 'first'}` : ''}`;
-    return this.#terms.map(term).join(', ');
+    this.sql = this.#terms.map(termSql).join(', ');
   }
 
   cursorAt(valueAt: (field: Field) => Value): string {
@@ -50,8 +48,8 @@ export class Ordering {
    * The rows after the cursor, as stretches in order. Each is one range of an index, which a single condition with ORs
    * would not be. Without nulls or mixed directions there is only one.
    */
-  after(cursor: unknown): Stretch[] {
-    if (cursor === undefined) return [() => {}];
+  after(cursor: unknown): readonly Stretch[] {
+    if (cursor === undefined) return EVERYTHING;
     const values = this.#parse(cursor);
     const fields = this.#terms.map(({ field }) => field);
     const stretches: Stretch[] = [];
@@ -91,4 +89,8 @@ export class Ordering {
       throw invalidQuery('The cursor is not one that this ordering gave. Start again without it.');
     }
   }
+}
+
+function termSql({ field, descending }: Term): string {
+  return `${columnOf(field)}${descending ? ' desc' : ''}${field.readsNull ? ` nulls ${descending ? 'last' : 'first'}` : ''}`;
 }

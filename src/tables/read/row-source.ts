@@ -2,16 +2,17 @@ import type { Executor } from '../../db/database.js';
 import type { Value } from '../../db/dialect.js';
 import { type Row, rowReader, selectList, toParameter } from '../../db/row-shape.js';
 import { isPlainObject, show } from '../../text.js';
+import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field, Layout } from '../fold/layout.js';
 import { REVEAL } from '../fold/values.js';
-import { Conditions, fieldNamed, invalidQuery, toValue } from './conditions.js';
+import { Conditions, fieldNamed, invalidQuery, pageLimit, toValue } from './conditions.js';
 import { Ordering } from './ordering.js';
 import type { QueryOptions } from './query-types.js';
-
-const DEFAULT_LIMIT = 100;
-const MAX_LIMIT = 10_000;
+import { SqlText } from './sql-text.js';
 
 export type PublicRow = Record<string, unknown>;
+
+export type Rows = Pick<RowSource, 'get' | 'query' | 'count'>;
 
 /** Turns values into the object that readers get. `positionOf` says where a field stands among them. */
 export function rowPresenter(
@@ -46,10 +47,10 @@ export class RowSource {
   readonly #db: Executor;
   readonly #layout: Pick<Layout, 'fields' | 'key'>;
   readonly #fields: readonly Field[];
-  readonly #visible: readonly string[];
   readonly #leading: readonly unknown[];
-  readonly #from: string;
-  readonly #select: string;
+  readonly #select: SqlText;
+  readonly #count: SqlText;
+  readonly #orderings = new Map<unknown, Ordering>();
   readonly #byKey: string;
   readonly #read: (selected: unknown[]) => Row;
   readonly #present: (values: Row) => PublicRow;
@@ -68,23 +69,24 @@ export class RowSource {
     this.#db = db;
     this.#layout = layout;
     this.#fields = fields;
-    this.#visible = visible;
     this.#leading = leading;
-    this.#from = `from ${table} t where`;
-    this.#select = `select ${selectList(dialect, columns)} ${this.#from}`;
+    const always = [`t.${TENANT_COLUMN} = ${dialect.parameter(leading.length + 1)}`, ...visible];
+    const from = `from ${table} t where ${always.join(' and ')}`;
+    this.#select = new SqlText(`select ${selectList(dialect, columns)} ${from}`);
+    this.#count = new SqlText(`select count(*) ${from}`);
     this.#read = rowReader(dialect, columns);
     this.#present = rowPresenter(fields, (field) => fields.indexOf(field));
-    const byKey = new Conditions(dialect, '', visible, leading);
+    const byKey = this.#conditions(this.#select, '', {});
     for (const field of layout.key) byKey.compare([field], '=', [null]);
-    this.#byKey = `${this.#select} ${byKey.sql}`;
+    this.#byKey = byKey.sql.text;
   }
 
   async get(tenant: string, key: unknown): Promise<PublicRow | undefined> {
     const values = keyValues(this.#layout, key);
-    const parameters: unknown[] = [...this.#leading, tenant];
-    for (const [index, { type }] of this.#layout.key.entries())
-      parameters.push(toParameter(this.#db.dialect, type, values[index] as Value));
-    const [selected] = await this.#db.rows(this.#byKey, parameters);
+    const parameters = this.#parameters(tenant);
+    for (let index = 0; index < values.length; index++)
+      parameters.push(toParameter(this.#db.dialect, (this.#layout.key[index] as Field).type, values[index] as Value));
+    const selected = (await this.#db.rows(this.#byKey, parameters))[0];
     return selected && this.#present(this.#read(selected));
   }
 
@@ -92,17 +94,20 @@ export class RowSource {
     tenant: string,
     options: QueryOptions<unknown>,
   ): Promise<{ rows: PublicRow[]; nextCursor: string | undefined }> {
-    const { where, orderBy, cursor, limit = DEFAULT_LIMIT } = options;
-    if (!Number.isInteger(limit) || limit < 1 || limit > MAX_LIMIT)
-      throw invalidQuery(`limit must be from 1 to ${MAX_LIMIT}, but is ${show(limit)}`);
-    const ordering = new Ordering(this.#layout.fields, this.#layout.key, orderBy);
+    const limit = pageLimit(options.limit);
+    const ordering = this.#ordering(options.orderBy);
     const found: Row[] = [];
-    for (const narrow of ordering.after(cursor)) {
-      const conditions = this.#conditions(tenant, where);
+    for (const narrow of ordering.after(options.cursor)) {
+      const conditions = this.#conditions(this.#select, tenant, options.where);
       narrow(conditions);
       // One row more tells whether there is another page. A bare `limit ?` would make SQLite plan again at each call.
-      const sql = `${this.#select} ${conditions.sql} order by ${ordering.sql} limit 0 + ${conditions.bind(limit + 1 - found.length)}`;
-      for (const selected of await this.#db.rows(sql, conditions.parameters)) found.push(this.#read(selected));
+      const position = conditions.parameters.push(limit + 1 - found.length);
+      const { text } = conditions.sql.followedBy(
+        ordering.sql,
+        'order by',
+        () => ` order by ${ordering.sql} limit 0 + ${this.#db.dialect.parameter(position)}`,
+      );
+      for (const selected of await this.#db.rows(text, conditions.parameters)) found.push(this.#read(selected));
       if (found.length > limit) break;
     }
     const last = found.length > limit && found.pop() ? found.at(-1) : undefined;
@@ -111,12 +116,24 @@ export class RowSource {
   }
 
   async count(tenant: string, where: unknown): Promise<number> {
-    const { sql, parameters } = this.#conditions(tenant, where);
-    const [[count]] = (await this.#db.rows(`select count(*) ${this.#from} ${sql}`, parameters)) as [[number]];
+    const { sql, parameters } = this.#conditions(this.#count, tenant, where);
+    const [[count]] = (await this.#db.rows(sql.text, parameters)) as [[number]];
     return count;
   }
 
-  #conditions(tenant: string, where: unknown): Conditions {
-    return new Conditions(this.#db.dialect, tenant, this.#visible, this.#leading).filter(this.#layout.fields, where);
+  #ordering(orderBy: unknown): Ordering {
+    if (isPlainObject(orderBy)) return new Ordering(this.#layout.fields, this.#layout.key, orderBy);
+    // Only the default and the names of columns come back from the constructor, so these are few.
+    const ordering = this.#orderings.get(orderBy) ?? new Ordering(this.#layout.fields, this.#layout.key, orderBy);
+    this.#orderings.set(orderBy, ordering);
+    return ordering;
+  }
+
+  #conditions(start: SqlText, tenant: string, where: unknown): Conditions {
+    return new Conditions(this.#db.dialect, start, this.#parameters(tenant)).filter(this.#layout.fields, where);
+  }
+
+  #parameters(tenant: string): unknown[] {
+    return this.#leading.length === 0 ? [tenant] : [...this.#leading, tenant];
   }
 }

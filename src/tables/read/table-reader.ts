@@ -3,18 +3,24 @@ import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
 import { invalidQuery } from './conditions.js';
 import type { LiveRows } from './live-rows.js';
 import type { CountOptions, FoundRow, GetOptions, QueryOptions, RowPage } from './query-types.js';
-import type { PublicRow, RowSource } from './row-source.js';
+import type { PublicRow, Rows } from './row-source.js';
 
 const GET_OPTIONS = ['token', 'waitMs', 'onStale'];
 const COUNT_OPTIONS = [...GET_OPTIONS, 'where'];
 const QUERY_OPTIONS = [...COUNT_OPTIONS, 'orderBy', 'limit', 'cursor'];
 
+/** Where a table's rows are read, in the database or in another store. */
+export interface LiveTable extends Pick<LiveRows, 'isStale' | 'explain'>, Partial<Pick<LiveRows, 'readThrough'>> {
+  readonly model: Pick<LiveRows['model'], 'name' | 'plan'>;
+  read<Result>(work: (source: Rows) => Promise<Result>): Promise<Result>;
+}
+
 /** One tenant's visible rows of one table. */
 export class TableReader<Row, Key, Declared> {
-  readonly #live: LiveRows;
+  readonly #live: LiveTable;
   readonly #tenant: string;
 
-  constructor(live: LiveRows, tenant: string) {
+  constructor(live: LiveTable, tenant: string) {
     this.#live = live;
     this.#tenant = tenant;
   }
@@ -25,14 +31,14 @@ export class TableReader<Row, Key, Declared> {
    * @example
    * const task = await acme.table(board).get({ taskId: 't1' }, { token });
    */
-  async get(key: Key, options?: GetOptions): Promise<Row | undefined> {
-    if (options !== undefined) return (await this.find(key, options)).row;
+  get(key: Key, options?: GetOptions): Promise<Row | undefined> {
+    if (options !== undefined) return this.find(key, options).then(({ row }) => row);
     return this.#live.read((source) => source.get(this.#tenant, key)) as Promise<Row | undefined>;
   }
 
   /** Like `get`, and also says whether the row may lack the token's write. */
   async find(key: Key, options: GetOptions = {}): Promise<FoundRow<Row>> {
-    const read = (source: RowSource) => source.get(this.#tenant, key) as Promise<Row | undefined>;
+    const read = (source: Rows) => source.get(this.#tenant, key) as Promise<Row | undefined>;
     const { result, stale } = await this.#read(options, GET_OPTIONS, read, key as PublicRow);
     return { row: result, stale };
   }
@@ -72,14 +78,15 @@ export class TableReader<Row, Key, Declared> {
   async #read<Result>(
     options: GetOptions,
     known: readonly string[],
-    read: (source: RowSource) => Promise<Result>,
+    read: (source: Rows) => Promise<Result>,
     key?: PublicRow,
   ): Promise<{ result: Result; stale: boolean }> {
-    const stale = await this.#await(options, known);
+    const waiting = this.#await(options, known);
+    const stale = waiting && (await waiting);
     // This comes first in any case, so that a query with a fault never reaches the source.
     const stored = { result: await this.#live.read(read), stale };
     if (!stale || options.onStale !== 'source') return stored;
-    return (await this.#live.readThrough({ tenant: this.#tenant, token: options.token, key, read })) ?? stored;
+    return (await this.#live.readThrough?.({ tenant: this.#tenant, token: options.token, key, read })) ?? stored;
   }
 
   /** Waits for the token's write, and says whether the read is stale. */

@@ -1,38 +1,33 @@
 import type { LogEntry } from '../../log/log-entry.js';
-import { isEventFault } from '../../runner/consumer.js';
+import { type Batch, isEventFault, type Park } from '../../runner/consumer.js';
 import type { Transact } from '../../runner/rebuild/rebuild-types.js';
-import type { Mapping } from '../fold/event-mapping.js';
-import { Fold } from '../fold/fold.js';
-import type { TableWriter } from '../store/table-writer.js';
 
 export interface FoldTarget {
-  readonly writer: TableWriter;
+  readonly begin: () => Batch;
   readonly transact: Transact;
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** Applies entries that no checkpoint counts. One that fails is found by halving, and handed to `refuse`. */
-export async function applyEntries(
-  target: FoldTarget,
-  mappings: ReadonlyMap<string, readonly Mapping[]>,
-  entries: readonly LogEntry[],
-  refuse: (entry: LogEntry, error: unknown) => void,
-): Promise<void> {
-  const fold = new Fold(target.writer.storage.plan, mappings);
+export async function applyEntries(target: FoldTarget, entries: readonly LogEntry[], refuse: Park): Promise<void> {
+  const batch = target.begin();
   const taken = entries.filter((entry) => {
     try {
-      fold.add(entry);
+      batch.add(entry, false);
       return true;
     } catch (error) {
       refuse(entry, error);
       return false;
     }
   });
+  if (taken.length === 0) return;
   try {
-    if (taken.length > 0) await target.transact((tx) => target.writer.write(tx, fold));
+    await batch.deliver?.(refuse, target.signal ?? new AbortController().signal);
+    await target.transact(async (tx) => batch.write?.(tx, refuse));
   } catch (error) {
     if (!isEventFault(error)) throw error;
     if (taken.length === 1) return refuse(taken[0] as LogEntry, error);
     const half = taken.length >> 1;
-    for (const part of [taken.slice(0, half), taken.slice(half)]) await applyEntries(target, mappings, part, refuse);
+    for (const part of [taken.slice(0, half), taken.slice(half)]) await applyEntries(target, part, refuse);
   }
 }

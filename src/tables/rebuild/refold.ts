@@ -45,6 +45,7 @@ export async function withRefold<Result>(
 export class Refold {
   readonly #scope: RefoldScope;
   readonly #scratch: Database;
+  readonly #writer: TableWriter;
   readonly #target: FoldTarget;
   readonly #parking: Parking;
   /** Undefined before the first `advance`. */
@@ -53,8 +54,12 @@ export class Refold {
   constructor(scope: RefoldScope, scratch: Database) {
     this.#scope = scope;
     this.#scratch = scratch;
-    const writer = new TableWriter(scope.model.storage(scope.generation));
-    this.#target = { writer, transact: (work) => scratch.transaction(work) };
+    this.#writer = new TableWriter(scope.model.storage(scope.generation));
+    this.#target = {
+      begin: () => scope.model.batch(() => this.#writer),
+      transact: (work) => scratch.transaction(work),
+      signal: scope.signal,
+    };
     this.#parking = new Parking(scope.generation);
   }
 
@@ -72,16 +77,16 @@ export class Refold {
     for (const { sequence } of await db.all(this.#letters(db, 'kept'))) skipped.add(sequence);
     const isApplied = ({ sequence, tenantId }: LogEntry): boolean =>
       sequence <= positionOf(tenantId) && !skipped.has(sequence);
-    const types = [...model.mappings.keys()];
+    const { types } = model;
     const foldTo = async (through: number): Promise<void> => {
       for await (const entries of entryPages(db, { types, tenant, after: this.#position ?? 0, through })) {
         signal?.throwIfAborted();
-        await applyEntries(this.#target, model.mappings, entries.filter(isApplied), this.#parking.park);
+        await applyEntries(this.#target, entries.filter(isApplied), this.#parking.park);
         onProgress?.({ position: entries.at(-1)?.sequence ?? 0, head });
       }
       this.#position = through;
     };
-    for (const stop of this.#position === undefined ? await tableStops(db, model, this.#target.writer, tenant) : []) {
+    for (const stop of this.#position === undefined ? await tableStops(db, model, this.#writer, tenant) : []) {
       await foldTo(stop.position);
       await stop.apply(this.#target.transact);
     }
@@ -91,7 +96,7 @@ export class Refold {
 
   /** How the stored rows, and then the lookups' snapshots, differ from the fresh ones. `before` is what is stored. */
   async *differences(db: Snapshot): AsyncGenerator<{ shape: RowShape; changes: RowEdit[]; compared: number }> {
-    const { rows, snapshots } = this.#target.writer.storage;
+    const { rows, snapshots } = this.#writer.storage;
     const { tenant, signal } = this.#scope;
     const prefix = tenant === undefined ? [] : [tenant];
     for (const shape of [rows, ...snapshots.values()]) {

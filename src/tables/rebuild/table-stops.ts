@@ -4,7 +4,7 @@
 
 import type { Executor } from '../../db/database.js';
 import { DiascopeError, messageOf } from '../../errors.js';
-import type { LogEntry } from '../../log/log-entry.js';
+import type { Park } from '../../runner/consumer.js';
 import type { Stop } from '../../runner/rebuild/rebuild-types.js';
 import { show } from '../../text.js';
 import { ROW_PURGED } from '../fold/purged-rows.js';
@@ -24,7 +24,7 @@ export async function tableStops(
   const { name, listingMappings } = model;
   const hasListings = new Set(await listedAfterPurges(db, name, tenant));
   // A listed event has no sequence of its own to be parked under, and its row must not go missing unnoticed.
-  const refuse = ({ type, tenantId }: LogEntry, cause: unknown): void => {
+  const refuse: Park = ({ type, tenantId }, cause) => {
     if (cause instanceof DiascopeError && cause.code === ROW_PURGED) return;
     throw new DiascopeError(
       'LISTING_FAILED',
@@ -40,7 +40,7 @@ export async function tableStops(
         if (purge) await transact(async (tx) => void (await applyPurge(tx, writer, purge)));
         if (!hasListings.has(number)) return;
         for await (const entries of listedEntries(db, name, tenant, number))
-          await applyEntries({ writer, transact }, listingMappings, entries, refuse);
+          await applyEntries({ begin: () => model.batch(() => writer, listingMappings), transact }, entries, refuse);
       },
     }),
   );

@@ -100,6 +100,7 @@ function findRollupFaults(rollup: Rollup, sums: unknown, options: object): Defin
   list.checkOptions('It', options, OPTIONS);
   list.checkKey(rollup.key);
   if (rollup.from?.kind !== 'table') list.add('INVALID_ROLLUP', '`from` must be what defineTable() gives.');
+  else if (rollup.from.store) list.add('NEEDS_DATABASE', '`from` must be a table in the database, not in a store.');
   if (typeof rollup.row !== 'function') list.add('INVALID_ROLLUP', '`row` must be a function of one row.');
   if (isPlainObject(sums) && Object.keys(sums).length === 0) list.add('INVALID_ROLLUP', '`sums` needs a column.');
   for (const [name, { type, isNullable }] of list.declare('`sums`', sums)) {

@@ -5,7 +5,7 @@ import type { Table } from '../define/define-table.js';
 import type { Group, Lookup } from '../define/group.js';
 
 /** All that a table declares, as canonical JSON. The order of its columns, rules and indexes is left out: no row depends on it. */
-export function describeTable({ key, groups, indexes, times, sqlName, deletedColumn }: Table): string {
+export function describeTable({ key, groups, indexes, times, sqlName, deletedColumn, store }: Table): string {
   return canonicalize({
     key: Object.entries(describeColumns(key)),
     anchor: Object.keys(groups)[0],
@@ -14,6 +14,7 @@ export function describeTable({ key, groups, indexes, times, sqlName, deletedCol
     times,
     sqlName,
     deletedColumn,
+    store,
   }) as string;
 }
 

@@ -65,7 +65,9 @@ export class TableStorage {
 
   #lookupIndexes(): Field[][] {
     const columns = new Set(this.plan.lookups.map(({ by }) => by));
-    return [...columns].filter((by) => by !== this.plan.layout.key[0]).map((by) => [by]);
+    const { layout, table } = this.plan;
+    const matches = (table.matchBy ?? []).map((names) => names.map((name) => layout.field(name)));
+    return [...[...columns].filter((by) => by !== layout.key[0]).map((by) => [by]), ...matches];
   }
 
   #createIndex(dialect: Dialect, suffix: string, fields: readonly Field[], conditions: readonly string[]): string {

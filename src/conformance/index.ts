@@ -1,0 +1,2 @@
+export * from '../views/conformance/index.js';
+export { rowStoreConformance } from './row-store.js';

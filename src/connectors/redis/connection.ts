@@ -1,0 +1,63 @@
+import { Redis } from 'ioredis';
+import { DiascopeError, messageOf } from '../../errors.js';
+
+const TIMEOUT_MS = 10_000;
+
+/**
+ * A connection that is made when it is needed. It never reconnects or resends by itself: the server may have come back
+ * with less than it had, so whatever was under way must fail and start over.
+ */
+export class Connection {
+  readonly #url: string;
+  #opening: Promise<Redis> | undefined;
+
+  constructor(url: string) {
+    this.#url = url;
+  }
+
+  async use<Result>(work: (redis: Redis) => Promise<Result>): Promise<Result> {
+    try {
+      this.#opening ??= this.#open();
+      return await work(await this.#opening);
+    } catch (error) {
+      if (error instanceof DiascopeError) throw error;
+      // The driver's error carries the command's arguments, a password among them, so it is not kept as the cause.
+      throw new DiascopeError('STORE_UNAVAILABLE', `Redis is unavailable: ${messageOf(error)}`);
+    }
+  }
+
+  async close(): Promise<void> {
+    const redis = await this.#opening?.catch(() => {});
+    this.#opening = undefined;
+    await redis?.quit().catch(() => redis.disconnect());
+  }
+
+  #open(): Promise<Redis> {
+    const redis = new Redis(this.#url, { lazyConnect: true, retryStrategy: () => null, commandTimeout: TIMEOUT_MS });
+    let failure: unknown;
+    const forget = (): void => {
+      if (this.#opening === opening) this.#opening = undefined;
+    };
+    redis.on('end', forget).on('error', (error) => {
+      failure ??= error;
+    });
+    const opening: Promise<Redis> = redis
+      .connect()
+      .then(() => refuseEviction(redis))
+      .catch((error: unknown) => {
+        forget();
+        redis.disconnect();
+        throw failure ?? error;
+      });
+    return opening;
+  }
+}
+
+async function refuseEviction(redis: Redis): Promise<Redis> {
+  const memory = await redis.info('memory');
+  if (!/^maxmemory_policy:allkeys/m.test(memory) || /^maxmemory:0\s*$/m.test(memory)) return redis;
+  throw new DiascopeError(
+    'STORE_UNAVAILABLE',
+    'This Redis evicts keys when it is full, so rows would vanish unnoticed. Set its maxmemory-policy to noeviction.',
+  );
+}

@@ -1,0 +1,49 @@
+import canonicalize from 'canonicalize';
+import type { EventType } from '../../events/define-event.js';
+import type { Batch, Consumer } from '../../runner/consumer.js';
+import type { Generation } from '../../runner/generations.js';
+import { Fold } from '../fold/fold.js';
+import { describeTable } from '../store/table-shape.js';
+import type { TableWriter } from '../store/table-writer.js';
+import { TableModel } from '../table-model.js';
+import { ConsumerBatch } from './consumer-batch.js';
+import type { Handler } from './consumer-types.js';
+import type { ConsumerTable } from './define-consumer.js';
+import { WriteRules } from './write-rules.js';
+
+/** A table that handlers fill. They may have effects, so they are never run on trial. */
+export class ConsumerModel extends TableModel {
+  override readonly shape: string;
+  override readonly trial = undefined;
+  readonly #rules: WriteRules;
+  readonly #table: ConsumerTable;
+  readonly #handlers = new Map<string, Handler[]>();
+
+  constructor(table: ConsumerTable) {
+    super(table);
+    this.#table = table;
+    this.#rules = new WriteRules(this.plan, this.mappings);
+    for (const handler of table.handlers)
+      for (const type of handler.event.storedTypes)
+        this.#handlers.set(type, [...(this.#handlers.get(type) ?? []), handler]);
+    const own = { handles: [...this.#handlers.keys()].sort(), matchBy: table.matchBy.toSorted() };
+    this.shape = canonicalize({ ...JSON.parse(describeTable(table)), ...own }) as string;
+  }
+
+  override get events(): EventType[] {
+    return [...new Set(this.#table.handlers.map(({ event }) => event))];
+  }
+
+  override get types(): string[] {
+    return [...this.#handlers.keys()];
+  }
+
+  override consumer(generation: Generation): Consumer {
+    return { ...super.consumer(generation), alone: true, batchSize: this.#table.batchSize };
+  }
+
+  override batch(writer: () => TableWriter): Batch {
+    const newFold = (): Fold => new Fold(this.plan, this.mappings);
+    return new ConsumerBatch({ handlers: this.#handlers, rules: this.#rules, writer, newFold });
+  }
+}

@@ -1,0 +1,90 @@
+// What the database knows of the rows that a generation keeps in another store. A rebuild, a reset and a refill each
+// lead to a new space, so nothing is ever emptied while a batch might still write to it.
+
+import type { Executor, Transaction } from '../../db/database.js';
+import { fenceGeneration } from '../../runner/checkpoints.js';
+
+export interface Space {
+  readonly store_id: string;
+  readonly generation: number;
+  /** Counts the refills. */
+  readonly epoch: number;
+  /** The store's name in the config. */
+  readonly target: string;
+  /** The store's counter at the last checkpoint. If it is lower now, the store has lost writes. */
+  readonly mark: number;
+  /** The position that the space before it had reached. Until this one has too, it lacks rows that readers have seen. */
+  readonly full_at: number;
+}
+
+export interface CurrentSpace extends Space {
+  readonly position: number;
+}
+
+const spaces = ({ sql }: Executor) => sql.withTables<{ diascope_spaces: Space }>();
+
+export function spaceName({ store_id, generation, epoch }: Space): string {
+  return `${store_id}.${generation}.${epoch}`;
+}
+
+/** Undefined once the generation is retired. */
+export async function currentSpace(
+  db: Executor,
+  generation: number,
+  target: string,
+): Promise<CurrentSpace | undefined> {
+  const { table, parameter } = db.dialect;
+  const [found] = await db.rows(
+    `select s.store_id, coalesce(p.epoch, 0), coalesce(p.mark, 0), coalesce(p.full_at, 0),
+       (select min(position) from ${table('diascope_checkpoints')} where generation = g.id)
+     from ${table('diascope_store')} s cross join ${table('diascope_generations')} g
+     left join ${table('diascope_spaces')} p on p.store_id = s.store_id and p.generation = g.id
+     where g.id = ${parameter(1)} and g.state <> 'retired' order by 2 desc limit 1`,
+    [generation],
+  );
+  if (!found) return undefined;
+  const [store_id, epoch, mark, full_at, position] = found as [string, number, number, number, number];
+  return { store_id, generation, epoch, target, mark, full_at, position };
+}
+
+/** Never lowers the mark, though workers of different partitions may commit out of turn. */
+export async function recordSpace(
+  tx: Executor,
+  { store_id, generation, epoch, target, mark, full_at }: Space,
+): Promise<void> {
+  await tx.run(
+    spaces(tx)
+      .insertInto('diascope_spaces')
+      .values({ store_id, generation, epoch, target, mark, full_at })
+      .onConflict((conflict) =>
+        conflict
+          .columns(['store_id', 'generation', 'epoch'])
+          .doUpdateSet({ mark })
+          .where('diascope_spaces.mark', '<', mark),
+      ),
+  );
+}
+
+/** Sends a generation back to the start of the log, and into a new space. With `only`, unless it has left that one. */
+export async function refill(tx: Transaction, generation: number, target: string, only?: Space): Promise<void> {
+  const checkpoints = await fenceGeneration(tx, generation);
+  const space = await currentSpace(tx, generation, target);
+  if (!space || (only && spaceName(only) !== spaceName(space))) return;
+  const full_at = Math.max(space.full_at, ...checkpoints.map(({ position }) => position));
+  await recordSpace(tx, space);
+  await recordSpace(tx, { ...space, epoch: space.epoch + 1, mark: 0, full_at });
+  await tx.run(tx.sql.updateTable('diascope_checkpoints').set({ position: 0 }).where('generation', '=', generation));
+  await tx.run(tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', generation));
+}
+
+export function recordedSpaces(db: Executor): Promise<Space[]> {
+  return db.all(spaces(db).selectFrom('diascope_spaces').selectAll());
+}
+
+export async function forgetSpace(db: Executor, { store_id, generation, epoch }: Space): Promise<void> {
+  await db.run(
+    spaces(db)
+      .deleteFrom('diascope_spaces')
+      .where(({ and }) => and({ store_id, generation, epoch })),
+  );
+}

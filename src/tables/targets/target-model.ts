@@ -1,0 +1,108 @@
+import type { Database, Executor, Transaction } from '../../db/database.js';
+import { DiascopeError } from '../../errors.js';
+import type { EventType } from '../../events/define-event.js';
+import { CheckpointMovedError } from '../../runner/checkpoints.js';
+import type { CodeTrial } from '../../runner/code-trial.js';
+import type { Batch, Consumer } from '../../runner/consumer.js';
+import type { Generation } from '../../runner/generations.js';
+import type { ReadModel } from '../../runner/read-model.js';
+import type { Table } from '../define/define-table.js';
+import { eventsOf, type Mapping, mappingsOf } from '../fold/event-mapping.js';
+import { Fold } from '../fold/fold.js';
+import { mapperTrial } from '../fold/mapper-trial.js';
+import { TablePlan } from '../fold/table-plan.js';
+import { describeTable } from '../store/table-shape.js';
+import { RowParts } from './row-parts.js';
+import type { RowStore } from './row-store.js';
+import { type CurrentSpace, currentSpace, recordSpace, type Space, spaceName } from './spaces.js';
+
+/** A table that lives in another store. It is written before its checkpoint moves, and a repeat changes nothing. */
+export class TargetModel implements ReadModel {
+  readonly kind = 'store-table';
+  readonly partitioned = true;
+  readonly name: string;
+  readonly version: number;
+  readonly shape: string;
+  readonly trial: CodeTrial;
+  readonly plan: TablePlan;
+  readonly events: readonly EventType[];
+  readonly parts: RowParts;
+  readonly store: RowStore;
+  readonly target: string;
+  readonly sweep: () => Promise<void>;
+  readonly #db: Database;
+  readonly #mappings: ReadonlyMap<string, readonly Mapping[]>;
+  /** The name of each generation's space, as last seen. */
+  readonly #seen = new Map<number, string | undefined>();
+
+  constructor(db: Database, table: Table, store: RowStore, sweep: () => Promise<void>) {
+    this.#db = db;
+    this.sweep = sweep;
+    this.name = table.name;
+    this.version = table.version;
+    this.shape = describeTable(table);
+    this.plan = new TablePlan(table);
+    this.#mappings = mappingsOf(this.plan);
+    this.events = eventsOf(this.#mappings);
+    this.trial = mapperTrial(this.plan, this.#mappings);
+    this.parts = new RowParts(this.plan);
+    this.store = store;
+    this.target = table.store as string;
+  }
+
+  async create(tx: Transaction, { id }: Generation): Promise<void> {
+    await recordSpace(tx, (await this.space(id, tx)) as Space);
+  }
+
+  async space(generation: number, db: Executor = this.#db): Promise<CurrentSpace | undefined> {
+    const space = await currentSpace(db, generation, this.target);
+    this.#seen.set(generation, space && spaceName(space));
+    return space;
+  }
+
+  needsDatabase(): DiascopeError {
+    const message = `${this.name} lives in the store "${this.target}", and this needs a table in the database.`;
+    return new DiascopeError('NEEDS_DATABASE', message);
+  }
+
+  consumer({ id }: Generation): Consumer {
+    return { types: [...this.#mappings.keys()], alone: true, begin: () => this.#begin(id) };
+  }
+
+  #begin(generation: number): Batch {
+    const fold = new Fold(this.plan, this.#mappings);
+    const name = this.#seen.get(generation);
+    let written: Space;
+    return {
+      add: (entry, shared) => fold.add(entry, shared),
+      get weight(): number {
+        return fold.weight;
+      },
+      deliver: async () => {
+        const space = await this.space(generation);
+        // Events that were read before a reset or an erasure must not reach the space that came after it.
+        if (!space || spaceName(space) !== name) throw new CheckpointMovedError();
+        written = { ...space, mark: await this.#deliver(space, fold) };
+      },
+      write: (tx) => recordSpace(tx, written),
+    };
+  }
+
+  /** Gives the new mark. */
+  async #deliver(space: Space, fold: Fold): Promise<number> {
+    if (fold.conflict) throw fold.conflict.error;
+    const name = spaceName(space);
+    const before = await this.store.mark(name);
+    if (before >= space.mark) {
+      const { states, tombstones } = this.parts.split(fold.rows.values());
+      // In this order, a row that the batch deletes is never shown.
+      await this.store.tombstoneIfNewer(name, tombstones);
+      await this.store.putIfNewer(name, states);
+      if ((await this.store.mark(name)) >= before) return this.store.advance(name);
+    }
+    throw new DiascopeError(
+      'STORE_LOST_WRITES',
+      `The store "${this.target}" has lost rows of ${this.name}. A worker fills it again; a rebuild must be restarted.`,
+    );
+  }
+}
