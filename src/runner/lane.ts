@@ -104,10 +104,10 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
   try {
     for await (const page of scannerFor(context, shares).pages(through, context.until)) {
       for (let next = 0; next < page.entries.length; ) {
-        next = foldForATurn(round, page.entries, next, context.batchSize);
+        next = foldForATurn(round, page.entries, next, batchSize);
         const { sequence } = page.entries[next - 1] as LogEntry;
         const isCut = next < page.entries.length;
-        if (isCut && round.count < context.batchSize) await nextTurn();
+        if (isCut && round.count < batchSize) await nextTurn();
         const isFull = round.count >= batchSize || (isCut && performance.now() > deadline);
         if (isFull && !(await flush(sequence))) return writing;
         if (isCut && isFull && isCalledOff()) return writing;

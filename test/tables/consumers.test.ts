@@ -63,6 +63,9 @@ eachDatabase('a hand-written consumer', (database) => {
         ['t1', 'v3', 'p1', 'v1', 'name 2'],
       ]);
       expect(await rowsOf(app, table, 'aXb')).toMatchObject([{ title: 'v9', projectName: null }]);
+      expect(await app.verify(table.name)).toMatchObject({ rows: 6, differing: 0 });
+      await app.rebuild(table.name, { tenant: 'aXb' });
+      expect(await rowsOf(app, table, 'aXb')).toHaveLength(1);
       await app.rebuild(table.name);
     }
   });

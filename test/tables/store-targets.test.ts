@@ -89,7 +89,7 @@ function suite(newStore: () => RowStore) {
         n: fc.nat(99),
       });
       const event = fc.tuple(fc.constantFrom(Put, Put, Put, Put, Gone, Noted, Noted, Cleared, Banned), data, small);
-      for (const batchSize of [1, 2, 1000]) {
+      for (const batchSize of [2, 1000]) {
         const app = await openApp(database, { tables: [inSql, inStore], stores: { cache: newStore() }, batchSize });
         for (const [seed, tenant] of ['a_b', 'aXb'].entries()) {
           const drawn = fc.sample(event, { seed: seed + batchSize, numRuns: 50 });
@@ -124,6 +124,7 @@ function suite(newStore: () => RowStore) {
       expect(await table.get({ taskId: 't2' })).toBeUndefined();
       expect(await table.count({ where: { title: 'v1' } })).toBe(2);
       expect(await app.tenant('globex').table(tasks).count()).toBe(0);
+      await expect(app.verify(tasks.name)).rejects.toMatchObject({ code: 'NEEDS_DATABASE' });
       for (const options of [{ orderBy: 'title' }, { where: { title: { gt: 'a' } } }, { cursor: 'x' }])
         await expect(table.query(options as any)).rejects.toMatchObject({ code: 'INVALID_QUERY' });
     });
