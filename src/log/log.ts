@@ -3,6 +3,7 @@ import type { LogPosition } from '../db/log-store.js';
 import { waitUntil } from '../db/wait-until.js';
 import { DiascopeError } from '../errors.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
+import { traced } from '../telemetry/traced.js';
 import { show } from '../text.js';
 import type { AppendCondition } from './append-condition.js';
 import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
@@ -67,8 +68,11 @@ export class Log {
     this.#subscriptions = new Subscriptions(db);
   }
 
-  async append(tenant: string, events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
-    return this.#withToken(tenant, await this.writer.write(new PendingWrite(tenant, events, options)));
+  append(tenant: string, events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
+    const attributes = () => ({ 'diascope.tenant': tenant, 'diascope.events': events?.length });
+    return traced('append', attributes, async () =>
+      this.#withToken(tenant, await this.writer.write(new PendingWrite(tenant, events, options))),
+    );
   }
 
   /** The result of an empty append, without waiting for a turn. */

@@ -1,16 +1,20 @@
 import type { Database } from '../db/database.js';
 import type { LogEntry } from '../log/log-entry.js';
 import type { Logger } from '../logger.js';
+import { traced } from '../telemetry/traced.js';
 import { moveCheckpoints } from './checkpoints.js';
 import type { Batch } from './consumer.js';
 import { Parking } from './parking.js';
 import type { Share } from './share.js';
+
+export type BatchObserver = (committed: { name: string; events: number; seconds: number }) => void;
 
 export interface RoundContext {
   readonly db: Database;
   readonly logger: Logger;
   /** Aborts at shutdown. */
   readonly signal: AbortSignal;
+  readonly observers?: Set<BatchObserver>;
 }
 
 type CommitContext = Omit<RoundContext, 'db'> & { readonly db: Pick<Database, 'transaction'> };
@@ -66,7 +70,18 @@ export class Round {
   }
 
   /** Applies the batches, and moves their checkpoints to `through`. */
-  async commit({ db, logger, signal }: CommitContext, through: number): Promise<void> {
+  commit(context: CommitContext, through: number): Promise<void> {
+    if (this.count === 0) return this.#commit(context, through);
+    const attributes = () => ({
+      'diascope.read_models': this.#parts.map(({ share }) => share.follower.generation.name),
+      'diascope.events': this.count,
+      'diascope.through': through,
+    });
+    return traced('batch', attributes, () => this.#commit(context, through), 'root');
+  }
+
+  async #commit({ db, logger, signal, observers = new Set() }: CommitContext, through: number): Promise<void> {
+    const start = performance.now();
     const parts = this.#parts.filter(({ share }) => share.position < through);
     if (parts.length === 0) return;
     for (const { batch, parking, added } of parts) if (added > 0) await batch.deliver?.(parking.park, signal);
@@ -82,9 +97,11 @@ export class Round {
         await parking.write(tx);
       }
     });
-    for (const { share, parking } of parts) {
+    for (const { share, parking, added } of parts) {
       share.moved(through);
       const readModel = share.follower.generation.name;
+      const committed = { name: readModel, events: added, seconds: (performance.now() - start) / 1000 };
+      if (added > 0) for (const observe of observers) observe(committed);
       if (parking.count > 0) logger.warn({ readModel, count: parking.count }, 'Parked events as dead letters');
     }
   }

@@ -63,7 +63,7 @@ export class Runner {
   }: RunnerParts) {
     this.#leaseMs = leaseMs;
     this.#log = log;
-    this.#context = { db, logger, batchSize, signal: this.#stopping.signal };
+    this.#context = { db, logger, batchSize, signal: this.#stopping.signal, observers: new Set() };
     setMaxListeners(0, this.#stopping.signal);
     this.models = models;
     this.followers = new Followers(db, models);

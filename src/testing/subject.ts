@@ -37,7 +37,8 @@ function withSources(tables: readonly AnyTable[]): AnyTable[] {
     }
     if ('from' in table) all.add(table.from as AnyTable);
   }
-  return [...all];
+  // The fold is the same wherever the rows live.
+  return [...all].map((table) => (table.store === undefined ? table : { ...table, store: undefined }));
 }
 
 export function untestable(message: string): DiascopeError {

@@ -1,5 +1,6 @@
 // validate the query and its parameters → authorize → read → record the attempt → answer.
 import { DiascopeError } from '../errors.js';
+import { traced } from '../telemetry/traced.js';
 import { show } from '../text.js';
 import type { QueryRecord } from './access.js';
 import { labelOf, type ViewDefinition, type ViewId } from './define-view.js';
@@ -94,7 +95,8 @@ export function createProjectionHost(options: ProjectionHostOptions): Projection
     const start = performance.now();
     const record: Draft = { time: new Date(now()), durationMs: 0, allowed: false };
     try {
-      return await attempt(query, record);
+      const attributes = () => ({ 'diascope.tenant': query?.scope?.tenantId, 'diascope.view': query?.view?.name });
+      return await traced('project', attributes, () => attempt(query, record));
     } catch (error) {
       record.errorCode = error instanceof DiascopeError ? error.code : 'UNEXPECTED';
       throw error;

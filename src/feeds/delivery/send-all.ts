@@ -1,3 +1,4 @@
+import { traced } from '../../telemetry/traced.js';
 import type { Destination, FeedMessage, SendContext } from '../destination.js';
 
 /** A batch ends early at about this many characters, which is a common limit of receivers. */
@@ -32,7 +33,8 @@ export async function sendAll<Message extends FeedMessage>(
       await new Promise((resolve, reject) => {
         abandon = reject;
         abandons.add(abandon);
-        Promise.resolve(to.send(batch, context)).then(resolve, reject);
+        const attributes = () => ({ 'diascope.feed': context.feed, 'diascope.records': batch.length });
+        traced('send', attributes, async () => to.send(batch, context), 'root').then(resolve, reject);
       });
     } catch (error) {
       // By its code, since a config may load its own copy of this package.

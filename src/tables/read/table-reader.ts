@@ -1,3 +1,4 @@
+import { traced } from '../../telemetry/traced.js';
 import { isPlainObject, show } from '../../text.js';
 import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
 import { invalidQuery } from './conditions.js';
@@ -33,7 +34,7 @@ export class TableReader<Row, Key, Declared> {
    */
   get(key: Key, options?: GetOptions): Promise<Row | undefined> {
     if (options !== undefined) return this.find(key, options).then(({ row }) => row);
-    return this.#live.read((source) => source.get(this.#tenant, key)) as Promise<Row | undefined>;
+    return this.#traced(() => this.#live.read((source) => source.get(this.#tenant, key))) as Promise<Row | undefined>;
   }
 
   /** Like `get`, and also says whether the row may lack the token's write. */
@@ -75,18 +76,24 @@ export class TableReader<Row, Key, Declared> {
     return this.#live.explain(this.#tenant, key, options);
   }
 
-  async #read<Result>(
+  #read<Result>(
     options: GetOptions,
     known: readonly string[],
     read: (source: Rows) => Promise<Result>,
     key?: PublicRow,
   ): Promise<{ result: Result; stale: boolean }> {
-    const waiting = this.#await(options, known);
-    const stale = waiting && (await waiting);
-    // This comes first in any case, so that a query with a fault never reaches the source.
-    const stored = { result: await this.#live.read(read), stale };
-    if (!stale || options.onStale !== 'source') return stored;
-    return (await this.#live.readThrough?.({ tenant: this.#tenant, token: options.token, key, read })) ?? stored;
+    return this.#traced(async () => {
+      const waiting = this.#await(options, known);
+      const stale = waiting && (await waiting);
+      // This comes first in any case, so that a query with a fault never reaches the source.
+      const stored = { result: await this.#live.read(read), stale };
+      if (!stale || options.onStale !== 'source') return stored;
+      return (await this.#live.readThrough?.({ tenant: this.#tenant, token: options.token, key, read })) ?? stored;
+    });
+  }
+
+  #traced<Result>(work: () => Promise<Result>): Promise<Result> {
+    return traced('read', () => ({ 'diascope.tenant': this.#tenant, 'diascope.table': this.#live.model.name }), work);
   }
 
   /** Waits for the token's write, and says whether the read is stale. */
