@@ -2,6 +2,8 @@ import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { dropProjector } from './documents/drop-documents.js';
 import { Engine } from './engine.js';
+import { unfinishedErasures } from './erasure/erasure-status.js';
+import type { ErasureStatus } from './erasure/erasure-types.js';
 import type { FeedStatus } from './feeds/feed-status.js';
 import type { AppFeeds } from './feeds/feeds.js';
 import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
@@ -89,10 +91,15 @@ export class App implements AsyncDisposable {
 
   /** Where each read model stands, against the log's head. */
   async status(): Promise<
-    Status & { readonly feeds: readonly FeedStatus[]; readonly intakes: readonly IntakeStatus[] }
+    Status & {
+      readonly feeds: readonly FeedStatus[];
+      readonly intakes: readonly IntakeStatus[];
+      readonly erasures: readonly ErasureStatus[];
+    }
   > {
     const intakes = await readIntakeStatus(this.#engine);
-    return { ...(await readStatus(this.#engine)), feeds: await this.#engine.feeds.status(), intakes };
+    const erasures = await unfinishedErasures(this.#engine.db);
+    return { ...(await readStatus(this.#engine)), feeds: await this.#engine.feeds.status(), intakes, erasures };
   }
 
   /** Whether every required read model is running, and within its lag bound. It never rejects. */

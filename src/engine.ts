@@ -4,6 +4,7 @@ import { connect } from './db/connect.js';
 import type { Database } from './db/database.js';
 import { DocumentStore } from './documents/document-store.js';
 import { installProjectors } from './documents/projectors.js';
+import { Erasures } from './erasure/erasures.js';
 import { refuseFaults } from './errors.js';
 import { EventCatalog } from './events/event-catalog.js';
 import { findReaderFaults } from './events/reader-faults.js';
@@ -40,6 +41,7 @@ export class Engine {
   readonly tables: Tables;
   readonly feeds: Feeds;
   readonly runner: Runner;
+  readonly erasures: Erasures;
   readonly deadLetters: DeadLetters;
   readonly intakes: readonly Intake[];
   readonly #connectors: readonly Attachment[];
@@ -89,9 +91,11 @@ export class Engine {
     this.intakes = [OUTBOX_INTAKE, ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
     const models = [...this.tables.all, ...projectors.models, ...this.#connectors.flatMap(({ model }) => model ?? [])];
     this.feeds = new Feeds({ db, logger: this.logger, tables: this.tables }, config.feeds ?? []);
+    this.erasures = new Erasures(log, () => this.runner);
     const jobs = [
       ...this.feeds.jobs,
       log.outbox,
+      this.erasures.job,
       ...projectors.jobs,
       ...this.tables.targets.jobs(() => this.runner.followers.survey()),
       ...this.#connectors.flatMap(({ job }) => job ?? []),

@@ -14,6 +14,7 @@ export type { DocumentType, StoredDocument, TypedDocument } from './documents/do
 export type { TenantDocuments } from './documents/tenant-documents.js';
 export type { PendingEvent, Transaction, TransactionOptions } from './documents/transaction.js';
 export type { Duration } from './duration.js';
+export type { ErasureOptions, ErasureReceipt, ErasureSelector, ErasureStatus } from './erasure/erasure-types.js';
 export { DefinitionError, type DefinitionFault, DiascopeError, TenantMismatchError } from './errors.js';
 export { defineEvent, type EventDefinition, type EventOptions, type EventType, upcast } from './events/define-event.js';
 export type { Envelope, NewEvent, StoredEnvelope, StoredEvent, Tags } from './events/envelope.js';

@@ -1,6 +1,7 @@
 import { TenantDocuments } from './documents/tenant-documents.js';
 import { runTransaction, type Transaction, type TransactionOptions } from './documents/transaction.js';
 import type { Engine } from './engine.js';
+import type { ErasureOptions, ErasureReceipt, ErasureSelector } from './erasure/erasure-types.js';
 import type { NewEvent, StoredEvent } from './events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
 import { checkTenant } from './log/names.js';
@@ -85,6 +86,16 @@ export class Tenant {
       decide,
       options,
     );
+  }
+
+  /**
+   * Erases events for good, and all that was made of them. They keep only their envelope, without its tags.
+   *
+   * @example
+   * const { events, complete } = await acme.erase({ identifiers: { customerId: 'c7' } });
+   */
+  erase(selector: ErasureSelector, options?: ErasureOptions): Promise<ErasureReceipt> {
+    return this.#engine.erasures.erase(this.id, selector, options);
   }
 
   /** One page of events, in log order. */

@@ -28,6 +28,8 @@ export async function printStatus(cli: Cli, status: Awaited<ReturnType<App['stat
     })),
   );
   for (const { name, domain, error } of status.feeds) if (error) cli.note(`${name}, ${domain}: ${error}`);
+  for (const { id, tenantId, pending } of status.erasures)
+    cli.note(`Erasure ${id} of tenant ${tenantId} has yet to reach: ${pending.join(', ')}`);
   const intakes = status.intakes.filter(({ waiting, deadLetters }) => waiting !== 0 || deadLetters > 0);
   if (intakes.length > 0) await cli.write(['']);
   await cli.printRows(

@@ -63,5 +63,7 @@ export interface Database extends Executor, Pick<RowAccess, 'loadRows'> {
   snapshot<Result>(work: (snapshot: Snapshot & Pick<RowAccess, 'matchRows'>) => Promise<Result>): Promise<Result>;
   /** Gives back the space of deleted rows, and refreshes the planner's statistics. */
   maintain(options: MaintainOptions): Promise<Maintenance>;
+  /** Leaves no deleted value in any file that this process can reach. False when that must be tried again later. */
+  scrub(): Promise<boolean>;
   close(): Promise<void>;
 }

@@ -52,6 +52,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_spaces', role: 'setup' },
   { name: 'diascope_snapshots', role: 'derived' },
   { name: 'diascope_snapshot_epochs', role: 'derived' },
+  { name: 'diascope_erasure_debts', role: 'derived' },
   { name: 'diascope_erased_positions', role: 'kept' },
   { name: 'diascope_feed_streams', role: 'kept', afterRestore: holdStreams },
   { name: 'diascope_feed_ledger', role: 'kept' },

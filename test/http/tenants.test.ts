@@ -44,7 +44,7 @@ const WRITES: Record<string, { path?: string; body?: unknown }> = {
   'POST /v1/documents/delete': { body: { all: true } },
 };
 /** Routes whose isolation another test file shows, by the start of their paths. */
-const SHOWN_ELSEWHERE: string[] = [];
+const SHOWN_ELSEWHERE: string[] = ['/v1/erase'];
 
 async function seed(app: App) {
   const documents = { create: [{ ...KEY, payload: PRIVATE }] };

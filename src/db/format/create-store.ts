@@ -1,6 +1,7 @@
 import type { Transaction } from '../database.js';
 import type { Dialect } from '../dialect.js';
 import { documentTables } from './document-tables.js';
+import { erasureTables } from './erasure-tables.js';
 import { feedTables } from './feed-tables.js';
 import { intakeTables } from './intake-tables.js';
 import { logTables } from './log-tables.js';
@@ -25,6 +26,7 @@ export function createStoreSql(dialect: Dialect): string[] {
     rebuildTables,
     targetTables,
     viewTables,
+    erasureTables,
     feedTables,
   ];
   const store = `insert into ${table('diascope_store')} (format, rules, store_id, token_key)

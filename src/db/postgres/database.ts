@@ -155,6 +155,11 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     return this.#transact([...BEGIN, 'set transaction isolation level repeatable read, read only'], work);
   }
 
+  /** The files are the server's: its vacuum reuses the space of deleted rows. */
+  async scrub(): Promise<boolean> {
+    return true;
+  }
+
   maintain(options: MaintainOptions): Promise<Maintenance> {
     return maintain(this, options);
   }

@@ -13,6 +13,7 @@ import { builder, dialect } from './dialect.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain } from './maintain.js';
 import { loadRows } from './row-access.js';
+import { scrub } from './scrub.js';
 import { pollForCommits } from './signal-source.js';
 import { HAS_TABLE, SqliteTransaction } from './transaction.js';
 
@@ -109,6 +110,10 @@ class SqliteDatabase implements Database {
 
   maintain(): Promise<Maintenance> {
     return this.#inTurn(() => maintain(this.#writer));
+  }
+
+  scrub(): Promise<boolean> {
+    return this.#inTurn(() => scrub(this.#writer));
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,5 @@
 import { CompiledQuery } from 'kysely';
-import type { Database, Transaction } from '../../db/database.js';
+import type { Database, Executor, Transaction } from '../../db/database.js';
 import { columnList, type Row, type RowShape } from '../../db/row-shape.js';
 import { feedSql } from './tables.js';
 
@@ -49,7 +49,7 @@ export class Ledger {
   }
 
   /** The records that these rows gave. */
-  async ofRows(db: Database, rowKeys: readonly string[]): Promise<LedgerEntry[]> {
+  async ofRows(db: Executor, rowKeys: readonly string[]): Promise<LedgerEntry[]> {
     if (rowKeys.length === 0) return [];
     const { oneOf, parameter, table } = db.dialect;
     const among = oneOf(

@@ -4,6 +4,7 @@ import type { Server } from '../server.js';
 import { adminRoutes } from './admin.js';
 import { consoleRoutes } from './console.js';
 import { documentRoutes } from './documents.js';
+import { eraseRoutes } from './erase.js';
 import { eventStreamRoutes } from './event-stream.js';
 import { healthRoutes } from './health.js';
 import { metricsRoutes } from './metrics.js';
@@ -22,6 +23,7 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   documentRoutes,
   tableRoutes,
   viewRoutes,
+  eraseRoutes,
   healthRoutes,
   metricsRoutes,
   adminRoutes,

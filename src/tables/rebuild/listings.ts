@@ -99,6 +99,22 @@ export async function* listedEntries(
     yield page.map((row) => new LogEntry([row[POSITION], row[1], ...row.slice(TYPE)] as EventRow));
 }
 
+/** Deletes a tenant's listed events by their tags, and gives their number. */
+export async function eraseListed(
+  tx: Transaction,
+  name: string,
+  tenant: string,
+  matches: (tags: string | null) => boolean,
+): Promise<number> {
+  let count = 0;
+  for await (const page of keyedPages(tx, LISTINGS, [name, tenant])) {
+    const matching = page.filter((row) => matches(row[TAGS] as string | null));
+    await tx.deleteRows(LISTINGS, matching);
+    count += matching.length;
+  }
+  return count;
+}
+
 export async function forgetListed(tx: Transaction, name: string, tenant: string | undefined): Promise<void> {
   for await (const page of keyedPages(tx, LISTINGS, tenant === undefined ? [name] : [name, tenant]))
     await tx.deleteRows(LISTINGS, page);

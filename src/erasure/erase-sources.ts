@@ -1,0 +1,96 @@
+import type { Transaction } from '../db/database.js';
+import { UNOWNED } from '../db/document-rows.js';
+import { releaseTypes } from '../documents/drop-documents.js';
+import { PROJECTOR_KIND } from '../documents/projector-shape.js';
+import type { Tag } from '../events/tags.js';
+import { eraseParked } from '../log/intake/erase-parked.js';
+import { lockLog } from '../log/lock-log.js';
+import { fenceGeneration } from '../runner/checkpoints.js';
+import { type Generation, generationsInUse } from '../runner/generations.js';
+import { isGenerationOf, type ReadModel } from '../runner/read-model.js';
+import { retire } from '../runner/rebuild/swap.js';
+import { eraseListed } from '../tables/rebuild/listings.js';
+import { dropStorage } from '../tables/store/generation-storage.js';
+import { dropSnapshots } from '../views/adapters/sql-snapshot-store.js';
+import { eraseEvents, tagMatcher } from './erase-events.js';
+import type { Erased } from './erasure-types.js';
+
+/** The kinds of read model that keep what they make of events. A publisher keeps nothing, and must not send all again. */
+const KEEPING_KINDS = ['table', 'store-table', PROJECTOR_KIND];
+
+/**
+ * Erases all that the store was given, as opposed to what it made of that. Gives the live generations that must be
+ * folded again. The caller records those in the same transaction.
+ */
+export async function eraseSources(
+  tx: Transaction,
+  models: readonly ReadModel[],
+  tenant: string,
+  wanted: readonly Tag[],
+): Promise<{ erased: Erased; owed: Generation[] }> {
+  await tx.lockSchema();
+  const generations = await generationsInUse(tx);
+  // No batch that has read the events commits, nor parks one. A rollup's lock is taken only under its table's.
+  for (const { id, kind } of generations) if (kind !== 'rollup') await fenceGeneration(tx, id);
+  const { types, deadLetters } = await eraseEvents(
+    tx,
+    tenant,
+    wanted,
+    generations.map(({ id }) => id),
+  );
+  const listed = new Map<string, number>();
+  for (const name of await listedNames(tx))
+    listed.set(name, await eraseListed(tx, name, tenant, tagMatcher(tenant, wanted)));
+
+  const isReached = (generation: Generation): boolean => {
+    const { name, kind, shape } = generation;
+    if (kind === 'rollup') return generations.some((each) => each.name === JSON.parse(shape).from && isReached(each));
+    if (!KEEPING_KINDS.includes(kind)) return false;
+    // One that this process does not define may read any type.
+    const read = models.find((model) => isGenerationOf(model, generation))?.consumer(generation).types;
+    return !!listed.get(name) || (read ? read.some((type) => types.has(type)) : types.size > 0);
+  };
+  const reached = generations.filter(isReached);
+  // What is half built cannot be mended, so its rebuild starts again. A rollup is summed only as it goes live.
+  for (const generation of reached.filter(({ state, kind }) => state === 'building' && kind !== 'rollup'))
+    await retire(tx, { drop: generation.kind === PROJECTOR_KIND ? releaseTypes : dropStorage }, generation);
+  const owed = reached.filter(({ state }) => state === 'live');
+
+  const erased = {
+    events: sum(types.values()),
+    types: Object.fromEntries(types),
+    listings: sum(listed.values()),
+    deadLetters:
+      deadLetters +
+      (await eraseParked(
+        tx,
+        tenant,
+        wanted.map(([, , value]) => value),
+      )),
+    snapshots: types.size > 0 ? await dropSnapshots(tx, tenant) : 0,
+    documents: wanted.length === 0 ? await deleteUnownedDocuments(tx, tenant) : 0,
+    readModels: owed.map(({ name }) => name),
+  };
+  return { erased, owed };
+}
+
+/** Listings outlive a table's place in the config, and a restore brings them to a store that has no such table yet. */
+async function listedNames(tx: Transaction): Promise<string[]> {
+  const { table, parameter } = tx.dialect;
+  const next = `select name from ${table('diascope_listings')} where name > ${parameter(1)} order by name limit 1`;
+  const names: string[] = [];
+  for (;;) {
+    const [found] = await tx.rows(next, [names.at(-1) ?? '']);
+    if (!found) return names;
+    names.push(found[0] as string);
+  }
+}
+
+async function deleteUnownedDocuments(tx: Transaction, tenant: string): Promise<number> {
+  await lockLog(tx);
+  return tx.run(tx.sql.deleteFrom('diascope_documents').where('generation', '=', UNOWNED).where('tenant', '=', tenant));
+}
+
+function sum(counts: Iterable<number>): number {
+  return [...counts].reduce((total, count) => total + count, 0);
+}

@@ -1,0 +1,156 @@
+// An erasure is one transaction, and then its debts.
+//
+//   erase the events and record the debts ─▶ fold each read model again ─▶ scrub the files
+//                                         └▶ killed, or no definition here: any worker that has it carries on
+import { randomUUID } from 'node:crypto';
+import type { Database, Transaction } from '../db/database.js';
+import { DiascopeError } from '../errors.js';
+import type { Tag } from '../events/tags.js';
+import type { Log } from '../log/log.js';
+import { Backoff } from '../runner/backoff.js';
+import { generationsInUse } from '../runner/generations.js';
+import type { Job } from '../runner/job.js';
+import { isGenerationOf } from '../runner/read-model.js';
+import type { Runner } from '../runner/runner.js';
+import { addDebts, type Debt, loadDebts, THE_LOG, updateDebts } from './debts.js';
+import { eraseSources } from './erase-sources.js';
+import type { Erased, ErasureOptions, ErasureReceipt, ErasureSelector, PendingErasure } from './erasure-types.js';
+import { toWantedTags } from './selector.js';
+import { payLingering, payOwed, type Settlement } from './settle.js';
+
+const ATTEMPTS = 5;
+const POLL_MS = 1000;
+const HEARTBEAT_MS = 3000;
+/** After so long without a sign of life, a worker takes over another process's debts. */
+const SILENCE_MS = 10_000;
+
+const READER_IN_THE_WAY: PendingErasure = {
+  name: 'files',
+  reason: 'A long read still needs the old pages of the SQLite file.',
+};
+
+/** Thrown to roll a dry run back. */
+class DryRun {
+  readonly erased: Erased;
+
+  constructor(erased: Erased) {
+    this.erased = erased;
+  }
+}
+
+export class Erasures {
+  readonly #log: Log;
+  readonly #runner: () => Runner;
+  readonly #backoff = new Backoff();
+  #lastTurn: Promise<unknown> = Promise.resolve();
+
+  /** The runner is made later, since it needs this one's job. */
+  constructor(log: Log, runner: () => Runner) {
+    this.#log = log;
+    this.#runner = runner;
+  }
+
+  /** As intake it runs in every worker, whichever read models are named. A read model that it cannot reach fails no other. */
+  get job(): Job {
+    return { name: 'diascope.erasures', phase: 'intake', pollMs: POLL_MS, step: (signal) => this.#carryOn(signal) };
+  }
+
+  async erase(tenant: string, selector: ErasureSelector, options: ErasureOptions = {}): Promise<ErasureReceipt> {
+    const wanted = toWantedTags(selector, options);
+    const { dryRun = false, wait = true } = options;
+    const { db, logger, signal: closing } = this.#runner().context;
+    const signal = options.signal ? AbortSignal.any([closing, options.signal]) : closing;
+    const id = randomUUID();
+    signal.throwIfAborted();
+    // What the outbox holds is erased in the log, where its ids stay taken.
+    await this.#log.outbox.takeIn(tenant);
+    const erased = await transact(db, (tx) => this.#begin(tx, id, tenant, wanted, options));
+    const receipt = { id, tenantId: tenant, time: new Date(), dryRun, ...erased };
+    if (!dryRun) logger.info({ erasure: id, tenantId: tenant, events: erased.events }, 'Erased events');
+    if (dryRun || !wait) return { ...receipt, complete: false, pending: [] };
+    const { pending } = await this.#settle((debt) => debt.tenant === tenant, signal);
+    return { ...receipt, complete: pending.length === 0, pending };
+  }
+
+  async #begin(
+    tx: Transaction,
+    erasure: string,
+    tenant: string,
+    wanted: readonly Tag[],
+    options: ErasureOptions,
+  ): Promise<Erased> {
+    const { erased, owed } = await eraseSources(tx, this.#runner().models, tenant, wanted);
+    if (options.dryRun) throw new DryRun(erased);
+    if (erased.events + erased.listings + erased.deadLetters + erased.documents === 0) return erased;
+    const debt = { erasure, tenant, active_at: options.wait === false ? 0 : Date.now() };
+    await addDebts(tx, [
+      { ...debt, generation: THE_LOG, state: 'lingering' },
+      ...owed.map(({ id }): Debt => ({ ...debt, generation: id, state: 'owed' })),
+    ]);
+    return erased;
+  }
+
+  async #carryOn(signal: AbortSignal): Promise<boolean> {
+    const runner = this.#runner();
+    const { db } = runner.context;
+    if ((runner.started && this.#backoff.waitMs > 0) || (await loadDebts(db)).length === 0) return false;
+    const foreign = (await generationsInUse(db)).filter(
+      (each) => !runner.models.some((model) => isGenerationOf(model, each)),
+    );
+    const isOurs = ({ generation, state, active_at }: Debt): boolean =>
+      (state === 'lingering' || !foreign.some(({ id }) => id === generation)) &&
+      (!runner.started || active_at < Date.now() - SILENCE_MS);
+    const { failed } = await this.#settle(isOurs, signal);
+    if (failed) this.#backoff.fail(undefined);
+    else this.#backoff.succeed();
+    return false;
+  }
+
+  /** One at a time in this process. */
+  #settle(isChosen: (debt: Debt) => boolean, signal: AbortSignal): Promise<Settlement> {
+    const turn = this.#lastTurn.then(async () => {
+      const runner = this.#runner();
+      const { db } = runner.context;
+      const debts = (await loadDebts(db)).filter(isChosen);
+      if (debts.length === 0) return { pending: [], failed: false };
+      const stamp = (active_at: number): Promise<void> => updateDebts(db, debts, { active_at }).catch(() => {});
+      await stamp(Date.now());
+      const heartbeat = setInterval(() => stamp(Date.now()), HEARTBEAT_MS).unref();
+      try {
+        const parts: Settlement[] = [];
+        const owed = debts.filter(({ state }) => state === 'owed');
+        for (const tenant of new Set(owed.map((debt) => debt.tenant)))
+          parts.push(
+            await payOwed(
+              runner,
+              owed.filter((debt) => debt.tenant === tenant),
+              signal,
+            ),
+          );
+        signal.throwIfAborted();
+        if (!(await payLingering(runner))) parts.push({ pending: [READER_IN_THE_WAY], failed: true });
+        // This process's followers were fenced, and need not find that out by losing a batch.
+        await runner.followers.survey();
+        return { pending: parts.flatMap(({ pending }) => pending), failed: parts.some(({ failed }) => failed) };
+      } finally {
+        clearInterval(heartbeat);
+        await stamp(0);
+      }
+    });
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
+  }
+}
+
+/** It locks every generation, as a batch of several does in another order. So it may lose a deadlock, and tries again. */
+async function transact(db: Database, work: (tx: Transaction) => Promise<Erased>): Promise<Erased> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await db.transaction(work);
+    } catch (thrown) {
+      if (thrown instanceof DryRun) return thrown.erased;
+      if (!(thrown instanceof DiascopeError && thrown.code === 'DATABASE_UNAVAILABLE') || attempt === ATTEMPTS)
+        throw thrown;
+    }
+  }
+}

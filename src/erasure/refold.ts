@@ -1,0 +1,48 @@
+import type { Transaction } from '../db/database.js';
+import { keyedPages } from '../db/keyed-pages.js';
+import { ProjectorModel } from '../documents/projector-model.js';
+import { DiascopeError } from '../errors.js';
+import type { Generation } from '../runner/generations.js';
+import { PARTITIONS, partitionOf } from '../runner/partition.js';
+import type { ReadModel } from '../runner/read-model.js';
+import type { RebuildRequest } from '../runner/rebuild/rebuild.js';
+import type { Runner } from '../runner/runner.js';
+import { RollupModel } from '../tables/rollups/rollup-model.js';
+import { readStep } from '../tables/rollups/steps.js';
+import { refoldDocuments } from './refold-documents.js';
+
+/** Makes a tenant's part of a live generation what the log now gives. Doing it twice does no harm. */
+export async function refold(
+  runner: Runner,
+  model: ReadModel,
+  generation: Generation,
+  tenant: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const { db } = runner.context;
+  if (model instanceof RollupModel) await db.transaction((tx) => resumTenant(tx, model, tenant));
+  else if (model instanceof ProjectorModel)
+    await db.transaction((tx) => refoldDocuments(tx, model, generation, tenant));
+  else if (model.rebuildTenant) await model.rebuildTenant({ db, signal, source: false }, tenant);
+  else {
+    // Any later generation will do: the erasure gave up those that were being built.
+    const request: RebuildRequest = { signal, source: false, isDone: ({ id }) => id !== generation.id };
+    await runner.rebuild(model.name, request);
+  }
+}
+
+/** A rollup that is in step has followed its table. One that is behind, paused or failing must forget all the same. */
+async function resumTenant(tx: Transaction, rollup: RollupModel, tenant: string): Promise<void> {
+  const pair = await rollup.hold(tx);
+  if (!pair) throw new DiascopeError('TABLE_NOT_READY', `The store has another definition of ${rollup.keptBy}.`);
+  const [generation, source] = [pair.own.id, pair.source.id];
+  const partition = partitionOf(tenant, PARTITIONS);
+  if ((await readStep(tx, generation, source)).partitions.has(partition)) return;
+  if (!(await rollup.resum(tx, { generation, source, partitions: new Set([partition]), tenant }))) return;
+  const writer = rollup.writer(generation);
+  for await (const page of keyedPages(tx, writer.storage.rows, [tenant]))
+    await writer.replace(
+      tx,
+      page.map((before) => ({ before })),
+    );
+}

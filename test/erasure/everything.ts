@@ -1,0 +1,96 @@
+// A shop with every kind of read model, so that an erasure has all of them to reach.
+import { z } from 'zod';
+import { engineOf } from '../../src/app.js';
+import {
+  type App,
+  defineDocument,
+  defineDomain,
+  defineProjector,
+  defineView,
+  evolve,
+  reduce,
+} from '../../src/index.js';
+import { collector } from '../feeds/fixtures.js';
+import { lines, OrderSaved, revenue } from '../rollups/shop.js';
+
+const History = (mode: string) => defineDocument(`history-${mode}`, z.array(z.string()));
+export const HISTORIES = { atomic: History('atomic'), eventual: History('eventual') };
+
+const projectors = (['atomic', 'eventual'] as const).map((mode) =>
+  defineProjector(`shop.${mode}`, {
+    mode,
+    on: [
+      evolve(OrderSaved, HISTORIES[mode], {
+        id: (e) => e.orderId,
+        apply: (seen, e) => [...(seen ?? []), e.customerId],
+      }),
+    ],
+  }),
+);
+
+export const buyers = defineView('shop/buyers', {
+  version: '1',
+  initial: () => [] as string[],
+  on: [reduce(OrderSaved, (seen, e) => [...seen, e.customerId])],
+});
+
+const domains = [
+  defineDomain('lines', {
+    table: lines,
+    record: z.object({ customer: z.string(), category: z.string().nullable() }),
+    project: (row) => ({ sourceId: `${row.orderId}/${row.lineId}`, customer: row.customerId, category: row.category }),
+  }),
+  defineDomain('revenue', {
+    table: revenue,
+    record: z.object({ total: z.string() }),
+    project: (row) => ({ sourceId: `${row.customerId}/${row.category}`, total: row.total }),
+  }),
+];
+
+export function everything({ fed = true } = {}) {
+  const sink = collector(domains);
+  const config = {
+    tables: [lines, revenue],
+    projectors,
+    views: [buyers],
+    authorize: () => ({ allowed: true as const }),
+    feeds: fed ? [sink.feed] : [],
+  };
+  return { config, sink };
+}
+
+/** All that a tenant's read models hold, hidden rows and lookup snapshots too. It does not catch up. */
+export async function holdings(app: App, tenantId: string) {
+  const tenant = app.tenant(tenantId);
+  const { db } = engineOf(app);
+  const { generation } = (await app.status()).readModels.find(({ name }) => name === lines.name)!;
+  const raw = (suffix: string, columns: string) =>
+    db.rows(
+      `select ${columns} from ${db.dialect.table(`diascope_g${generation}${suffix}`)} where tenant_id = '${tenantId}' order by 1, 2`,
+      [],
+    );
+  const documents = Object.values(HISTORIES).flatMap((type) =>
+    ['o1', 'o2'].map(async (id) => (await tenant.documents.get(type, id))?.data),
+  );
+  return {
+    lines: (await tenant.table(lines).query()).rows,
+    stored: await raw('', 'order_id, line_id, customer_id, sku, price, shipped, category, _created_at, deleted_at'),
+    products: await raw('_of_product', 'sku, category'),
+    orders: await raw('_of_order', 'order_id, _order__version, _order__deleted_version'),
+    revenue: (await tenant.table(revenue).query()).rows,
+    documents: await Promise.all(documents),
+    view: (await app.project({ view: buyers, scope: { tenantId }, actor: { id: 'u1', type: 'user' } })).state,
+  };
+}
+
+/** What a receiver holds of a tenant, tombstones' states included. A tombstone that has only its key leaves nothing. */
+export function received(envelopes: any[], tenantId: string): Record<string, unknown> {
+  const copy: Record<string, unknown> = {};
+  for (const { domain, tenant_id, record, tombstone } of envelopes) {
+    if (tenant_id !== tenantId) continue;
+    const { source_id, customer, category, total } = record;
+    if (customer ?? total) copy[`${domain} ${source_id}`] = { customer, category, total, deleted: !!tombstone };
+    else delete copy[`${domain} ${source_id}`];
+  }
+  return copy;
+}

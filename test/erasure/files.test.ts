@@ -1,0 +1,79 @@
+import { execFileSync } from 'node:child_process';
+import { dirname, join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { expect, it, onTestFinished } from 'vitest';
+import type { App } from '../../src/index.js';
+import { order } from '../rollups/shop.js';
+import { eachDatabase, onSqlite } from '../support/databases.js';
+import { scratchDirectory } from '../support/scratch-directory.js';
+import { openApp, rowsOf } from '../tables/taskboard.js';
+import { everything, holdings } from './everything.js';
+import { ANN, noted, notes, texts } from './people.js';
+
+const SECRET = 'Zq7secret';
+const SEARCH = `const [, folder, text] = process.argv;
+  const paths = fs.readdirSync(folder).map((name) => path.join(folder, name));
+  console.log(JSON.stringify(paths.filter((each) => fs.readFileSync(each).includes(text))))`;
+
+/** Another process reads them: closing a file here would drop the locks that the store holds on it. */
+const filesWithSecret = (path: string) =>
+  JSON.parse(String(execFileSync(process.execPath, ['-e', SEARCH, dirname(path), SECRET])));
+
+/** Enough rewrites for pages to split, move and be freed, with the secret in payloads, tags, keys, indexes and errors. */
+async function fill(app: App): Promise<void> {
+  for (let version = 1; version <= 3; version++) {
+    const own = (n: number) =>
+      noted('ann', `${SECRET}${n}`, `${n % 50 ? '' : 'bad'}${SECRET}`.padEnd(n % 70 ? 40 : 400, '.') + n, version, {
+        metadata: { SECRET },
+      });
+    const events = Array.from({ length: 600 }, (_, n) => (n % 2 ? noted('bob', `${n}`, `${n}`, version) : own(n)));
+    await app.tenant('acme').append([...events, { ...order('o1', version, ['a'], SECRET), ...ANN }]);
+    await app.catchUp();
+  }
+}
+
+onSqlite('erased text', (database) => {
+  const start = async () => {
+    const path = await database.create();
+    const { config } = everything({ fed: false });
+    const app = await openApp(path, { ...config, tables: [...config.tables, notes, texts] });
+    await fill(app);
+    await holdings(app, 'acme');
+    expect(filesWithSecret(path)).not.toEqual([]);
+    return { path, app };
+  };
+
+  it('is in no file of the store, while it is still open', async () => {
+    const { path, app } = await start();
+    await app.rebuild(notes.name);
+    expect(await app.tenant('acme').erase(ANN)).toMatchObject({ events: 903, deadLetters: 36, complete: true });
+    expect(filesWithSecret(path)).toEqual([]);
+  });
+
+  it('stays pending while a reader needs the old pages, and goes afterwards', async () => {
+    const { path, app } = await start();
+    const reader = new Sqlite(path);
+    onTestFinished(() => void reader.close());
+    reader.exec('begin; select count(*) from diascope_events');
+    expect(await app.tenant('acme').erase(ANN)).toMatchObject({ complete: false, pending: [{ name: 'files' }] });
+    reader.exec('commit');
+    await app.catchUp();
+    expect([filesWithSecret(path), (await app.status()).erasures]).toEqual([[], []]);
+  });
+});
+
+eachDatabase('erased text', (database) => {
+  it('leaves a backup at its next run, and does not come back in a restore', async () => {
+    const file = join(scratchDirectory(), 'store.backup');
+    const app = await openApp(database, { tables: [notes] });
+    await fill(app);
+    await app.backup(file);
+    expect(filesWithSecret(file)).toEqual([file]);
+    await app.tenant('acme').erase(ANN);
+    await app.backup(file);
+    expect(filesWithSecret(file)).toEqual([]);
+    const restored = await openApp(database, { tables: [notes] });
+    await restored.restore(file);
+    expect(await rowsOf(restored, notes)).toEqual(await rowsOf(app, notes));
+  });
+});
