@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { type NatsSourceOptions, natsSource } from '../../src/connectors/nats/index.js';
 import { type Config, defineEvent } from '../../src/index.js';
+import { accountOf, accounts, UNLUCKY } from '../documents/accounts.js';
 import { idsInLog } from '../outbox/application.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
 import { startNats } from '../support/nats.js';
@@ -79,6 +80,18 @@ describe.skipIf(!hasNats)('a NATS source', () => {
       const lenient = await reopen({ tables: [], events: [defineEvent(saved.type, z.object({ taskId: z.string() }))] });
       expect(await lenient.deadLetters.retry('in', { all: true })).toEqual({ applied: 1, failed: bad.length - 1 });
       expect(await idsInLog(app)).toEqual(['first', 'last', 'untitled']);
+    });
+
+    it('goes through atomic projectors, and parks only the message that fails one', async () => {
+      const { send, reopen } = await setUp(database);
+      const app = await reopen({ projectors: [accounts('atomic')] });
+      await app.catchUp();
+      for (const amount of [1, UNLUCKY, 10]) {
+        for (const tenantId of amount === UNLUCKY ? ['a'] : ['a', 'b']) await send({ type: 'paid', tenantId, data: { account: 'x', amount } });
+      }
+      await app.catchUp();
+      for (const tenant of 'ab') expect(await accountOf(app.tenant(tenant), 'x')).toEqual({ balance: 11, count: 2, last: 10 });
+      expect((await app.deadLetters.list()).deadLetters).toMatchObject([{ tenantId: 'a', code: 'PROJECTOR_FAILED' }]);
     });
 
     it('acknowledges nothing that the log has not committed', async () => {

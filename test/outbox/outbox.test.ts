@@ -4,7 +4,6 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { engineOf } from '../../src/app.js';
 import { type Config, defineView, reduce } from '../../src/index.js';
 import { eraseParked } from '../../src/log/intake/erase-parked.js';
-import { oldestInOutbox } from '../../src/log/outbox/outbox-rows.js';
 import { Account, accountOf, accounts, paid, UNLUCKY } from '../documents/accounts.js';
 import { eachDatabase, onPostgres, onSqlite, type TestDatabase } from '../support/databases.js';
 import { plainSql } from '../support/plain-sql.js';
@@ -30,11 +29,11 @@ eachDatabase('the outbox', (database) => {
     await own.sql('rollback');
     const tags = { identifiers: { a: ['1', '2'] }, metadata: { b: "it's" } };
     const { events } = await own.commit([{ ...note('kept', '"😀'), ...tags, occurredAt: new Date(5) }, saved('t1')]);
-    const madeAt = await oldestInOutbox(engineOf(app).db);
+    const [{ time }] = await plainSql(target, 'select time from diascope_outbox');
     expect(await rowsOf(app)).toMatchObject([{ taskId: 't1' }]);
     expect((await acme.read()).events).toMatchObject([
       { sequence: 1, id: 'kept', payload: '"😀', occurredAt: new Date(5), ...tags },
-      { sequence: 2, id: events[1]!.id, occurredAt: new Date(madeAt!) },
+      { sequence: 2, id: events[1]!.id, occurredAt: new Date(Number(time)) },
     ]);
     expect(await plainSql(target, 'select * from diascope_outbox')).toEqual([]);
   });
