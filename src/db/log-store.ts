@@ -70,7 +70,14 @@ export type EventRow = [
   payload: string,
 ];
 
+/** A read that names a tenant as `outboxOf` learns this too, without another round trip. */
+export interface OutboxPeek {
+  /** False only if each append that the tenant had committed when the read began was in the log that it saw, or parked. */
+  readonly outboxWaiting?: boolean | undefined;
+}
+
 export interface ScanRequest {
+  readonly outboxOf?: string | undefined;
   /** Null for every type. */
   readonly types: readonly string[] | null;
   /** Narrows a list of types to one tenant's events. */
@@ -83,7 +90,7 @@ export interface ScanRequest {
   readonly dense: boolean;
 }
 
-export interface ScanResult extends LogPosition {
+export interface ScanResult extends LogPosition, OutboxPeek {
   readonly count: number;
   readonly bytes: number;
   /**
@@ -104,6 +111,10 @@ export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 
 export interface LogStore {
   commit(commit: LogCommit): Promise<CommitOutcome>;
   /** The first `limit` events that match any of the selectors, in order. */
-  read(selectors: readonly Selector[], limit: number): Promise<LogPosition & { readonly rows: EventRow[] }>;
+  read(
+    selectors: readonly Selector[],
+    limit: number,
+    outboxOf?: string,
+  ): Promise<LogPosition & OutboxPeek & { readonly rows: EventRow[] }>;
   scan(request: ScanRequest): Promise<ScanResult>;
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { LogPosition, LogStore } from '../db/log-store.js';
+import type { LogPosition, LogStore, OutboxPeek } from '../db/log-store.js';
 import { FIELDS_PER_EVENT, LogEntry } from './log-entry.js';
 
 /** Small enough to be folded between two turns of the event loop, and to die young in the heap. */
@@ -9,7 +9,7 @@ const MAX_BYTES = 4 * TARGET_BYTES;
 const FIRST_WINDOW = 2048;
 const UNIT_SEPARATOR = '\u001f';
 
-export interface LogPage extends LogPosition {
+export interface LogPage extends LogPosition, OutboxPeek {
   /** In log order. */
   readonly entries: readonly LogEntry[];
   /** The page holds every wanted event up to this sequence. */
@@ -35,12 +35,13 @@ export class Scanner {
     this.#types = types;
   }
 
-  async page(after: number, limit = Number.POSITIVE_INFINITY): Promise<LogPage> {
+  async page(after: number, limit = Number.POSITIVE_INFINITY, outboxOf?: string): Promise<LogPage> {
     for (let separator = UNIT_SEPARATOR; ; ) {
       const until = Math.min(after + this.#window, limit);
       // One event is read whatever its size.
       const maxBytes = until - after > 1 ? MAX_BYTES : Number.MAX_SAFE_INTEGER;
-      const { storeId, head, count, bytes, text } = await this.#store.scan({
+      const { storeId, head, count, bytes, text, outboxWaiting } = await this.#store.scan({
+        outboxOf,
         types: this.#types,
         tenant: this.#tenant,
         after,
@@ -57,7 +58,7 @@ export class Scanner {
       if (bytes > maxBytes) continue;
       const fields = text === null ? [] : text.split(separator);
       if (fields.length === count * FIELDS_PER_EVENT)
-        return { storeId, head, through, bytes, entries: toEntries(fields) };
+        return { storeId, head, through, bytes, outboxWaiting, entries: toEntries(fields) };
       // Some text contains the separator. None can contain one that did not exist when it was written.
       separator = `${UNIT_SEPARATOR}${randomUUID()}`;
     }

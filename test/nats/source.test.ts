@@ -87,10 +87,12 @@ describe.skipIf(!hasNats)('a NATS source', () => {
       const app = await reopen({ projectors: [accounts('atomic')] });
       await app.catchUp();
       for (const amount of [1, UNLUCKY, 10]) {
-        for (const tenantId of amount === UNLUCKY ? ['a'] : ['a', 'b']) await send({ type: 'paid', tenantId, data: { account: 'x', amount } });
+        for (const tenantId of amount === UNLUCKY ? ['a'] : ['a', 'b'])
+          await send({ type: 'paid', tenantId, data: { account: 'x', amount } });
       }
       await app.catchUp();
-      for (const tenant of 'ab') expect(await accountOf(app.tenant(tenant), 'x')).toEqual({ balance: 11, count: 2, last: 10 });
+      for (const tenant of 'ab')
+        expect(await accountOf(app.tenant(tenant), 'x')).toEqual({ balance: 11, count: 2, last: 10 });
       expect((await app.deadLetters.list()).deadLetters).toMatchObject([{ tenantId: 'a', code: 'PROJECTOR_FAILED' }]);
     });
 

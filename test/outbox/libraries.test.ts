@@ -20,7 +20,9 @@ eachDatabase('the outbox under a library', (database) => {
     const isSqlite = database.kind === 'sqlite';
     const db: any =
       library === 'Kysely'
-        ? new Kysely({ dialect: isSqlite ? new SqliteDialect({ database: connection }) : new PostgresDialect({ pool }) })
+        ? new Kysely({
+            dialect: isSqlite ? new SqliteDialect({ database: connection }) : new PostgresDialect({ pool }),
+          })
         : isSqlite
           ? drizzleSqlite(connection)
           : drizzlePostgres(pool);
@@ -47,10 +49,17 @@ onPostgres('the samples of the outbox’s page', (database) => {
     const page = readFileSync(join(packageRoot, 'docs/outbox.md'), 'utf8');
     project.write('page.ts', [...page.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => code).join('\n'));
     const flags = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
-    const compiled = await project.node([join(packageRoot, 'node_modules/typescript/bin/tsc'), ...flags, 'page.ts']).exited;
+    const compiled = await project.node([join(packageRoot, 'node_modules/typescript/bin/tsc'), ...flags, 'page.ts'])
+      .exited;
     expect(compiled).toMatchObject({ code: 0, stdout: '' });
-    const { stdout, stderr } = await project.node(['page.js'], { env: { DATABASE_URL: await database.create() } }).exited;
+    const { stdout, stderr } = await project.node(['page.js'], { env: { DATABASE_URL: await database.create() } })
+      .exited;
     expect(stderr).toBe('');
-    expect([...stdout.matchAll(/title: '(\w+)'/g)].map(([, title]) => title)).toEqual(['Ship', 'Test', 'Review', 'Release']);
+    expect([...stdout.matchAll(/title: '(\w+)'/g)].map(([, title]) => title)).toEqual([
+      'Ship',
+      'Test',
+      'Review',
+      'Release',
+    ]);
   });
 });

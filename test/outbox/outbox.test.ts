@@ -88,16 +88,21 @@ eachDatabase('the outbox', (database) => {
 
   it('is taken in by a current read of a view, and by a token, with nothing started', async () => {
     const { app, own } = await setUp(database, withView);
+    const takeIn = vi.spyOn(engineOf(app).log.outbox, 'takeIn');
+    await own.commit([saved('t0')], 'other');
     expect((await app.project(query)).state).toBe(0);
-    await own.commit([saved('t1')]);
+    expect(takeIn).not.toHaveBeenCalled();
+    await own.commit([saved('t0')]);
     expect((await app.project(query)).state).toBe(1);
+    await own.commit([{ ...saved('t1'), identifiers: { subjectId: 't1' } }]);
+    expect((await app.project({ ...query, scope: { tenantId: 'acme', subjectId: 't1' } })).state).toBe(1);
     await own.sql('begin');
     const { token } = await own.append([saved('t2')]);
     const atLeast = (timeoutMs: number) =>
       app.project({ ...query, minimumCheckpoint: { token }, checkpointTimeoutMs: timeoutMs });
     await expect(atLeast(1)).rejects.toThrow(/checkpoint/i);
     await own.sql('commit');
-    expect((await atLeast(5000)).state).toBe(2);
+    expect((await atLeast(5000)).state).toBe(3);
   });
 
   it('parks a whole append that conflicts or fails a projector, goes on, and lets it be retried', async () => {

@@ -93,7 +93,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
 
   readonly log: LogStore = {
     commit: (request) => this.#commit(request),
-    read: (selectors, limit) => read(this, selectors, limit),
+    read: (selectors, limit, outboxOf) => read(this, selectors, limit, outboxOf),
     scan: (request) => scan(this, request),
   };
 

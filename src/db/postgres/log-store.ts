@@ -6,6 +6,7 @@ import {
   type EventRow,
   type LogCommit,
   type LogPosition,
+  type OutboxPeek,
   type ScanRequest,
   type ScanResult,
   type Selector,
@@ -18,13 +19,20 @@ const COMMIT_ONE = `select diascope.diascope_commit_one(${parameters(12)})`;
 
 const DOCUMENT_TEXTS = ['tenant', 'type', 'id', 'expected', 'version', 'payload'] as const;
 
+const newestInOutbox = (tenant: string): string =>
+  `(select max(position) from diascope.diascope_outbox where tenant = ${tenant} and position is not null)`;
+
 // The position is the row with sequence 0, in the shape of an event.
-const READ = `
+const readSql = (peek: string): string => `
   select ${EVENT_COLUMNS} from diascope.diascope_read($1, $2)
   union all
-  select 0, store_id, null, null, (select coalesce(max(sequence), 0) from diascope.diascope_events), null, null, null
+  select 0, store_id, null, null, (select coalesce(max(sequence), 0) from diascope.diascope_events), ${peek}, null, null
   from diascope.diascope_store
   order by 1`;
+const [READ, READ_AND_PEEK] = [readSql('null'), readSql(newestInOutbox('$3'))];
+
+const scanSql = (peek: string): string => `select *, ${peek} from diascope.diascope_scan(${parameters(6)})`;
+const [SCAN, SCAN_AND_PEEK] = [scanSql('null'), scanSql(newestInOutbox('$7'))];
 
 export function commit(db: Executor, request: LogCommit, origin: string): Promise<CommitOutcome> {
   const isLone = request.events.length === 1 && request.unmatched.length + request.documents.length === 0;
@@ -85,18 +93,27 @@ export async function read(
   db: Executor,
   selectors: readonly Selector[],
   limit: number,
-): Promise<LogPosition & { rows: EventRow[] }> {
-  const rows = (await db.rows(READ, [JSON.stringify(selectors), limit])) as EventRow[];
-  const [, storeId, , , head] = rows.shift() as EventRow;
-  return { storeId, head, rows };
+  outboxOf?: string,
+): Promise<LogPosition & OutboxPeek & { rows: EventRow[] }> {
+  const values = [JSON.stringify(selectors), limit];
+  const rows = (await (outboxOf ? db.rows(READ_AND_PEEK, [...values, outboxOf]) : db.rows(READ, values))) as EventRow[];
+  const [, storeId, , , head, waiting] = rows.shift() as EventRow;
+  return { storeId, head, rows, outboxWaiting: outboxOf ? waiting !== null : undefined };
 }
 
 export async function scan(
   db: Executor,
-  { types, tenant = null, after, until, maxBytes, separator }: ScanRequest,
+  { types, tenant = null, after, until, maxBytes, separator, outboxOf }: ScanRequest,
 ): Promise<ScanResult> {
-  const sql = 'select * from diascope.diascope_scan($1, $2, $3, $4, $5, $6)';
-  const [result] = await db.rows(sql, [types, after, until, maxBytes, separator, tenant]);
-  const [storeId, head, count, bytes, text] = result as [string, number, number, number, string | null];
-  return { storeId, head, count, bytes, text };
+  const values = [types, after, until, maxBytes, separator, tenant];
+  const [result] = await (outboxOf ? db.rows(SCAN_AND_PEEK, [...values, outboxOf]) : db.rows(SCAN, values));
+  const [storeId, head, count, bytes, text, waiting] = result as [
+    string,
+    number,
+    number,
+    number,
+    string | null,
+    unknown,
+  ];
+  return { storeId, head, count, bytes, text, outboxWaiting: outboxOf ? waiting !== null : undefined };
 }

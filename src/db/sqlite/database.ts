@@ -57,7 +57,7 @@ class SqliteDatabase implements Database {
         tx.notify('log');
         return tx.use((connection) => commit(connection, request));
       }),
-    read: (selectors, limit) => this.#read((connection) => read(connection, selectors, limit)),
+    read: (selectors, limit, outboxOf) => this.#read((connection) => read(connection, selectors, limit, outboxOf)),
     scan: (request) => this.#read((connection) => scan(connection, request)),
   };
 

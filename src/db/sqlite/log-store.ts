@@ -5,6 +5,7 @@ import {
   type EventRow,
   type LogCommit,
   type LogPosition,
+  type OutboxPeek,
   SCAN_BYTES,
   SCAN_FIELDS,
   type ScanRequest,
@@ -16,6 +17,8 @@ import { deleteRows, insertAll, writeRows } from './row-access.js';
 
 const POSITION = `
   select store_id as storeId, (select coalesce(max(sequence), 0) from diascope_events) as head from diascope_store`;
+
+const IN_OUTBOX = 'select 1 from diascope_outbox where tenant = ? and position is not null limit 1';
 
 const STATE = 'select store_id, rules, (select coalesce(max(sequence), 0) from diascope_events) from diascope_store';
 
@@ -88,12 +91,13 @@ export function read(
   connection: Connection,
   selectors: readonly Selector[],
   limit: number,
-): LogPosition & { rows: EventRow[] } {
+  outboxOf?: string,
+): LogPosition & OutboxPeek & { rows: EventRow[] } {
   return connection.snapshot(() => {
     const sequences = new Set(selectors.flatMap((selector) => match(connection, selector, limit)));
     const first = [...sequences].sort((a, b) => a - b).slice(0, limit);
     const rows = first.length ? (connection.prepareArrays(BY_SEQUENCE).all(JSON.stringify(first)) as EventRow[]) : [];
-    return { ...position(connection), rows };
+    return { ...position(connection), rows, outboxWaiting: peek(connection, outboxOf) };
   });
 }
 
@@ -108,9 +112,16 @@ export function scan(connection: Connection, request: ScanRequest): ScanResult {
     select position.*, count, bytes, case when bytes <= @maxBytes
       then (select group_concat(concat_ws(@separator, ${SCAN_FIELDS}), @separator) from ${events}) end as text
     from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`;
-  return connection
+  // Before the scan: an append leaves the outbox only once it is in the log.
+  const outboxWaiting = peek(connection, request.outboxOf);
+  const result = connection
     .prepare(sql)
     .get({ type: types?.[0], types: JSON.stringify(types), tenant, after, until, maxBytes, separator }) as ScanResult;
+  return Object.assign(result, { outboxWaiting });
+}
+
+function peek(connection: Connection, tenant: string | undefined): boolean | undefined {
+  return tenant === undefined ? undefined : connection.prepareArrays(IN_OUTBOX).get(tenant) !== undefined;
 }
 
 function position(connection: Connection): LogPosition {

@@ -2,7 +2,7 @@
 // finding out which types are wanted: a tenant's are then scanned in bulk, and a space's or subject's read by their tags.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../db/database.js';
-import type { Selector } from '../../db/log-store.js';
+import type { OutboxPeek, Selector } from '../../db/log-store.js';
 import { waitUntil } from '../../db/wait-until.js';
 import type { StoredEvent } from '../../events/envelope.js';
 import type { Tag } from '../../events/tags.js';
@@ -23,7 +23,7 @@ const TAIL_EVENTS = 32;
 const MAX_PAGE_EVENTS = 2048;
 const PAGE_BYTES = 2 ** 20;
 
-interface SelectedPage extends EventPage {
+interface SelectedPage extends EventPage, OutboxPeek {
   readonly head: number;
 }
 
@@ -42,11 +42,13 @@ export class LogEventSource implements ProjectionEventSource {
   async *read({ scope, after, eventFamilies }: EventRequest): AsyncGenerator<EventPage> {
     const tenant = scope.tenantId;
     checkTenant(tenant);
-    await this.#log.outbox.takeIn(tenant);
     const tags = SCOPE_TAGS.flatMap((name): Tag[] => (scope[name] === undefined ? [] : [['i', name, scope[name]]]));
     const inScope: Selector = { tenant, after, types: null, ...indexTags(tenant, tags) };
     const isNearHead = tags.length === 0 && this.#lastHead - after < TAIL_EVENTS / 2;
-    const first = await (isNearHead ? this.#tail(inScope) : this.#select(inScope, FIRST_PAGE_EVENTS));
+    const firstPage = (): Promise<SelectedPage> =>
+      isNearHead ? this.#tail(inScope) : this.#select(inScope, FIRST_PAGE_EVENTS, tenant);
+    let first = await firstPage();
+    if (first.outboxWaiting) first = await this.#log.outbox.takeIn(tenant).then(firstPage);
     this.#lastHead = first.head;
     if (after > first.head) throw new ProjectionCursorUnavailableError();
     yield first;
@@ -82,14 +84,16 @@ export class LogEventSource implements ProjectionEventSource {
 
   /** The last few events of the log cost less than a search of the index for each of the tenant's types. */
   async #tail({ tenant, after }: Selector): Promise<SelectedPage> {
-    const { storeId, head, entries, through } = await this.#log.scanner().page(after, after + TAIL_EVENTS);
-    return { storeId, head, through, events: entries.filter(({ tenantId }) => tenantId === tenant) };
+    const { storeId, head, entries, through, outboxWaiting } = await this.#log
+      .scanner()
+      .page(after, after + TAIL_EVENTS, tenant);
+    return { storeId, head, through, outboxWaiting, events: entries.filter(({ tenantId }) => tenantId === tenant) };
   }
 
-  async #select(selector: Selector, limit: number): Promise<SelectedPage> {
-    const { storeId, head, rows } = await this.#db.log.read([selector], limit);
+  async #select(selector: Selector, limit: number, outboxOf?: string): Promise<SelectedPage> {
+    const { storeId, head, rows, outboxWaiting } = await this.#db.log.read([selector], limit, outboxOf);
     const events = rows.map((row) => new LogEntry(row));
-    return { storeId, head, events, through: events[limit - 1]?.sequence ?? head };
+    return { storeId, head, outboxWaiting, events, through: events[limit - 1]?.sequence ?? head };
   }
 
   async *#byTags(selector: Selector, first: SelectedPage): AsyncGenerator<EventPage> {
