@@ -26,7 +26,8 @@ export function driver(database, kind) {
   const from = `select item, title, status, points from ${kind === 'sqlite' ? '' : 'diascope.'}diascope_g1`;
   const byKey = prepare(`${from} where tenant_id = ? and item = ?`);
   const byStatus = prepare(`${from} where tenant_id = ? and status = ? order by item limit 0 + ?`);
-  return { get: byKey.one, byItem: byKey.all, byStatus: byStatus.all };
+  const byItem = prepare(`${from} where tenant_id = ? and item = ? order by item limit 0 + ?`);
+  return { get: byKey.one, byItem: (tenant, item) => byItem.all(tenant, item, 100), byStatus: byStatus.all };
 }
 
 function onSqlite(path) {

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import {
   column,
+  defineConsumer,
   defineEvent,
   defineProjector,
   defineTable,
@@ -11,6 +12,8 @@ import {
   fullState,
   group,
   lookup,
+  memoryStore,
+  monotonicUpsert,
   open,
   reduce,
   upcast,
@@ -44,6 +47,20 @@ const takings = defineTable('till.takings', {
     }),
   },
 });
+const handled = defineConsumer('till.handled', {
+  key: { sequence: column.integer() },
+  groups: { paid: { owns: { cents: column.integer() } } },
+  on: (handle) => [
+    handle(Paid, ({ cents }, unit) =>
+      monotonicUpsert(unit, 'paid', { key: { sequence: unit.event.sequence }, version: 1, values: { cents } }),
+    ),
+  ],
+});
+const cached = defineTable('till.cached', {
+  store: 'cache',
+  key: takings.key,
+  groups: { last: takings.groups.last },
+} as any);
 const projector = (mode: 'atomic' | 'eventual') =>
   defineProjector(`till.${mode}`, {
     mode,
@@ -59,16 +76,19 @@ eachDatabase('events stored under older types', (database) => {
   it('are counted by every kind of read model, live and rebuilt', async () => {
     const projectors = [projector('atomic'), projector('eventual')];
     const app = await openApp(database, {
-      tables: [takings],
+      tables: [takings, handled, cached],
+      stores: { cache: memoryStore() },
       projectors,
       views: [total],
       authorize: () => ({ allowed: true }),
     });
     const acme = app.tenant('acme');
     await acme.append(history);
-    for (const rebuilt of [[], [takings, ...projectors]]) {
+    for (const rebuilt of [[], [takings, handled, cached, ...projectors]]) {
       for (const { name } of rebuilt) await app.rebuild(name);
       expect(await rowsOf(app, takings)).toEqual([{ tillId: 'a', cents: 123, last: 20, copied: 20 }]);
+      expect((await rowsOf(app, handled)).map(({ cents }) => cents)).toEqual([100, 3, 20]);
+      expect(await rowsOf(app, cached)).toEqual([{ tillId: 'a', last: 20 }]);
       for (const type of ['atomic', 'eventual']) expect((await acme.documents.get(type, 'a'))?.payload).toBe('123');
     }
     const { state } = await app.project({

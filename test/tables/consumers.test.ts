@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import {
   column,
   defineConsumer,
+  defineRollup,
   monotonicDelete,
   monotonicUpdate,
   monotonicUpsert,
@@ -68,6 +69,23 @@ eachDatabase('a hand-written consumer', (database) => {
       expect(await rowsOf(app, table, 'aXb')).toHaveLength(1);
       await app.rebuild(table.name);
     }
+  });
+
+  it('feeds a rollup, and forgets an erased event', async () => {
+    const table = consumer();
+    const load = defineRollup('hand.load', {
+      from: table,
+      key: { projectId: column.text() },
+      sums: { tasks: column.integer() },
+      row: ({ projectId }) => ({ projectId: projectId!, tasks: 1 }),
+    });
+    const app = await openApp(database, { tables: [table, load] });
+    const acme = app.tenant('acme');
+    await acme.append([saved('t1'), { ...saved('t2'), identifiers: { customer: 'c7' } }, renamed(1)]);
+    expect(await rowsOf(app, load)).toEqual([{ projectId: 'p1', tasks: 2 }]);
+    await acme.erase({ identifiers: { customer: 'c7' } });
+    expect(await rowsOf(app, table)).toMatchObject([{ taskId: 't1', projectName: 'name 1' }]);
+    expect(await rowsOf(app, load)).toEqual([{ projectId: 'p1', tasks: 1 }]);
   });
 
   it('fans an update out to more rows than one page', async () => {

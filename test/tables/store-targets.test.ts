@@ -173,6 +173,24 @@ describe.skipIf(!program)('a real Redis', () => {
       expect((await app.deadLetters.list()).deadLetters).toEqual([]);
     });
 
+    it('keeps nothing of an erased event', async () => {
+      const app = await opened(database, 'erase:');
+      const acme = app.tenant('acme');
+      const secret = { taskId: 't1', projectId: 'p1', title: 'secret', version: 2 };
+      await acme.append([saved('t1'), TaskSaved(secret, { identifiers: { customer: 'c7' } })]);
+      await app.catchUp();
+      const held = async () =>
+        JSON.stringify(
+          await Promise.all(
+            (await redis.call('keys', 'erase:*:row:*')).map((name: string) => redis.call('hvals', name)),
+          ),
+        );
+      expect(await held()).toContain('secret');
+      expect(await acme.erase({ identifiers: { customer: 'c7' } })).toMatchObject({ complete: true });
+      expect(await held()).not.toContain('secret');
+      expect(await acme.table(tasks).get({ taskId: 't1' })).toEqual({ taskId: 't1', title: 'v1' });
+    });
+
     it('keeps nothing of an older version, nor of what was reset', async () => {
       const path = await database.create();
       const held = async (): Promise<string[]> => redis.call('keys', 'tidy\\[1\\]:*');

@@ -90,16 +90,15 @@ export class Conditions {
   }
 
   #comparison(field: Field, operator: string, operand: unknown): void {
-    const place = `where.${field.name}`;
     if (operator === 'isNull') {
       if (typeof operand !== 'boolean')
-        throw invalidQuery(`${place}.isNull must be true or false, but is ${show(operand)}`);
+        throw invalidQuery(`where.${field.name}.isNull must be true or false, but is ${show(operand)}`);
       this.isNull(field, operand);
     } else if (field.type === 'json') {
-      throw invalidQuery(`${place} is JSON, which can only be tested for null`);
+      throw invalidQuery(`where.${field.name} is JSON, which can only be tested for null`);
     } else if (operator === 'in') {
       if (!Array.isArray(operand) || operand.length > MAX_IN)
-        throw invalidQuery(`${place}.in must be an array of at most ${MAX_IN} values`);
+        throw invalidQuery(`where.${field.name}.in must be an array of at most ${MAX_IN} values`);
       const values = operand.map((each) => toParameter(this.#dialect, field.type, toValue(field, each, 'where')));
       const { sql, parameter } = this.#dialect.oneOf(
         columnOf(field),
@@ -109,9 +108,13 @@ export class Conditions {
       this.parameters.push(parameter);
       this.sql = this.sql.followedBy(field, 'in', () => ` and ${sql}`);
     } else if (operator === 'eq' || Object.hasOwn(OPERATORS, operator)) {
-      this.compare([field], OPERATORS[operator] ?? '=', [toValue(field, operand, 'where')]);
+      this.compare([field], operator === 'eq' ? '=' : (OPERATORS[operator] as string), [
+        toValue(field, operand, 'where'),
+      ]);
     } else {
-      throw invalidQuery(`${place} has ${show(operator)}, which is none of in, ne, gt, gte, lt, lte and isNull`);
+      throw invalidQuery(
+        `where.${field.name} has ${show(operator)}, which is none of in, ne, gt, gte, lt, lte and isNull`,
+      );
     }
   }
 }

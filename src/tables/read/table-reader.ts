@@ -38,10 +38,9 @@ export class TableReader<Row, Key, Declared> {
   }
 
   /** Like `get`, and also says whether the row may lack the token's write. */
-  async find(key: Key, options: GetOptions = {}): Promise<FoundRow<Row>> {
+  find(key: Key, options: GetOptions = {}): Promise<FoundRow<Row>> {
     const read = (source: Rows) => source.get(this.#tenant, key) as Promise<Row | undefined>;
-    const { result, stale } = await this.#read(options, GET_OPTIONS, read, key as PublicRow);
-    return { row: result, stale };
+    return this.#read(options, GET_OPTIONS, read, (row, stale) => ({ row, stale }), key as PublicRow);
   }
 
   /**
@@ -54,15 +53,22 @@ export class TableReader<Row, Key, Declared> {
    *   limit: 50,
    * });
    */
-  async query(options: QueryOptions<Declared> = {}): Promise<RowPage<Row>> {
-    const { result, stale } = await this.#read(options, QUERY_OPTIONS, (source) =>
-      source.query(this.#tenant, options as QueryOptions<unknown>),
+  query(options: QueryOptions<Declared> = {}): Promise<RowPage<Row>> {
+    return this.#read(
+      options,
+      QUERY_OPTIONS,
+      (source) => source.query(this.#tenant, options as QueryOptions<unknown>),
+      ({ rows, nextCursor }, stale) => ({ rows: rows as Row[], nextCursor, stale }),
     );
-    return { rows: result.rows as Row[], nextCursor: result.nextCursor, stale };
   }
 
-  async count(options: CountOptions<Declared> = {}): Promise<number> {
-    return (await this.#read(options, COUNT_OPTIONS, (source) => source.count(this.#tenant, options.where))).result;
+  count(options: CountOptions<Declared> = {}): Promise<number> {
+    return this.#read(
+      options,
+      COUNT_OPTIONS,
+      (source) => source.count(this.#tenant, options.where),
+      (count) => count,
+    );
   }
 
   /**
@@ -76,19 +82,22 @@ export class TableReader<Row, Key, Declared> {
     return this.#live.explain(this.#tenant, key, options);
   }
 
-  #read<Result>(
+  /** `answer` spares the callers an `await` of their own, which a short read would notice. */
+  #read<Result, Answer>(
     options: GetOptions,
     known: readonly string[],
     read: (source: Rows) => Promise<Result>,
+    answer: (result: Result, stale: boolean) => Answer,
     key?: PublicRow,
-  ): Promise<{ result: Result; stale: boolean }> {
+  ): Promise<Answer> {
     return this.#traced(async () => {
       const waiting = this.#await(options, known);
       const stale = waiting && (await waiting);
       // This comes first in any case, so that a query with a fault never reaches the source.
-      const stored = { result: await this.#live.read(read), stale };
-      if (!stale || options.onStale !== 'source') return stored;
-      return (await this.#live.readThrough?.({ tenant: this.#tenant, token: options.token, key, read })) ?? stored;
+      const stored = await this.#live.read(read);
+      if (!stale || options.onStale !== 'source') return answer(stored, stale);
+      const through = await this.#live.readThrough?.({ tenant: this.#tenant, token: options.token, key, read });
+      return through ? answer(through.result, through.stale) : answer(stored, stale);
     });
   }
 
