@@ -76,6 +76,7 @@ export function natsPublisher(name: string, options: NatsPublisherOptions): Conn
         version: 1,
         shape: '{}',
         partitioned: false,
+        types,
         create: async () => {},
         consumer: () => ({ types, alone: true, begin: () => begin(broker) }),
       };

@@ -7,7 +7,7 @@ import { canExplain } from '../../tables/explain/explain-row.js';
 import type { Tables } from '../../tables/tables.js';
 import { eventsOfViews } from '../../views/define-view.js';
 
-/** What something is made from: a type of event, a read model, or a table of the application. */
+/** What something is made from: a type of event (`*` for all), a read model, or a table of the application. */
 export interface Input {
   readonly kind: 'event' | 'model' | 'sql';
   readonly name: string;
@@ -30,7 +30,7 @@ export interface CatalogEntry {
   readonly columns?: readonly CatalogColumn[];
 }
 
-export function catalogOf({ config, tables }: Engine): CatalogEntry[] {
+export function catalogOf({ config, tables, runner }: Engine): CatalogEntry[] {
   const { views = [] } = config;
   return [
     ...tables.all.map(tableEntry),
@@ -46,6 +46,7 @@ export function catalogOf({ config, tables }: Engine): CatalogEntry[] {
       const versions = views.filter((view) => view.name === name);
       return { name, kind: 'view', inputs: eventInputs(eventsOfViews(versions)), can: [] };
     }),
+    ...runner.models.filter(({ types }) => types !== undefined).map(connectorEntry),
     ...(config.feeds ?? []).map(feedEntry),
   ];
 }
@@ -56,7 +57,7 @@ function tableEntry(model: Tables['all'][number]): CatalogEntry {
   const { fields, key } = plan.layout;
   return {
     name,
-    kind: plan.table.kind,
+    kind: plan.table.store ? `table in ${plan.table.store}` : plan.table.kind,
     inputs: keptBy ? [{ kind: 'model', name: keptBy }] : eventInputs(events),
     can: abilities({
       pause: !keptBy,
@@ -67,6 +68,11 @@ function tableEntry(model: Tables['all'][number]): CatalogEntry {
     }),
     columns: [...fields.values()].map((field) => ({ name: field.name, type: field.type, isKey: key.includes(field) })),
   };
+}
+
+/** A rebuild would publish the whole log again, which is not for one click. */
+function connectorEntry({ name, kind, types }: ReadModel): CatalogEntry {
+  return { name, kind, inputs: (types ?? ['*']).map((type) => ({ kind: 'event', name: type })), can: ['pause'] };
 }
 
 function feedEntry({ name, domains }: Feed): CatalogEntry {

@@ -1,0 +1,9 @@
+import { render } from 'preact';
+import { Console } from './console.js';
+import './styles/base.css';
+import './styles/frame.css';
+import './styles/controls.css';
+import './styles/tables.css';
+import './styles/figures.css';
+
+render(<Console />, document.body.appendChild(document.createElement('div')));

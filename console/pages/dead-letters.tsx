@@ -1,0 +1,165 @@
+import type { JSX } from 'preact';
+import type { StoredEvent } from '../../src/events/envelope.js';
+import type { Wire } from '../../src/http/admin/admin-route.js';
+import type { DeadLetterPage } from '../../src/runner/dead-letters/dead-letters.js';
+import type { DeadLetter, DeadLetterDetail, RetryResult } from '../../src/runner/dead-letters/source.js';
+import { counted, moment, whole } from '../format.js';
+import { Empty, Field, Grid, Loaded, Report, submitted, Value } from '../parts/basics.js';
+import { Confirm } from '../parts/confirm.js';
+import { EventDetail } from '../parts/event-detail.js';
+import { ExpandableRow } from '../parts/expandable-row.js';
+import { Pager } from '../parts/pager.js';
+import { get, path, post } from '../state/api.js';
+import { go, link } from '../state/place.js';
+import { deadLettersOf } from '../state/units.js';
+import { type Action, useAction, useLoad } from '../state/use-load.js';
+import type { PageProps } from './page.js';
+
+const HEADS = ['ID', 'Tenant', 'Type', 'Cause', 'Failed (UTC)', 'Actions'];
+
+export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: PageProps): JSX.Element {
+  const page = useLoad(
+    async (signal) => ({
+      tenantId: tenant,
+      ...(await get<DeadLetterPage>('/dead-letters', { name, tenantId: tenant, cursor, limit: '50' }, signal)),
+    }),
+    [name, tenant, cursor, deadLettersOf(live.units)],
+  );
+  const action = useAction(() => live.refresh().then(page.reload));
+  const counts = new Map(
+    live.units.filter((unit) => unit.deadLetters > 0).map((unit) => [unit.name, unit.deadLetters]),
+  );
+  return (
+    <>
+      <h1>Dead letters</h1>
+      <form class="toolbar" onSubmit={submitted((fields) => go('dead-letters', { name, ...fields }))}>
+        <Field label="Parked by">
+          <select
+            value={name ?? ''}
+            onChange={({ currentTarget }) => go('dead-letters', { name: currentTarget.value, tenant })}
+          >
+            <option value="">Anything</option>
+            {[...new Set([...counts.keys(), ...(name ? [name] : [])])].map((each) => (
+              <option key={each} value={each}>
+                {each} ({whole(counts.get(each) ?? 0)})
+              </option>
+            ))}
+          </select>
+        </Field>
+        <Field label="Tenant">
+          <input name="tenant" key={tenant} defaultValue={tenant} placeholder="every tenant" autocomplete="off" />
+        </Field>
+        <button type="submit">Show</button>
+      </form>
+      <Report action={action} />
+      <Loaded from={page}>
+        {({ deadLetters, nextCursor, tenantId }) => (
+          <>
+            {deadLetters.length === 0 && (
+              <Empty title={name || tenant || cursor ? 'No dead letter matches' : 'Nothing is parked'}>
+                What cannot be applied or delivered waits here, while all else goes on.
+              </Empty>
+            )}
+            {[...new Set(deadLetters.map((each) => each.name))].map((owner) => (
+              <section key={owner} class="card" aria-label={owner}>
+                <header class="heading">
+                  <h2>{owner}</h2>
+                  <Remedies name={owner} tenantId={tenantId} action={action} />
+                </header>
+                <Grid heads={HEADS}>
+                  {deadLetters
+                    .filter((each) => each.name === owner)
+                    .map((letter) => (
+                      <Letter key={letter.id} letter={letter} action={action} />
+                    ))}
+                </Grid>
+              </section>
+            ))}
+            <Pager
+              links={[
+                ['First page', cursor && link('dead-letters', { name, tenant })],
+                ['Next page', nextCursor && link('dead-letters', { name, tenant, cursor: nextCursor })],
+              ]}
+            />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+interface RemediesProps {
+  readonly name: string;
+  /** Without it, all of the name's dead letters, or the tenant's. */
+  readonly id?: string;
+  readonly tenantId?: string | undefined;
+  readonly action: Action;
+}
+
+function Remedies({ name, id, tenantId, action }: RemediesProps): JSX.Element {
+  const choice = id === undefined ? { all: true, tenantId } : { ids: [id] };
+  const all = id === undefined ? ' all' : '';
+  const whose = tenantId ? `of the tenant ${tenantId}` : 'of every tenant';
+  const question = all ? `Discard all dead letters of ${name}, ${whose}?` : `Discard ${id} of ${name}?`;
+  async function retry(): Promise<string> {
+    const { applied, failed } = await post<RetryResult>(path`/dead-letters/${name}/retry`, choice);
+    const text = `${counted(applied, 'dead letter')} went through`;
+    if (failed > 0) throw new Error(`${text}, and ${whole(failed)} failed again.`);
+    return `${text}.`;
+  }
+  async function discard(): Promise<string> {
+    const { discarded } = await post<{ discarded: number }>(path`/dead-letters/${name}/discard`, choice);
+    return `${counted(discarded, 'dead letter')} discarded.`;
+  }
+  return (
+    <div class="actions small">
+      <button type="button" aria-disabled={action.busy} onClick={() => action.run(retry)}>
+        Retry{all}
+      </button>
+      <Confirm
+        label={`Discard${all}`}
+        question={question}
+        isFinal
+        disabled={action.busy}
+        onConfirm={() => action.run(discard)}
+      >
+        This cannot be undone. A discarded event stays in the log, but even a rebuild passes over it.
+      </Confirm>
+    </div>
+  );
+}
+
+function Letter({ letter, action }: { letter: Wire<DeadLetter>; action: Action }): JSX.Element {
+  const { name, id, tenantId, type, code, message, parkedAt } = letter;
+  return (
+    <ExpandableRow label={id} columns={HEADS.length} detail={() => <Item name={name} id={id} />}>
+      <td class="tight">
+        <Value of={tenantId} />
+      </td>
+      <td class="tight code">
+        <Value of={type} />
+      </td>
+      <td class="wide">
+        <Value of={message} /> <span class="code muted">{code}</span>
+      </td>
+      <td class="tight muted">{moment(parkedAt)}</td>
+      <td class="tight">
+        <Remedies name={name} id={id} action={action} />
+      </td>
+    </ExpandableRow>
+  );
+}
+
+function Item({ name, id }: { name: string; id: string }): JSX.Element {
+  const detail = useLoad((signal) => get<DeadLetterDetail>(path`/dead-letters/${name}`, { id }, signal), [name, id]);
+  return (
+    <Loaded from={detail}>
+      {({ item }) => {
+        if (item === null) return <p class="muted">What was parked has been erased.</p>;
+        const isEvent = typeof item === 'object' && 'sequence' in item && 'payload' in item;
+        if (isEvent) return <EventDetail event={item as Wire<StoredEvent>} />;
+        return <pre>{typeof item === 'string' ? item : JSON.stringify(item, null, 2)}</pre>;
+      }}
+    </Loaded>
+  );
+}

@@ -1,0 +1,131 @@
+import type { JSX } from 'preact';
+import type { Wire } from '../../src/http/admin/admin-route.js';
+import type { HistoryStep, Outcome, RowHistory } from '../../src/tables/explain/history-types.js';
+import { effectWords, outcomeWords, STATE_WORDS } from '../../src/tables/explain/history-words.js';
+import { fromText } from '../../src/tables/read/from-text.js';
+import { counted } from '../format.js';
+import { Badge, Empty, Facts, Field, Grid, Loaded, Notice, Pairs, Section, submitted, Value } from '../parts/basics.js';
+import { EventDetail } from '../parts/event-detail.js';
+import { ExpandableRow } from '../parts/expandable-row.js';
+import { Pager } from '../parts/pager.js';
+import { TenantField } from '../parts/tenant-field.js';
+import { path, post } from '../state/api.js';
+import { fromJson, go, link } from '../state/place.js';
+import type { Tone } from '../state/units.js';
+import { useLoad } from '../state/use-load.js';
+import type { PageProps } from './page.js';
+
+const HEADS = ['Event', 'Type', 'Group', '#Version', 'Outcome', 'Effect'];
+const MORE_STEPS = '2000';
+
+const TONES: Partial<Record<Outcome | RowHistory['state'], Tone>> = {
+  visible: 'good',
+  waiting: 'warn',
+  current: 'good',
+  added: 'good',
+  late: 'warn',
+  pending: 'busy',
+  parked: 'bad',
+  failing: 'bad',
+};
+const VOID: readonly Outcome[] = ['replaced', 'late', 'duplicate', 'discarded', 'purged'];
+
+export function RowPage({ live, parameters }: PageProps): JSX.Element {
+  const { table = '', tenant = 'default', key, limit } = parameters;
+  const given = fromJson(key) as Record<string, unknown> | undefined;
+  const { columns = [] } = live.overview.catalog.find(({ name, columns }) => name === table && columns) ?? {};
+  const keyColumns = columns.filter(({ isKey }) => isKey);
+  const history = useLoad(
+    async (signal) => {
+      const body = { tenantId: tenant, key: given, limit: limit && Number(limit) };
+      return given ? post<RowHistory>(path`/tables/${table}/explain`, body, signal) : null;
+    },
+    [table, tenant, key, limit],
+  );
+  const explain = submitted((fields) => {
+    const values = keyColumns.map(({ name, type }) => [name, fromText(fields[name] ?? '', type)]);
+    go('row', { table, tenant, key: JSON.stringify(Object.fromEntries(values)) });
+    history.reload();
+  });
+  return (
+    <>
+      <h1>
+        <a href={link('rows', { table, tenant })}>{table}</a> <span class="muted">/</span> Row history
+      </h1>
+      <form class="toolbar" onSubmit={explain}>
+        <TenantField tenant={tenant} onPick={(picked) => go('row', { table, tenant: picked, key })} />
+        {keyColumns.map(({ name }) => (
+          <Field key={`${name} ${key}`} label={name}>
+            <input name={name} defaultValue={String(given?.[name] ?? '')} autocomplete="off" />
+          </Field>
+        ))}
+        <button type="submit">Explain</button>
+      </form>
+      <Loaded from={history}>
+        {(found) =>
+          found ? (
+            <History history={found} more={limit ? undefined : link('row', { ...parameters, limit: MORE_STEPS })} />
+          ) : (
+            <Empty title="Which row?">Enter a key. The row may be deleted, or not there at all.</Empty>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+function History({ history, more }: { history: Wire<RowHistory>; more: string | undefined }): JSX.Element {
+  const { table, tenantId, state, row, steps, omitted, unreadable } = history;
+  return (
+    <>
+      <section class="card padded stack" aria-label="Row">
+        <p>
+          <Badge tone={TONES[state] ?? 'plain'}>{state}</Badge> <span class="muted">{STATE_WORDS[state]}</span>
+        </p>
+        {row && <Facts facts={Object.entries(row).map(([name, value]) => [name, <Value key={name} of={value} />])} />}
+      </section>
+      {unreadable > 0 && (
+        <Notice tone="warn">
+          <span>
+            No key can be read from {counted(unreadable, 'event')} of this tenant, so any row may be affected.
+          </span>
+          <a href={link('dead-letters', { name: table, tenant: tenantId })}>See the dead letters</a>
+        </Notice>
+      )}
+      {steps.length === 0 ? (
+        <Empty title="No event names this row">Check the key and the tenant. Erased events are not shown.</Empty>
+      ) : (
+        <Section
+          title={omitted > 0 ? `Its events, without ${counted(omitted, 'earlier step')}` : 'Its events, in log order'}
+        >
+          <Grid heads={HEADS}>
+            {steps.map((step, index) => (
+              <Step key={`${step.event.id} ${step.group} ${index}`} step={step} />
+            ))}
+          </Grid>
+        </Section>
+      )}
+      <Pager links={[['Show earlier steps', omitted > 0 && more]]} />
+    </>
+  );
+}
+
+function Step({ step }: { step: Wire<HistoryStep> }): JSX.Element {
+  const { event, listed, group, version, outcome, values, supplies, error } = step;
+  const label = listed ? 'listed' : `#${event.sequence}`;
+  return (
+    <ExpandableRow label={label} columns={HEADS.length} detail={() => <EventDetail event={event} />}>
+      <td class="tight code">{event.type}</td>
+      <td class="tight muted">{group}</td>
+      <td class="tight number">{version}</td>
+      <td class="tight">
+        <Badge tone={TONES[outcome] ?? 'plain'}>{outcomeWords(step)}</Badge>
+      </td>
+      <td class="wide">
+        <span class={VOID.includes(outcome) ? 'void' : ''}>{values ? <Pairs of={values} /> : effectWords(step)}</span>
+        {supplies && <div class="muted">Supplies {supplies.join(', ')}</div>}
+        {error && <div class="cause">{error}</div>}
+      </td>
+    </ExpandableRow>
+  );
+}

@@ -1,0 +1,72 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { counted, whole } from '../format.js';
+import { type FlowNode, isFedBy, layOut } from '../state/flow-layout.js';
+import { link } from '../state/place.js';
+import type { Unit } from '../state/units.js';
+
+/** Of a column's width, how much its nodes take. The rest is for the lines. */
+const FILL = 0.72;
+
+/** Which events feed which read models. Pointing at a node, or focusing it, picks out all that it is connected to. */
+export function Flow({ units }: { units: readonly Unit[] }): JSX.Element {
+  const [pickedId, pick] = useState<string>();
+  const { nodes, columns, height } = layOut(units);
+  const picked = nodes.find(({ id }) => id === pickedId);
+  const width = columns - 1 + FILL;
+  const isLit = (from: FlowNode, to: FlowNode): boolean => !picked || isFedBy(from, picked) || isFedBy(picked, to);
+  return (
+    <div class="scroll">
+      <div class="flow" style={{ height: `${height}px`, minWidth: `${width * 270}px` }}>
+        <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none" aria-hidden="true">
+          {nodes.flatMap((to) =>
+            to.sources.map((from) => (
+              <path
+                key={`${from.id} ${to.id}`}
+                class={picked && (isLit(from, to) ? 'lit' : 'dim')}
+                d={curve(from, to)}
+              />
+            )),
+          )}
+        </svg>
+        {nodes.map((node) => (
+          <a
+            key={node.id}
+            href={linkOf(node)}
+            class={`node ${node.unit?.tone ?? 'input'} ${isLit(node, node) ? '' : 'dim'}`}
+            title={[node.name, ...node.sources.map(({ name }) => `← ${name}`)].join('\n')}
+            style={{
+              left: `${(node.column / width) * 100}%`,
+              width: `${(FILL / width) * 100}%`,
+              top: `${node.y - node.height / 2}px`,
+              height: `${node.height}px`,
+            }}
+            onMouseEnter={() => pick(node.id)}
+            onMouseLeave={() => pick(undefined)}
+            onFocus={() => pick(node.id)}
+            onBlur={() => pick(undefined)}
+          >
+            <span class="name">{node.input?.kind === 'sql' ? `SQL table ${node.name}` : node.name}</span>
+            {node.unit && <small>{caption(node.unit)}</small>}
+          </a>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function curve(from: FlowNode, to: FlowNode): string {
+  const [start, end] = [from.column + FILL, to.column];
+  const bend = (1 - FILL) / 2;
+  return `M${start} ${from.y} C${start + bend} ${from.y} ${start + bend} ${to.y} ${start + 2 * bend} ${to.y} H${end}`;
+}
+
+function linkOf({ unit, input }: FlowNode): string | undefined {
+  if (unit) return link('model', { id: unit.id });
+  return input?.kind === 'event' ? link('events', { type: input.name === '*' ? undefined : input.name }) : undefined;
+}
+
+function caption({ kind, state, lag, deadLetters }: Unit): string {
+  const notes = [lag && `${whole(lag)} behind`, deadLetters && counted(deadLetters, 'dead letter')];
+  return [kind, state !== 'live' && state, ...notes].filter(Boolean).join(' · ');
+}

@@ -1,0 +1,93 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { CatalogColumn } from '../../src/http/admin/catalog.js';
+import { fromText } from '../../src/tables/read/from-text.js';
+import { fromJson } from '../state/place.js';
+import { Field, submitted } from './basics.js';
+
+const TESTS: Readonly<Record<string, string>> = {
+  eq: '=',
+  ne: '≠',
+  gt: '>',
+  gte: '≥',
+  lt: '<',
+  lte: '≤',
+  null: 'is null',
+  notNull: 'is not null',
+};
+
+export type Filter = readonly [column: string, test: string, text: string];
+
+const isNullTest = (test: string): boolean => test === 'null' || test === 'notNull';
+
+export function parseFilters(text: string | undefined): Filter[] {
+  const given = fromJson(text);
+  const isFilter = (each: unknown): boolean =>
+    Array.isArray(each) && each.length === 3 && each.every((part) => typeof part === 'string');
+  return Array.isArray(given) ? given.filter(isFilter) : [];
+}
+
+export function toWhere(filters: readonly Filter[], columns: readonly CatalogColumn[]): object {
+  const where = new Map<string, object>();
+  for (const [column, test, text] of filters) {
+    const { type } = columns.find(({ name }) => name === column) ?? {};
+    const comparison = isNullTest(test) ? { isNull: test === 'null' } : { [test]: fromText(text, type) };
+    where.set(column, { ...where.get(column), ...comparison });
+  }
+  return Object.fromEntries(where);
+}
+
+interface FilterProps {
+  readonly filters: readonly Filter[];
+  onChange(filters: readonly Filter[]): void;
+}
+
+export function FilterForm({ columns, filters, onChange }: FilterProps & { columns: readonly CatalogColumn[] }) {
+  const [test, setTest] = useState('eq');
+  const add = submitted(({ column = '', text = '' }) => {
+    const replaces = ([name, other]: Filter): boolean =>
+      name === column && (other === test || (isNullTest(other) && isNullTest(test)));
+    onChange([...filters.filter((each) => !replaces(each)), [column, test, text]]);
+  });
+  return (
+    <form class="toolbar" onSubmit={add}>
+      <Field label="Column">
+        <select name="column">
+          {columns.map(({ name }) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      </Field>
+      <Field label="Test">
+        <select value={test} onChange={({ currentTarget }) => setTest(currentTarget.value)}>
+          {Object.entries(TESTS).map(([value, sign]) => (
+            <option key={value} value={value}>
+              {sign}
+            </option>
+          ))}
+        </select>
+      </Field>
+      <Field label="Value">
+        <input name="text" autocomplete="off" disabled={isNullTest(test)} />
+      </Field>
+      <button type="submit">Filter</button>
+    </form>
+  );
+}
+
+export function FilterChips({ filters, onChange }: FilterProps): JSX.Element | null {
+  if (filters.length === 0) return null;
+  return (
+    <div>
+      {filters.map((filter) => {
+        const text = `${filter[0]} ${TESTS[filter[1]] ?? filter[1]} ${filter[2]}`.trim();
+        const remove = (): void => onChange(filters.filter((each) => each !== filter));
+        return (
+          <button key={text} type="button" class="chip" aria-label={`Remove the filter ${text}`} onClick={remove}>
+            <bdi>{text}</bdi> <span class="muted">×</span>
+          </button>
+        );
+      })}
+    </div>
+  );
+}

@@ -1,0 +1,32 @@
+import type { JSX } from 'preact';
+import { ranges } from '../format.js';
+import type { Overview } from '../state/use-live.js';
+import { Grid, Section } from './basics.js';
+
+/** Who holds what: of everything, or `of` one name. */
+export function Workers({ overview, of }: { overview: Overview; of?: string }): JSX.Element | null {
+  const workers = overview.workers
+    .map((worker) => ({ ...worker, leases: worker.leases.filter(({ name }) => of === undefined || name === of) }))
+    .filter(({ leases }) => of === undefined || leases.length > 0);
+  if (workers.length === 0) return null;
+  return (
+    <Section title="Workers">
+      <Grid heads={['Host', '#Process', 'Holds these partitions']}>
+        {workers.map(({ id, host, pid, leases }) => (
+          <tr key={id}>
+            <td class="tight">{host}</td>
+            <td class="number tight">{pid}</td>
+            <td>
+              {leases.length === 0 && <span class="muted">None. It stands by.</span>}
+              {leases.map(({ name, partitions }) => (
+                <span key={name} class="chip">
+                  {name} <span class="muted">{ranges(partitions)}</span>
+                </span>
+              ))}
+            </td>
+          </tr>
+        ))}
+      </Grid>
+    </Section>
+  );
+}
