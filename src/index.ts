@@ -33,6 +33,7 @@ export type { DeadLetterChoice, DeadLetterQuery } from './runner/dead-letters/re
 export type { DeadLetter, DeadLetterDetail, RetryResult } from './runner/dead-letters/source.js';
 export type { FreshnessOptions } from './runner/freshness.js';
 export type { IntakeStatus } from './runner/intake-status.js';
+export type { WorkerStatus } from './runner/leases/worker-rows.js';
 export type { Readiness, ReadinessProblem } from './runner/readiness.js';
 export type { ReadinessBounds, ReadinessConfig } from './runner/readiness-config.js';
 export type { RebuildOptions, RebuildProgress, RebuildResult } from './runner/rebuild/rebuild-types.js';

@@ -1,8 +1,11 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
+import { natsSource } from '../../src/connectors/nats/index.js';
 import { type Config, defineDomain, open } from '../../src/index.js';
 import { collector } from '../feeds/fixtures.js';
+import { hasNats, newStream, numbered, publishNotes } from '../nats/fixtures.js';
 import { eachDatabase } from '../support/databases.js';
+import { startNats } from '../support/nats.js';
 import { openApp } from '../tables/taskboard.js';
 import {
   Counted,
@@ -98,6 +101,21 @@ eachDatabase('workers', (database) => {
     await workers[1]!.close();
     await countAll(app);
     await expect.poll(() => sinks[0]!.got.filter(({ record }) => record.count === 2).length).toBe(TENANTS.length);
+  });
+
+  it.skipIf(!hasNats)('read a NATS source from one process, and hand it on', async () => {
+    const nats = await startNats();
+    onTestFinished(nats.stop);
+    const stream = await newStream(nats);
+    const { app, worker } = await setUp();
+    const config = { tables: [], connectors: [natsSource('in', { servers: nats.servers, stream })] };
+    const first = await worker(config);
+    await worker(config);
+    await expect.poll(() => sharesOf(app, 'in')).toEqual([1, 0]);
+    await publishNotes(nats, `${stream}.a`, numbered(0, 50));
+    await first.close();
+    await publishNotes(nats, `${stream}.a`, numbered(50, 100));
+    await expect.poll(async () => (await app.status()).head).toBe(100);
   });
 
   it('go on with a rebuilt table', async () => {

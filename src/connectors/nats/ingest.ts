@@ -38,6 +38,7 @@ interface Session {
 export class Ingest implements Job {
   readonly name: string;
   readonly phase = 'intake';
+  readonly lease = { scope: '', reads: [] };
   readonly #host: ConnectorHost;
   readonly #broker: Broker;
   readonly #subscription: Subscription;
