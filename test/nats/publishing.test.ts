@@ -75,6 +75,22 @@ describe.skipIf(!hasNats)('publishing to NATS', () => {
       );
     });
 
+    it('publishes nothing again after an erasure, and nothing that was erased before its turn', async () => {
+      const stream = await newStream(server());
+      const app = await openApp(database, {
+        connectors: [natsPublisher('out', { servers: servers(), subject: `${stream}.a` })],
+      });
+      const of = (id: string, customer: string) => ({ ...note(id), identifiers: { customer } });
+      await app.tenant('acme').append([of('a', 'c1'), of('b', 'c2')]);
+      await app.catchUp();
+      const [before] = (await app.status()).readModels;
+      await app.tenant('acme').append([of('c', 'c1'), of('d', 'c2')]);
+      await app.tenant('acme').erase({ identifiers: { customer: 'c1' } });
+      await app.catchUp();
+      expect(await app.status()).toMatchObject({ readModels: [{ generation: before!.generation }], erasures: [] });
+      expect((await messagesOf(server(), stream)).map(({ body }) => body.id)).toEqual([...'abd']);
+    });
+
     it('does not echo when it reads the stream that it writes', async () => {
       const stream = await newStream(server());
       const connectors = [

@@ -109,10 +109,15 @@ describe.skipIf(!hasNats)('a NATS source', () => {
 
     it('keeps the order while several processes read it', async () => {
       const { app, notes, reopen } = await setUp(database);
-      for (const reader of [app, await reopen(), await reopen()]) await reader.start();
-      for (let from = 0; from < 600; from += 30) await notes(numbered(from, from + 30));
-      await expect.poll(() => idsInLog(app), EVENTUALLY).toHaveLength(600);
-      expect(await idsInLog(app)).toEqual(numbered(0, 600));
+      const [standby, rival] = [await reopen(), await reopen()];
+      await Promise.all([app.start(), standby.start()]);
+      for (let from = 0; from < 600; from += 30) {
+        await Promise.all([notes(numbered(from, from + 30)), rival.catchUp()]);
+        if (from === 300) await app.close();
+      }
+      await notes(['last']);
+      await expect.poll(() => idsInLog(rival), EVENTUALLY).toHaveLength(601);
+      expect(await idsInLog(rival)).toEqual([...numbered(0, 600), 'last']);
     });
   });
 

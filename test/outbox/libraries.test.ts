@@ -47,7 +47,7 @@ onPostgres('the samples of the outbox’s page', (database) => {
     for (const name of ['better-sqlite3', 'pg', 'kysely', 'drizzle-orm', '@types'])
       symlinkSync(join(packageRoot, 'node_modules', name), join(project.directory, 'node_modules', name), 'junction');
     const page = readFileSync(join(packageRoot, 'docs/outbox.md'), 'utf8');
-    project.write('page.ts', [...page.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => code).join('\n'));
+    project.write('page.ts', [...page.matchAll(/```ts[^\n]*\n(.*?)```/gs)].map(([, code]) => code).join('\n'));
     const flags = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
     const compiled = await project.node([join(packageRoot, 'node_modules/typescript/bin/tsc'), ...flags, 'page.ts'])
       .exited;

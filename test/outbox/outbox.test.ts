@@ -94,8 +94,8 @@ eachDatabase('the outbox', (database) => {
     expect(takeIn).not.toHaveBeenCalled();
     await own.commit([saved('t0')]);
     expect((await app.project(query)).state).toBe(1);
-    await own.commit([{ ...saved('t1'), identifiers: { subjectId: 't1' } }]);
-    expect((await app.project({ ...query, scope: { tenantId: 'acme', subjectId: 't1' } })).state).toBe(1);
+    await own.commit([{ ...saved('t1'), identifiers: { spaceId: 's1' } }]);
+    expect((await app.project({ ...query, scope: { tenantId: 'acme', spaceId: 's1' } })).state).toBe(1);
     await own.sql('begin');
     const { token } = await own.append([saved('t2')]);
     const atLeast = (timeoutMs: number) =>
