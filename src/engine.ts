@@ -46,7 +46,8 @@ export class Engine {
   readonly intakes: readonly Intake[];
   readonly #connectors: readonly Attachment[];
 
-  static async open(config: Config): Promise<Engine> {
+  /** Without `register`, read models that are new to the store stay out of it: they get no table, and claim no documents. */
+  static async open(config: Config, { register = true } = {}): Promise<Engine> {
     refuseFaults('The app', [
       ...findConfigFaults(config),
       ...findTokenKeyFaults(config.tokenKeys),
@@ -63,7 +64,7 @@ export class Engine {
         ),
       ]);
       if (engine.tables.models.length > 0) await refuseBoundRole(db);
-      await addFirstGenerations(db, engine.runner.models);
+      if (register) await addFirstGenerations(db, engine.runner.models);
       return engine;
     } catch (error) {
       await db.close();

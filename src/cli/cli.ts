@@ -19,7 +19,10 @@ interface SharedOptions {
 export interface Needs {
   /** Whether the command is useless without a config file. */
   readonly definitions?: boolean;
-  /** Whether a missing SQLite file is a mistyped path, rather than a store to create. */
+  /**
+   * Whether the command works on the store as it is. A missing SQLite file is then a mistyped path, and the read models
+   * of a config that has not been released are not added.
+   */
   readonly existingStore?: boolean;
 }
 
@@ -74,7 +77,11 @@ export class Cli {
 
   /** Opens the app, which is closed when the command ends. */
   async open(needs: Needs = {}, overrides: Config = {}): Promise<App> {
-    const [{ open }, loaded] = await Promise.all([import('../app.js'), this.config(needs)]);
+    const [{ App }, { Engine }, loaded] = await Promise.all([
+      import('../app.js'),
+      import('../engine.js'),
+      this.config(needs),
+    ]);
     const config = { ...loaded, ...overrides };
     const { database } = config;
     if (needs.existingStore && typeof database === 'string' && !/:\/\/|^:memory:$/.test(database)) {
@@ -82,7 +89,7 @@ export class Cli {
         throw new DiascopeError('STORE_NOT_FOUND', `There is no store at "${database}". Name it with --db.`);
       }
     }
-    const app = await open(config);
+    const app = new App(await Engine.open(config, { register: !needs.existingStore }));
     this.#apps.push(app);
     return app;
   }

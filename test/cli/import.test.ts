@@ -1,4 +1,5 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { open } from '../../src/index.js';
 import { openLog, range } from '../log/open-log.js';
@@ -130,11 +131,15 @@ onSqlite('import', (database) => {
     const twice = ndjson([click(), click()]);
     expect(await load(twice)).toEqual({ events: 2, stored: 2, duplicates: 0 });
     expect(await load(twice + ndjson([click(3)]))).toMatchObject({ stored: 3 });
-    const resaved = project.write('resaved.ndjson', `\ufeff\r\n${twice.replaceAll('\n', ' \r\n\r\n').trimEnd()}`);
+    expect(await load(twice)).toMatchObject({ stored: 0 });
+    for (const name of ['monday.ndjson', 'tuesday.ndjson'])
+      expect(await project.json(['import', project.write(name, twice), ...args])).toMatchObject([{ stored: 2 }]);
+    const resaved = join(scratchDirectory(), 'monday.ndjson');
+    writeFileSync(resaved, `\ufeff\r\n${twice.replaceAll('\n', ' \r\n\r\n').trimEnd()}`);
     const again = await project.cli(['import', resaved, ...args]);
     expect(again).toMatchObject({ code: 0, stdout: 'Stored 0 events. Skipped 2 events already stored.\n' });
     expect(again.stderr).toContain('--source');
-    expect(await events()).toHaveLength(5);
+    expect(await events()).toHaveLength(9);
   });
 
   it('stores only the new lines of a named source that has grown', async () => {
@@ -142,6 +147,15 @@ onSqlite('import', (database) => {
     await load(ndjson([click()]), '--source', 'clicks');
     expect(await load(ndjson([click(), click()]), '--source', 'clicks')).toMatchObject({ stored: 1, duplicates: 1 });
     expect(await load(ndjson([click(), click()]), '--source', 'other')).toMatchObject({ stored: 2 });
+  });
+
+  it('stores nothing of a named source in which an earlier line has changed', async () => {
+    const { log, args, load } = await store(database);
+    await load(ndjson([click(1)]), '--source', 'clicks');
+    const input = ndjson([click(2), click(3, { tenantId: 'other' })]);
+    const { stderr } = await project.cli(['import', '-', '--source', 'clicks', ...args], { input });
+    expect((await log.position()).head).toBe(1);
+    expect(stderr).toMatch(/line 1: .*--source.*\nNothing was stored/);
   });
 
   it('stores a repeated id once, however its data is spaced', async () => {

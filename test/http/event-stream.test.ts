@@ -84,6 +84,11 @@ onSqlite('the limits of the event stream', (database) => {
     await expect(response.toArray()).rejects.toThrow('aborted');
   });
 
+  it('keep no place for a HEAD request, which has no body to read', async () => {
+    const { send } = await startServer(database, { limits: { maxStreams: 1 } });
+    for (const _ of [1, 2, 3]) expect((await send('HEAD', STREAM)).status).toBe(200);
+  });
+
   it('count streams for each tenant', async () => {
     const { url, as } = await startServer(database, { jwt: { secret: SECRET }, limits: { maxStreams: 1 } });
     const open = await listen(url + STREAM, {

@@ -4,7 +4,7 @@ import { counted } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
   command.argument('<file>', 'the backup, which is created if it is missing').action(async (file: string) => {
-    const app = await cli.open({ existingStore: true }, { projectors: [] });
+    const app = await cli.open({ existingStore: true });
     const result = await app.backup(file, {
       signal: cli.signal,
       onProgress: ({ position, head }) => cli.progress(`Backed up ${position} of ${counted(head, 'event')}`),

@@ -1,10 +1,11 @@
-import { hash } from 'node:crypto';
 import { open } from 'node:fs/promises';
+import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { engineOf } from '../../app.js';
 import { DiascopeError } from '../../errors.js';
 import type { Cli } from '../cli.js';
 import { checkInput } from '../import/check-input.js';
+import { contentSource, namedSource } from '../import/import-id.js';
 import { Spool } from '../import/spool.js';
 import { storeEvents } from '../import/store-events.js';
 import { counted } from '../terminal.js';
@@ -14,16 +15,21 @@ interface Options {
   readonly source?: string;
 }
 
+interface Input {
+  readonly bytes: AsyncIterable<Buffer>;
+  readonly fileName?: string | undefined;
+}
+
 export function define(command: Command, cli: Cli): void {
   command
     .argument('<file>', 'one JSON event a line, or - for standard input')
     .option('--tenant <id>', 'the tenant of every event')
     .option(
       '--source <name>',
-      "identify events without an id by this name and their position, not by the file's content",
+      "identify events without an id by this name and their position, not by the file's name and content",
     )
     .action(async (file: string, options: Options) => {
-      const input = file === '-' ? process.stdin : (await open(file)).createReadStream();
+      const input = await openInput(file);
       const spool = new Spool();
       try {
         await importEvents(cli, input, spool, options);
@@ -33,9 +39,19 @@ export function define(command: Command, cli: Cli): void {
     });
 }
 
-async function importEvents(cli: Cli, input: AsyncIterable<Buffer>, spool: Spool, options: Options): Promise<void> {
+async function openInput(file: string): Promise<Input> {
+  if (file === '-') return { bytes: process.stdin };
+  const handle = await open(file);
+  // The shell makes up a name for `<(command)`, which may be another the next time.
+  const fileName = (await handle.stat()).isFile() ? basename(file) : undefined;
+  return { bytes: handle.createReadStream(), fileName };
+}
+
+async function importEvents(cli: Cli, input: Input, spool: Spool, options: Options): Promise<void> {
   const engine = engineOf(await cli.open());
-  const { events, duplicates, digest } = await checkInput(engine, input, spool, {
+  const source = options.source === undefined ? undefined : namedSource(options.source);
+  const { events, duplicates, digest } = await checkInput(engine, input.bytes, spool, {
+    source,
     tenant: options.tenant,
     onProgress: (checked) => cli.progress(`Checked ${counted(checked, 'event')}`),
   }).catch((error: unknown) => {
@@ -45,7 +61,7 @@ async function importEvents(cli: Cli, input: AsyncIterable<Buffer>, spool: Spool
 
   cli.signal.addEventListener('abort', () => cli.note('Stopping. Run the same import again to store the rest.'));
   const stored = await storeEvents(engine.log, spool.pages(), {
-    source: options.source === undefined ? digest : hash('sha256', `\0${options.source}`).slice(0, digest.length),
+    source: source ?? contentSource(input.fileName, digest),
     signal: cli.signal,
     onProgress: (done) =>
       cli.progress(`Stored ${done.toLocaleString('en')} of ${counted(events - duplicates, 'event')}`),

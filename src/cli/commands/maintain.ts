@@ -8,7 +8,7 @@ export function define(command: Command, cli: Cli): void {
   command
     .option('--full', 'on PostgreSQL, rewrite each table, which nobody can use meanwhile')
     .action(async ({ full }: MaintainOptions) => {
-      const result = await (await cli.open({ existingStore: true }, { projectors: [] })).maintain({ full });
+      const result = await (await cli.open({ existingStore: true })).maintain({ full });
       await cli.print(
         result,
         `The store took ${megabytes(result.bytesBefore)}, and takes ${megabytes(result.bytesAfter)}.`,

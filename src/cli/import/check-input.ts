@@ -8,14 +8,19 @@ import { checkTenant } from '../../log/names.js';
 import { checkRepeat, findStoredIds } from '../../log/stored-ids.js';
 import { toRecord } from '../../log/to-record.js';
 import { type Line, readLines } from '../ndjson/read-lines.js';
+import { importId } from './import-id.js';
 import type { Spool, SpooledEvent } from './spool.js';
 
 const EVENTS_PER_PAGE = 2000;
 const TEXT_PER_PAGE = 2 ** 20;
 
+const SOURCE_CHANGED = 'This --source had another event at this place. If these are new events, give them a new name.';
+
 export interface CheckOptions {
   /** The tenant of every event. A line may repeat it, but not name another. */
   readonly tenant: string | undefined;
+  /** Given by the user. The ids that it makes are known from the start, and so are checked like any others. */
+  readonly source?: string | undefined;
   readonly onProgress: (checked: number) => void;
 }
 
@@ -30,6 +35,7 @@ export interface CheckedInput {
 interface Checked {
   readonly event: SpooledEvent;
   readonly record: EventRecord;
+  readonly isIdMade: boolean;
 }
 
 /** Puts every line through each check that an append would make, and spools the events. It writes nothing to the store. */
@@ -37,7 +43,7 @@ export async function checkInput(
   engine: Engine,
   input: AsyncIterable<Buffer>,
   spool: Spool,
-  { tenant, onProgress }: CheckOptions,
+  options: CheckOptions,
 ): Promise<CheckedInput> {
   const digest = createHash('sha256');
   const storeIsEmpty = (await engine.log.position()).head === 0;
@@ -47,33 +53,45 @@ export async function checkInput(
   async function flush(): Promise<void> {
     const fresh = storeIsEmpty ? page : await withoutStored(engine, page);
     duplicates += page.length - fresh.length;
-    for (const { event, record } of fresh) if (event.id !== undefined) spool.noteId(record, event.line);
+    for (const { event, record, isIdMade } of fresh)
+      if (event.id !== undefined && !isIdMade) spool.noteId(record, event.line);
     spool.add(fresh.map(({ event }) => event));
     [page, size] = [[], 0];
-    onProgress(events);
+    options.onProgress(events);
   }
 
   for await (const lines of readLines(input)) {
     digest.update(lines.map(({ text }) => `${text}\n`).join(''));
     for (const line of lines) {
-      page.push(check(engine, line, ++events, tenant));
+      page.push(check(engine, line, ++events, options));
       size += line.text.length;
       if (page.length === EVENTS_PER_PAGE || size >= TEXT_PER_PAGE) await flush();
     }
   }
   await flush();
   spool.checkIds();
-  return { events, duplicates, digest: digest.digest('hex').slice(0, 24) };
+  return { events, duplicates, digest: digest.digest('hex') };
 }
 
-function check(engine: Engine, { number: line, text }: Line, ordinal: number, bound: string | undefined): Checked {
+function check(
+  engine: Engine,
+  { number: line, text }: Line,
+  ordinal: number,
+  { tenant, source }: CheckOptions,
+): Checked {
   try {
-    const admitted = engine.events.admit(parseEvent(text));
-    const tenantId = bound ?? admitted.tenantId ?? DEFAULT_TENANT;
+    const parsed = parseEvent(text);
+    const isIdMade = parsed.id === undefined && source !== undefined;
+    const admitted = engine.events.admit(isIdMade ? { ...parsed, id: importId(source, ordinal) } : parsed);
+    const tenantId = tenant ?? admitted.tenantId ?? DEFAULT_TENANT;
     checkTenant(tenantId, 'tenantId');
     const record = toRecord(tenantId, admitted, 0);
     const { id, type, occurredAt, identifiers, metadata, payload } = admitted;
-    return { record, event: { line, ordinal, tenantId, id, type, occurredAt, identifiers, metadata, payload } };
+    return {
+      record,
+      isIdMade,
+      event: { line, ordinal, tenantId, id, type, occurredAt, identifiers, metadata, payload },
+    };
   } catch (error) {
     throw locate(error instanceof DiascopeError ? error : asInvalid(error), `line ${line}`);
   }
@@ -87,12 +105,12 @@ function asInvalid(cause: unknown): DiascopeError {
 async function withoutStored({ db }: Engine, page: readonly Checked[]): Promise<Checked[]> {
   const named = page.flatMap(({ event, record }) => (event.id === undefined ? [] : [record]));
   const stored = await findStoredIds(db, named);
-  return page.filter(({ event, record }) => {
+  return page.filter(({ event, record, isIdMade }) => {
     const first = stored.get(record.tenant)?.get(record.id);
     try {
       if (first) checkRepeat(first, record);
     } catch (error) {
-      throw locate(error, `line ${event.line}`);
+      throw locate(isIdMade ? new DiascopeError('ID_CONFLICT', SOURCE_CHANGED) : error, `line ${event.line}`);
     }
     return !first;
   });

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError, messageOf } from '../../errors.js';
 import type { Log } from '../../log/log.js';
+import { importId } from './import-id.js';
 import type { SpooledEvent } from './spool.js';
 
 export interface StoreOptions {
@@ -57,8 +58,7 @@ function toRuns(page: readonly SpooledEvent[], source: string): Run[] {
   const seen = new Set<string>();
   for (const given of page) {
     if (given.id !== undefined && seen.size === seen.add(`${given.tenantId}\0${given.id}`).size) continue;
-    const event =
-      given.id === undefined ? { ...given, id: `${source}-${String(given.ordinal).padStart(9, '0')}` } : given;
+    const event = given.id === undefined ? { ...given, id: importId(source, given.ordinal) } : given;
     const last = runs.at(-1);
     if (last?.[0].tenantId === event.tenantId) last.push(event);
     else runs.push([event]);

@@ -54,11 +54,6 @@ export async function purge(
       `${name} is a rollup, which keeps no deleted rows. Purge ${model.keptBy}.`,
     );
   const { context } = runner;
-  if (model.keptBy)
-    throw new DiascopeError(
-      'INVALID_ARGUMENT',
-      `${name} is a rollup, and keeps no deleted rows. Purge ${model.keptBy}.`,
-    );
   const age = toMilliseconds(options?.olderThan, 'olderThan');
   const least = toMilliseconds(horizon ?? DEFAULT_HORIZON, 'replayHorizon');
   if (age < least) throw belowHorizon(name, `the config's replayHorizon is ${showDuration(least)}.`);

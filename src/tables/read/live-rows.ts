@@ -3,7 +3,7 @@ import { DiascopeError } from '../../errors.js';
 import type { Log } from '../../log/log.js';
 import type { Logger } from '../../logger.js';
 import { awaitToken, type FreshnessOptions } from '../../runner/freshness.js';
-import { liveGeneration } from '../../runner/generations.js';
+import { requireLiveGeneration } from '../../runner/own-generation.js';
 import { isGenerationOf, refuseSilentChange } from '../../runner/read-model.js';
 import { explainRow } from '../explain/explain-row.js';
 import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
@@ -66,11 +66,8 @@ export class LiveRows {
   async #find(): Promise<RowSource> {
     const { model } = this;
     const { db } = this.#store;
-    const generation = await liveGeneration(db, model.name);
-    if (generation) refuseSilentChange(model, generation);
-    if (!generation) {
-      throw new DiascopeError('TABLE_NOT_READY', `The store has no version ${model.version} of ${model.name}.`);
-    }
+    const generation = await requireLiveGeneration(db, model);
+    refuseSilentChange(model, generation);
     if (!isGenerationOf(model, generation))
       return new RowSource(db, otherVersionRows(db.dialect, model.plan, generation), model.plan.layout, []);
     const storage = model.storage(generation.id);
