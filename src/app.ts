@@ -17,6 +17,7 @@ import { readStatus, type Status } from './runner/status.js';
 import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
 import { reset } from './store/reset.js';
 import { type RestoreResult, restore } from './store/restore.js';
+import { dropTable } from './tables/drop-table.js';
 import { type PurgeOptions, type PurgeResult, purge } from './tables/purge/purge.js';
 import { type VerifyOptions, type VerifyResult, verify } from './tables/rebuild/verify.js';
 import { Tenant } from './tenant.js';
@@ -147,6 +148,12 @@ export class App implements AsyncDisposable {
   /** Removes a projector that the config no longer has from the store, with its documents. */
   dropProjector(name: string): Promise<void> {
     return dropProjector(this.#engine.db, this.#engine.runner.models, name);
+  }
+
+  /** Removes a table or a rollup that the config no longer has from the store, with its kept listings. */
+  async dropTable(name: string): Promise<void> {
+    await dropTable(this.#engine.db, this.#engine.runner.models, name);
+    await this.#engine.tables.targets.dropUnused();
   }
 
   /**

@@ -92,7 +92,7 @@ export class Engine {
     this.intakes = [OUTBOX_INTAKE, ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
     const models = [...this.tables.all, ...projectors.models, ...this.#connectors.flatMap(({ model }) => model ?? [])];
     this.feeds = new Feeds({ db, logger: this.logger, tables: this.tables }, config.feeds ?? []);
-    this.erasures = new Erasures(log, () => this.runner);
+    this.erasures = new Erasures(log, this.tables.targets, () => this.runner);
     const jobs = [
       ...this.feeds.jobs,
       log.outbox,

@@ -2,6 +2,7 @@ import {
   column,
   defineConfig,
   defineEvent,
+  defineRollup,
   defineTable,
   defineView,
   delta,
@@ -53,6 +54,14 @@ export const board = defineTable('taskboard.board', {
   indexes: [['projectId']],
 });
 
+/** Each project's unfinished tasks, and the comments on them. It follows tasks as they move, finish or go. */
+export const load = defineRollup('taskboard.load', {
+  from: board,
+  key: { projectId: column.text() },
+  sums: { tasks: column.integer(), comments: column.integer() },
+  row: ({ projectId, status, comments }) => (status === 'done' ? undefined : { projectId, tasks: 1, comments }),
+});
+
 type Status = 'open' | 'doing' | 'done';
 
 const noProgress = () => ({
@@ -90,7 +99,7 @@ export const progress = defineView('taskboard/progress', {
 
 export default defineConfig({
   database: './taskboard.db',
-  tables: [board],
+  tables: [board, load],
   views: [progress],
   // Everybody in a tenant may see all of its projects.
   authorize: () => ({ allowed: true }),

@@ -1,5 +1,5 @@
 import { open } from 'diascope';
-import config, { board, progress } from './diascope.config.js';
+import config, { board, load, progress } from './diascope.config.js';
 import { sampleEvents } from './sample-events.js';
 
 const app = await open({ ...config, database: process.env.DIASCOPE_DB ?? config.database });
@@ -14,6 +14,10 @@ for (const [name, events] of Object.entries(sampleEvents)) {
   console.log(`\n${name}`);
   for (const { projectName, title, status, comments } of rows) {
     console.log(`  ${(projectName ?? '').padEnd(11)}${title.padEnd(24)}${status.padEnd(7)}comments: ${comments}`);
+  }
+
+  for (const { projectId, tasks, comments } of (await tenant.table(load).query({ token })).rows) {
+    console.log(`  Unfinished in ${projectId}: ${tasks}, comments: ${comments}`);
   }
 
   const { state } = await app.project({

@@ -30,6 +30,7 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['verify', 'Compare a table with a fresh fold of its events', () => import('./commands/verify.js')],
   ['purge', 'Drop the values of rows that were deleted long ago', () => import('./commands/purge.js')],
   ['migrate', 'Create new tables and build higher versions, or print the SQL', () => import('./commands/migrate.js')],
+  ['drop-table', 'Remove a table or a rollup from the store', () => import('./commands/drop-table.js')],
   ['erase', 'Erase events for good, and all that was made of them', () => import('./commands/erase.js')],
   ['backup', 'Bring a backup file up to date, while writes go on', () => import('./commands/backup.js')],
   ['restore', 'Fill an empty store from a backup', () => import('./commands/restore.js')],

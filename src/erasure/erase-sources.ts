@@ -3,6 +3,7 @@ import { UNOWNED } from '../db/document-rows.js';
 import { releaseTypes } from '../documents/drop-documents.js';
 import { PROJECTOR_KIND } from '../documents/projector-shape.js';
 import type { Tag } from '../events/tags.js';
+import { feedSql } from '../feeds/delivery/tables.js';
 import { eraseParked } from '../log/intake/erase-parked.js';
 import { lockLog } from '../log/lock-log.js';
 import { fenceGeneration } from '../runner/checkpoints.js';
@@ -10,6 +11,7 @@ import { type Generation, generationsInUse } from '../runner/generations.js';
 import { isGenerationOf, type ReadModel } from '../runner/read-model.js';
 import { retire } from '../runner/rebuild/swap.js';
 import { eraseListed } from '../tables/rebuild/listings.js';
+import { sourceName } from '../tables/rollups/steps.js';
 import { dropStorage } from '../tables/store/generation-storage.js';
 import { dropSnapshots } from '../views/adapters/sql-snapshot-store.js';
 import { eraseEvents, tagMatcher } from './erase-events.js';
@@ -43,8 +45,8 @@ export async function eraseSources(
     listed.set(name, await eraseListed(tx, name, tenant, tagMatcher(tenant, wanted)));
 
   const isReached = (generation: Generation): boolean => {
-    const { name, kind, shape } = generation;
-    if (kind === 'rollup') return generations.some((each) => each.name === JSON.parse(shape).from && isReached(each));
+    const { name, kind } = generation;
+    if (kind === 'rollup') return generations.some((each) => each.name === sourceName(generation) && isReached(each));
     if (!KEEPING_KINDS.includes(kind)) return false;
     // One that this process does not define may read any type.
     const read = models.find((model) => isGenerationOf(model, generation))?.consumer(generation).types;
@@ -55,6 +57,11 @@ export async function eraseSources(
   for (const generation of reached.filter(({ state, kind }) => state === 'building' && kind !== 'rollup'))
     await retire(tx, { drop: generation.kind === PROJECTOR_KIND ? releaseTypes : dropStorage }, generation);
   const owed = reached.filter(({ state }) => state === 'live');
+
+  // What a projector threw or a receiver answered may quote a row. A retry brings the message back if it still holds.
+  const rejected = feedSql(tx).updateTable('diascope_feed_parked').where('tenant', '=', tenant);
+  if (owed.length > 0)
+    await tx.run(rejected.set({ message: 'An erasure removed this message. Retry to see it again.' }));
 
   const erased = {
     events: sum(types.values()),

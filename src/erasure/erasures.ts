@@ -12,22 +12,18 @@ import { generationsInUse } from '../runner/generations.js';
 import type { Job } from '../runner/job.js';
 import { isGenerationOf } from '../runner/read-model.js';
 import type { Runner } from '../runner/runner.js';
+import type { Targets } from '../tables/targets/targets.js';
 import { addDebts, type Debt, loadDebts, THE_LOG, updateDebts } from './debts.js';
 import { eraseSources } from './erase-sources.js';
-import type { Erased, ErasureOptions, ErasureReceipt, ErasureSelector, PendingErasure } from './erasure-types.js';
+import type { Erased, ErasureOptions, ErasureReceipt, ErasureSelector } from './erasure-types.js';
 import { toWantedTags } from './selector.js';
-import { payLingering, payOwed, type Settlement } from './settle.js';
+import { combine, payLingering, payOwed, type Settlement } from './settle.js';
 
 const ATTEMPTS = 5;
 const POLL_MS = 1000;
 const HEARTBEAT_MS = 3000;
 /** After so long without a sign of life, a worker takes over another process's debts. */
 const SILENCE_MS = 10_000;
-
-const READER_IN_THE_WAY: PendingErasure = {
-  name: 'files',
-  reason: 'A long read still needs the old pages of the SQLite file.',
-};
 
 /** Thrown to roll a dry run back. */
 class DryRun {
@@ -40,13 +36,15 @@ class DryRun {
 
 export class Erasures {
   readonly #log: Log;
+  readonly #targets: Targets;
   readonly #runner: () => Runner;
   readonly #backoff = new Backoff();
   #lastTurn: Promise<unknown> = Promise.resolve();
 
   /** The runner is made later, since it needs this one's job. */
-  constructor(log: Log, runner: () => Runner) {
+  constructor(log: Log, targets: Targets, runner: () => Runner) {
     this.#log = log;
+    this.#targets = targets;
     this.#runner = runner;
   }
 
@@ -127,11 +125,10 @@ export class Erasures {
               signal,
             ),
           );
-        signal.throwIfAborted();
-        if (!(await payLingering(runner))) parts.push({ pending: [READER_IN_THE_WAY], failed: true });
+        parts.push(await payLingering(runner, this.#targets, signal));
         // This process's followers were fenced, and need not find that out by losing a batch.
         await runner.followers.survey();
-        return { pending: parts.flatMap(({ pending }) => pending), failed: parts.some(({ failed }) => failed) };
+        return combine(parts);
       } finally {
         clearInterval(heartbeat);
         await stamp(0);

@@ -1,8 +1,10 @@
 import { sweepDocuments } from '../documents/drop-documents.js';
-import { messageOf } from '../errors.js';
+import { DiascopeError, messageOf } from '../errors.js';
 import { generationsInUse } from '../runner/generations.js';
 import { isGenerationOf } from '../runner/read-model.js';
 import type { Runner } from '../runner/runner.js';
+import { unusedSpaces } from '../tables/targets/spaces.js';
+import type { Targets } from '../tables/targets/targets.js';
 import { type Debt, deleteDebts, loadDebts, updateDebts } from './debts.js';
 import type { PendingErasure } from './erasure-types.js';
 import { refold } from './refold.js';
@@ -16,44 +18,67 @@ export interface Settlement {
 
 /** Pays those of one tenant's owed debts that this process has the definitions for. One failure stops no other. */
 export async function payOwed(runner: Runner, debts: readonly Debt[], signal: AbortSignal): Promise<Settlement> {
-  const { db, logger } = runner.context;
+  const { db } = runner.context;
   const inUse = await generationsInUse(db);
-  const pending: PendingErasure[] = [];
-  let failed = false;
   const retired = debts.filter(({ generation }) => !inUse.some(({ id }) => id === generation));
   await updateDebts(db, retired, { state: 'lingering' });
-  const rollupsLast = inUse.toSorted((a, b) => Number(a.kind === 'rollup') - Number(b.kind === 'rollup'));
-  for (const generation of rollupsLast) {
-    const { id, name, version } = generation;
-    const own = debts.filter((debt) => debt.generation === id);
-    if (!own[0]) continue;
+  const parts: Settlement[] = [];
+  for (const generation of inUse.toSorted((a, b) => Number(a.kind === 'rollup') - Number(b.kind === 'rollup'))) {
+    const own = debts.filter((debt) => debt.generation === generation.id);
+    const tenant = own[0]?.tenant;
+    if (tenant === undefined) continue;
     const model = runner.models.find((each) => isGenerationOf(each, generation));
-    if (!model) pending.push({ name, reason: `It needs a process whose config has version ${version} of it.` });
-    else if (pending.some((each) => each.name === model.keptBy))
-      pending.push({ name, reason: `It waits for ${model.keptBy}.` });
-    else {
-      try {
-        signal.throwIfAborted();
-        await refold(runner, model, generation, own[0].tenant, signal);
-        await updateDebts(db, own, { state: 'lingering' });
-      } catch (error) {
-        signal.throwIfAborted();
-        failed = true;
-        logger.error({ readModel: name, err: error }, 'An erasure could not reach a read model');
-        pending.push({ name, reason: messageOf(error) });
-      }
-    }
+    const keeper = inUse.find(({ name, state }) => name === model?.keptBy && state === 'live');
+    const pay = async (): Promise<string | undefined> => {
+      if (!model)
+        return `It needs a process whose config has version ${generation.version} of it, or else to be rebuilt or dropped.`;
+      const isKeepers = (debt: Debt): boolean =>
+        debt.generation === keeper?.id && debt.tenant === tenant && debt.state === 'owed';
+      if (keeper && (await loadDebts(db)).some(isKeepers)) return `It waits for ${keeper.name}.`;
+      await refold(runner, model, generation, tenant, signal);
+      await updateDebts(db, own, { state: 'lingering' });
+      return undefined;
+    };
+    parts.push(await attempt(runner, generation.name, signal, pay));
   }
-  return { pending, failed };
+  return combine(parts);
 }
 
-/** Clears what lingers of every erasure at once. False when a reader is in the way. */
-export async function payLingering(runner: Runner): Promise<boolean> {
+/** Clears what lingers of every erasure at once: retired generations, and then the store's free space. */
+export function payLingering(runner: Runner, targets: Targets, signal: AbortSignal): Promise<Settlement> {
   const { db } = runner.context;
-  const debts = (await loadDebts(db)).filter(({ state }) => state === 'lingering');
-  if (debts.length === 0) return true;
-  await sweepDocuments(db);
-  if (!(await db.scrub())) return false;
-  await deleteDebts(db, debts);
-  return true;
+  return attempt(runner, 'files', signal, async () => {
+    const debts = (await loadDebts(db)).filter(({ state }) => state === 'lingering');
+    if (debts.length === 0) return undefined;
+    await sweepDocuments(db);
+    await targets.dropUnused();
+    const [space] = await unusedSpaces(db);
+    if (space) return `Old rows are still in the store "${space.target}". It needs a process whose config has that.`;
+    if (!(await db.scrub()))
+      throw new DiascopeError('DATABASE_UNAVAILABLE', 'A long read still needs the old pages of the file.');
+    await deleteDebts(db, debts);
+    return undefined;
+  });
+}
+
+export function combine(parts: readonly Settlement[]): Settlement {
+  return { pending: parts.flatMap(({ pending }) => pending), failed: parts.some(({ failed }) => failed) };
+}
+
+/** `work` gives the reason why this process cannot do it, if there is one. */
+async function attempt(
+  { context }: Runner,
+  name: string,
+  signal: AbortSignal,
+  work: () => Promise<string | undefined>,
+): Promise<Settlement> {
+  try {
+    signal.throwIfAborted();
+    const reason = await work();
+    return { pending: reason === undefined ? [] : [{ name, reason }], failed: false };
+  } catch (error) {
+    signal.throwIfAborted();
+    context.logger.error({ name, err: error }, 'An erasure could not be finished');
+    return { pending: [{ name, reason: messageOf(error) }], failed: true };
+  }
 }

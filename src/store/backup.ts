@@ -31,6 +31,7 @@ export function backup(db: Database, file: string, { signal, onProgress }: CopyO
   return withBackupFile(file, { mustExist: false }, async (target) => {
     const goal = (await readPosition(db)).head;
     let events = 0;
+    let erased = 0;
 
     async function step(source: Snapshot, tx: Transaction): Promise<BackupResult | undefined> {
       // What an erasure overwrites must not linger in the file's free pages.
@@ -45,7 +46,8 @@ export function backup(db: Database, file: string, { signal, onProgress }: CopyO
         onProgress?.({ position, head });
         if (position < goal) return undefined;
       }
-      let changes = await applyErasures(source, tx, log);
+      erased = await applyErasures(source, tx, log);
+      let changes = erased;
       for (const { shape, where } of await keptTables(tx))
         changes += await mirrorRows(source, tx, shape, { where, signal });
       await markComplete(tx, head);
@@ -56,6 +58,8 @@ export function backup(db: Database, file: string, { signal, onProgress }: CopyO
       signal?.throwIfAborted();
       // The file's lock comes before the snapshot, so that of two racing backups the later never writes older rows.
       const result = await target.transaction((tx) => db.snapshot((source) => step(source, tx)));
+      // Rows that moved between pages have left copies, which no delete reaches.
+      if (erased > 0) await target.scrub();
       if (result) return result;
     }
   });

@@ -3,11 +3,13 @@ import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import {
   type App,
+  DiascopeError,
   defineDocument,
   defineDomain,
   defineProjector,
   defineView,
   evolve,
+  memoryStore,
   reduce,
 } from '../../src/index.js';
 import { collector, connectApplication } from '../feeds/fixtures.js';
@@ -123,6 +125,39 @@ eachDatabase('erase', (database) => {
     await worker.start();
     await expect.poll(async () => (await worker.status()).erasures, { timeout: 30_000 }).toEqual([]);
     expect(await textsIn(worker, texts)).toEqual(['by bob']);
+  });
+
+  it('is finished by dropping the tables that no config has any more', async () => {
+    const target = await database.create();
+    const before = await openApp(target, { tables });
+    await write(before, noted('ann', 'n1'));
+    await expect(before.dropTable(texts.name)).rejects.toThrow(/still defines/);
+    const app = await openApp(target, {});
+    expect((await app.tenant('acme').erase(ANN)).pending).toHaveLength(2);
+    await expect(app.dropTable(notes.name)).rejects.toThrow(/Drop that first/);
+    await expect(app.dropTable('people.nothing')).rejects.toMatchObject({ code: 'UNKNOWN_READ_MODEL' });
+    for (const { name } of [texts, notes]) await app.dropTable(name);
+    await app.catchUp();
+    expect(await app.status()).toMatchObject({ readModels: [], erasures: [] });
+    expect(await engineOf(app).db.hasTable('diascope_g1')).toBe(false);
+    expect(await rowsOf(await openApp(target, { tables }), texts)).toEqual([]);
+  });
+
+  it('is not complete while another store still has the old rows', async () => {
+    const [cache, dropped] = [memoryStore(), [] as string[]];
+    let isDown = true;
+    const drop = async (space: string) => {
+      if (isDown) throw new DiascopeError('STORE_UNAVAILABLE', 'The store is down.');
+      dropped.push(space);
+      await cache.drop(space);
+    };
+    const table = { ...notes, store: 'cache', indexes: [] };
+    const app = await openApp(database, { tables: [table], stores: { cache: { ...cache, drop } } });
+    await write(app, noted('ann', 'n1'), noted('bob', 'n2'));
+    expect(await app.tenant('acme').erase(ANN)).toMatchObject({ complete: false });
+    isDown = false;
+    expect(await app.tenant('acme').erase(ANN)).toMatchObject({ complete: true });
+    expect([await textsIn(app, table), await cache.list(dropped[0]!, 'acme', undefined, 9)]).toEqual([['by bob'], []]);
   });
 
   it('reaches read models that are paused', async () => {

@@ -3,11 +3,18 @@ import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import {
   type App,
+  column,
+  defineConsumer,
   defineDocument,
   defineDomain,
   defineProjector,
+  defineTable,
   defineView,
   evolve,
+  fullState,
+  group,
+  memoryStore,
+  monotonicUpsert,
   reduce,
 } from '../../src/index.js';
 import { collector } from '../feeds/fixtures.js';
@@ -34,6 +41,24 @@ export const buyers = defineView('shop/buyers', {
   on: [reduce(OrderSaved, (seen, e) => [...seen, e.customerId])],
 });
 
+const [key, owns] = [{ orderId: column.text() }, { customerId: column.text() }];
+export const cached = defineTable('shop.cached', {
+  store: 'cache',
+  key,
+  groups: {
+    order: group({ version: 'version', owns, on: [fullState(OrderSaved, ({ customerId }) => ({ customerId }))] }),
+  },
+});
+const handled = defineConsumer('shop.handled', {
+  key,
+  groups: { order: { owns } },
+  on: (handle) => [
+    handle(OrderSaved, ({ orderId, version, customerId }, unit) =>
+      monotonicUpsert(unit, 'order', { key: { orderId }, version, values: { customerId } }),
+    ),
+  ],
+});
+
 const domains = [
   defineDomain('lines', {
     table: lines,
@@ -50,7 +75,8 @@ const domains = [
 export function everything({ fed = true } = {}) {
   const sink = collector(domains);
   const config = {
-    tables: [lines, revenue],
+    tables: [lines, revenue, cached, handled],
+    stores: { cache: memoryStore() },
     projectors,
     views: [buyers],
     authorize: () => ({ allowed: true as const }),
@@ -78,6 +104,8 @@ export async function holdings(app: App, tenantId: string) {
     products: await raw('_of_product', 'sku, category'),
     orders: await raw('_of_order', 'order_id, _order__version, _order__deleted_version'),
     revenue: (await tenant.table(revenue).query()).rows,
+    cached: (await tenant.table(cached).query()).rows,
+    handled: (await tenant.table(handled).query()).rows,
     documents: await Promise.all(documents),
     view: (await app.project({ view: buyers, scope: { tenantId }, actor: { id: 'u1', type: 'user' } })).state,
   };

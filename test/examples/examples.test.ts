@@ -23,10 +23,13 @@ eachDatabase('the taskboard example', (database) => {
       '|Billing|Send invoices by email|done|comments: 0',
       '|Billing|Round taxes by line|open|comments: 0',
       '|Website|Redraw the home page|doing|comments: 2',
+      '|Unfinished in p1: 1, comments: 2',
+      '|Unfinished in p2: 1, comments: 0',
       '|Project p1: 0 open, 1 doing, 0 done',
       'globex',
       '|Warehouse|Label the shelves|done|comments: 0',
       '|Warehouse|Count the stock|doing|comments: 1',
+      '|Unfinished in p1: 1, comments: 1',
       '|Project p1: 0 open, 1 doing, 1 done',
     ]);
     expect(await runExample('taskboard', target)).toEqual(first);

@@ -32,7 +32,6 @@ const version = 'version';
 
 // @ts-expect-error An item lacks an owned column.
 group({ version, owns, on: [each(OrderSaved, () => [{ lineId: 'a' }])] });
-// @ts-expect-error A set cannot share its group with a full state.
 group({
   version,
   owns,

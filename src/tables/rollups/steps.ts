@@ -53,7 +53,12 @@ export async function moveAlong(
 export async function rollupsOf(db: Executor, source: number): Promise<Generation[]> {
   const live = (await generationsInUse(db)).filter(({ state }) => state === 'live');
   const name = live.find(({ id }) => id === source)?.name;
-  return live.filter(({ kind, shape }) => kind === 'rollup' && JSON.parse(shape).from === name);
+  return name === undefined ? [] : live.filter((generation) => sourceName(generation) === name);
+}
+
+/** The table that a generation sums, if it is of a rollup. */
+export function sourceName({ kind, shape }: Generation): string | undefined {
+  return kind === 'rollup' ? JSON.parse(shape).from : undefined;
 }
 
 export async function readStep(db: Executor, generation: number, source: number): Promise<Step> {

@@ -77,8 +77,14 @@ export async function refill(tx: Transaction, generation: number, target: string
   await tx.run(tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', generation));
 }
 
-export function recordedSpaces(db: Executor): Promise<Space[]> {
-  return db.all(spaces(db).selectFrom('diascope_spaces').selectAll());
+/** Those that a swap, a reset or a refill has left behind. */
+export async function unusedSpaces(db: Executor): Promise<Space[]> {
+  const unused: Space[] = [];
+  for (const space of await db.all(spaces(db).selectFrom('diascope_spaces').selectAll())) {
+    const current = await currentSpace(db, space.generation, space.target);
+    if (!current || spaceName(current) !== spaceName(space)) unused.push(space);
+  }
+  return unused;
 }
 
 export async function forgetSpace(db: Executor, { store_id, generation, epoch }: Space): Promise<void> {

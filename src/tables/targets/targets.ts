@@ -7,7 +7,7 @@ import { isGenerationOf } from '../../runner/read-model.js';
 import { isPlainObject, show } from '../../text.js';
 import type { Table } from '../define/define-table.js';
 import type { RowStore } from './row-store.js';
-import { currentSpace, forgetSpace, recordedSpaces, refill, spaceName } from './spaces.js';
+import { forgetSpace, refill, spaceName, unusedSpaces } from './spaces.js';
 import { TargetModel } from './target-model.js';
 
 export type Stores = Readonly<Record<string, RowStore>>;
@@ -53,10 +53,9 @@ export class Targets {
 
   /** Removes the spaces that a swap, a reset or a refill has left behind. */
   async dropUnused(): Promise<void> {
-    for (const space of await recordedSpaces(this.#db)) {
+    for (const space of await unusedSpaces(this.#db)) {
       const store = this.#stores.get(space.target);
-      const current = await currentSpace(this.#db, space.generation, space.target);
-      if (!store || (current && spaceName(current) === spaceName(space))) continue;
+      if (!store) continue;
       await store.drop(spaceName(space));
       await forgetSpace(this.#db, space);
     }
