@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
@@ -222,6 +223,25 @@ eachDatabase('a feed of one of our tables', (database) => {
     });
     await other.catchUp({ names: ['crm'] });
     expect(sink.brief()).toEqual(['t1=new']);
+  });
+
+  it('comes to rest with the newest states when two processes run one feed', async () => {
+    const { url, sink, app } = await setUp([tasks], { pollMs: 20 });
+    const other = await openApp(url, { tables: [board], feeds: [sink.feed] });
+    let calls = 0;
+    sink.fail = () => sleep(calls++ % 3);
+    await Promise.all([app.start(), other.start()]);
+    for (let version = 1; version <= 15; version++)
+      await [app, other][version % 2]!.tenant('acme').append(['a', 'b', 'c'].map((id) => saved(id, version)));
+    await Promise.all([app.catchUp(), other.catchUp()]);
+    await vi.waitFor(async () => expect((await app.status()).feeds).toMatchObject([{ lag: 0 }]), PATIENTLY);
+    await Promise.all([app.close(), other.close()]);
+    for (const id of ['a', 'b', 'c']) {
+      const own = sink.got.filter(({ record }) => record.source_id === id).sort((x, y) => x.revision - y.revision);
+      const versions = own.map(({ record }) => Number(record.title.slice(1)));
+      expect(versions).toEqual(versions.toSorted((x, y) => x - y));
+      expect(versions.at(-1)).toBe(15);
+    }
   });
 
   it('corrects a receiver that took a state whose answer was lost', async () => {
