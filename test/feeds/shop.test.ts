@@ -136,7 +136,7 @@ eachDatabase('the shop', (database) => {
       import { defineFeed, webhook } from 'diascope';
       import { shop } from ${JSON.stringify(join(packageRoot, 'examples/shop/domains.ts'))};
       const to = webhook({ url: '${receiver.url}', secret: '${SECRET}', batch: 3, concurrency: 3 });
-      export default { database: ${JSON.stringify(own.url)}, feeds: [defineFeed('crm', { domains: shop.rootsWithDependents(), to, pollMs: 10 })] };`);
+      export default { database: ${JSON.stringify(own.url)}, leaseMs: 2000, feeds: [defineFeed('crm', { domains: shop.rootsWithDependents(), to, pollMs: 10 })] };`);
 
     async function change() {
       const n = roll(8);
