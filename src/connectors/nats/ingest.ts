@@ -107,7 +107,7 @@ export class Ingest implements Job {
     } catch (error) {
       this.#session?.deliveries.close();
       this.#session = undefined;
-      throw unavailable(`${this.name} was reading the stream ${this.#subscription.stream}`, error);
+      throw unavailable(`reading the stream ${this.#subscription.stream} for ${this.name}`, error);
     }
   }
 
