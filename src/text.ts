@@ -26,3 +26,9 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   // The last test admits plain objects of another realm, such as a test runner's sandbox.
   return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }
+
+/** An equal text that shares no memory. A piece of a long text, such as a page of the log, keeps all of it alive. */
+export function detached(text: string): string {
+  // Cutting makes V8 copy the two parts into one text first.
+  return ` ${text}`.slice(1);
+}

@@ -24,3 +24,8 @@ export class DatabaseError extends DiascopeError {
 export function closedError(): DiascopeError {
   return new DiascopeError('CLOSED', 'This app is closed. Open another one.');
 }
+
+/** Whether the same work may succeed once the database is back. */
+export function isUnavailable(error: unknown): boolean {
+  return error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE';
+}

@@ -76,6 +76,16 @@ export interface OutboxPeek {
   readonly outboxWaiting?: boolean | undefined;
 }
 
+export interface ReadResult extends LogPosition, OutboxPeek {
+  /** In log order. */
+  readonly rows: EventRow[];
+  /** Whether another event matches. `rows` is then not empty. */
+  readonly hasMore: boolean;
+}
+
+/** Of payloads and tags, in one read. Several times the largest event, so that a count alone never decides memory. */
+export const READ_BYTES = 8 * 2 ** 20;
+
 export interface ScanRequest {
   readonly outboxOf?: string | undefined;
   /** Null for every type. */
@@ -110,11 +120,7 @@ export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 
 /** The log's hot paths. Each call sees one snapshot, and none returns an erased event. */
 export interface LogStore {
   commit(commit: LogCommit): Promise<CommitOutcome>;
-  /** The first `limit` events that match any of the selectors, in order. */
-  read(
-    selectors: readonly Selector[],
-    limit: number,
-    outboxOf?: string,
-  ): Promise<LogPosition & OutboxPeek & { readonly rows: EventRow[] }>;
+  /** The first `limit` events that match any of the selectors, or as many of them as fit in {@link READ_BYTES}. */
+  read(selectors: readonly Selector[], limit: number, outboxOf?: string): Promise<ReadResult>;
   scan(request: ScanRequest): Promise<ScanResult>;
 }

@@ -116,13 +116,8 @@ export class Log {
         `limit must be from 1 to ${LIMITS.eventsPerPage}, but is ${show(limit)}`,
       );
     }
-    const { storeId, head, rows } = await this.#db.log.read(toSelectors(tenant, query, afterSequence), limit + 1);
-    return {
-      storeId,
-      head,
-      entries: rows.slice(0, limit).map((row) => new LogEntry(row)),
-      hasMore: rows.length > limit,
-    };
+    const { storeId, head, rows, hasMore } = await this.#db.log.read(toSelectors(tenant, query, afterSequence), limit);
+    return { storeId, head, hasMore, entries: rows.map((row) => new LogEntry(row)) };
   }
 
   subscribe(

@@ -1,6 +1,7 @@
 import { Alarm } from '../db/alarm.js';
 import type { Database } from '../db/database.js';
-import type { LogPosition, Selector } from '../db/log-store.js';
+import { isUnavailable } from '../db/database-error.js';
+import type { EventRow, LogPosition, Selector } from '../db/log-store.js';
 import { DiascopeError } from '../errors.js';
 import type { StoredEvent } from '../events/envelope.js';
 import { selects } from './event-query.js';
@@ -51,7 +52,7 @@ export class Subscriptions {
         const reading =
           last && last.head === position ? this.#atHead(selectors, position) : this.#behind(selectors, position);
         const step = await reading.catch((error: unknown) => {
-          if (this.#stops.has(stop) && !isOutage(error)) throw error;
+          if (this.#stops.has(stop) && !isUnavailable(error)) throw error;
         });
         if (!step) {
           if (this.#stops.has(stop)) await alarm.wait(RETRY_MS);
@@ -77,8 +78,8 @@ export class Subscriptions {
 
   async #behind(selectors: readonly Selector[], after: number): Promise<Step> {
     const moved = selectors.map((selector) => ({ ...selector, after }));
-    const { storeId, head, rows } = await this.#db.log.read(moved, EVENTS_PER_READ);
-    const through = rows[EVENTS_PER_READ - 1]?.[0] ?? Math.max(after, head);
+    const { storeId, head, rows, hasMore } = await this.#db.log.read(moved, EVENTS_PER_READ);
+    const through = hasMore ? (rows.at(-1) as EventRow)[0] : Math.max(after, head);
     return { storeId, head, through, entries: rows.map((row) => new LogEntry(row)) };
   }
 
@@ -94,8 +95,4 @@ export class Subscriptions {
     const page = await reading;
     return { ...page, entries: page.entries.filter((entry) => selectors.some((selector) => selects(selector, entry))) };
   }
-}
-
-function isOutage(error: unknown): boolean {
-  return error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE';
 }

@@ -1,4 +1,5 @@
 import type { LogEntry } from '../log/log-entry.js';
+import { detached } from '../text.js';
 import { type Checkpoint, lowestPosition } from './checkpoints.js';
 import type { Follower } from './follower.js';
 import { partitionOf } from './partition.js';
@@ -29,7 +30,7 @@ export class Share {
     if (!this.#byTenant.has(tenantId)) {
       const own = partitionOf(tenantId, this.follower.checkpoints.length);
       this.#byTenant.set(
-        tenantId,
+        detached(tenantId),
         this.checkpoints.find(({ partition }) => partition === own),
       );
     }

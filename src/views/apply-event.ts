@@ -1,6 +1,6 @@
 import { DiascopeError, locate, messageOf } from '../errors.js';
 import type { StoredEnvelope, StoredEvent } from '../events/envelope.js';
-import { show } from '../text.js';
+import { detached, show } from '../text.js';
 import { labelOf, type ViewDefinition } from './define-view.js';
 import { ProjectionIntegrityError } from './errors.js';
 import type { Reducer, ReducerContext } from './reduce.js';
@@ -78,12 +78,13 @@ class Context implements ReducerContext {
 
   /** A copy, since the source may keep its events. It is made on demand, since most reducers never ask. */
   get event(): StoredEnvelope {
-    const { sequence, id, type, tenantId, time, occurredAt, identifiers, metadata } = this.#stored;
-    this.#copy ??= {
+    if (this.#copy) return this.#copy;
+    const { sequence, id, type, time, occurredAt, identifiers, metadata } = this.#stored;
+    this.#copy = {
       sequence,
-      id,
-      type,
-      tenantId,
+      id: detached(id),
+      type: detached(type),
+      tenantId: this.scope.tenantId,
       time: new Date(time),
       occurredAt: new Date(occurredAt),
       identifiers: copyTags(identifiers),

@@ -89,6 +89,8 @@ onPostgres('a store', (database) => {
     const connectionString = await database.create();
     const options = '-c default_transaction_isolation=serializable';
     const pools = range(1, 3).map(() => new pg.Pool({ connectionString, options, max: 1 }));
+    // `end()` resolves before the sockets close, and dropping the database may be what closes them.
+    for (const pool of pools) pool.on('error', () => {});
     onTestFinished(async () => void (await Promise.all(pools.map((pool) => pool.end()))));
     const written = await Promise.all(
       pools.map(async (pool) => {

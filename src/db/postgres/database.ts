@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import pg from 'pg';
+import type pg from 'pg';
 import { DiascopeError } from '../../errors.js';
 import type { Database, MaintainOptions, Maintenance, Transaction } from '../database.js';
 import { closedError } from '../database-error.js';
@@ -10,6 +10,7 @@ import { translateError } from './errors.js';
 import { PostgresExecutor } from './executor.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain } from './maintain.js';
+import { createPool, replanningWhenSlow, withClient } from './pool.js';
 import { loadRows } from './row-access.js';
 import { CHANNEL, listenForCommits } from './signal-source.js';
 import { StallWatch } from './stall-watch.js';
@@ -35,48 +36,29 @@ export async function openPostgres(target: string | pg.Pool, stallMs: number): P
   const owned = typeof target === 'string';
   const pool = owned ? createPool(target) : target;
   try {
-    return new PostgresDatabase(pool, owned, await inspect(pool), stallMs);
+    return new PostgresDatabase(pool, owned, await withClient(pool, inspect), stallMs);
   } catch (error) {
     if (owned) await pool.end();
     throw translateError(error);
   }
 }
 
-function createPool(connectionString: string): pg.Pool {
-  const pool = new pg.Pool({
-    connectionString,
-    keepAlive: true,
-    connectionTimeoutMillis: 30_000,
-    allowExitOnIdle: true,
-  });
-  // The pool has already dropped the idle connection that failed.
-  return pool.on('error', () => {});
-}
-
-async function inspect(pool: pg.Pool): Promise<Server> {
-  const client = await pool.connect();
-  try {
-    const [session] = await new PostgresExecutor(client, false).rows(
-      "select pg_backend_pid(), current_setting('transaction_isolation'), current_setting('server_encoding'), current_setting('server_version_num')::int",
-      [],
-    );
-    const [backend, isolation, encoding, version] = session as [number, string, string, number];
-    // Before 15, a view cannot run with its caller's rights, and would show every tenant's rows.
-    if (version < 150_000) throw new DiascopeError('CANNOT_OPEN', 'Diascope needs PostgreSQL 15 or later.');
-    if (encoding !== 'UTF8') {
-      throw new DiascopeError(
-        'CANNOT_OPEN',
-        `The database's encoding is ${encoding}. Create one with ENCODING 'UTF8'.`,
-      );
-    }
-    // A pooler announces a process ID of its own making.
-    return {
-      direct: backend === (client as { processID?: number }).processID,
-      readCommitted: isolation === 'read committed',
-    };
-  } finally {
-    client.release();
+async function inspect(client: pg.PoolClient): Promise<Server> {
+  const [session] = await new PostgresExecutor(client, false).rows(
+    "select pg_backend_pid(), current_setting('transaction_isolation'), current_setting('server_encoding'), current_setting('server_version_num')::int",
+    [],
+  );
+  const [backend, isolation, encoding, version] = session as [number, string, string, number];
+  // Before 15, a view cannot run with its caller's rights, and would show every tenant's rows.
+  if (version < 150_000) throw new DiascopeError('CANNOT_OPEN', 'Diascope needs PostgreSQL 15 or later.');
+  if (encoding !== 'UTF8') {
+    throw new DiascopeError('CANNOT_OPEN', `The database's encoding is ${encoding}. Create one with ENCODING 'UTF8'.`);
   }
+  // A pooler announces a process ID of its own making.
+  return {
+    direct: backend === (client as { processID?: number }).processID,
+    readCommitted: isolation === 'read committed',
+  };
 }
 
 class PostgresDatabase extends PostgresExecutor implements Database {
@@ -89,6 +71,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   /** Marks our own notifications, which have been signalled in this process by the time they arrive. */
   readonly #origin = randomUUID();
   readonly #unprepared = new PostgresExecutor({ query: (config) => this.send(config) }, false);
+  /** A commit is slow because it waits for the disk, and its functions fix their own plans. */
+  readonly #committer: PostgresExecutor;
   #closed = false;
 
   readonly log: LogStore = {
@@ -98,7 +82,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   };
 
   constructor(pool: pg.Pool, owned: boolean, server: Server, stallMs: number) {
-    super(pool, server.direct);
+    super(replanningWhenSlow(pool), server.direct);
+    this.#committer = new PostgresExecutor(pool, server.direct);
     this.#pool = pool;
     this.#owned = owned;
     this.#server = server;
@@ -112,7 +97,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   }
 
   loadRows(shape: RowShape, keys: readonly Row[]): Promise<(Row | undefined)[]> {
-    // A prepared plan may date from when the table was tiny, and would then scan it once for every key.
+    // A plan for a tiny table would scan it once for every key, which for many keys is too slow to find out by trying.
     return loadRows(keys.length > FEW_KEYS ? this.#unprepared : this, shape, keys);
   }
 
@@ -122,32 +107,24 @@ class PostgresDatabase extends PostgresExecutor implements Database {
 
   async #transact<Result>(begin: readonly string[], work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     if (this.#closed) throw closedError();
-    const client = await this.#pool.connect().catch((error: unknown) => Promise.reject(translateError(error)));
-    let broken = false;
-    // Without a listener, a connection that is lost between two statements would end the process.
-    const markBroken = (): void => {
-      broken = true;
-    };
-    client.on('error', markBroken);
-    const tx = new PostgresTransaction(client, this.direct);
-    try {
-      await tx.script(begin);
-      const result = await work(tx);
-      // After a failure that `work` swallowed, COMMIT alone would roll back and report success.
-      await tx.script([
-        'select',
-        ...[...tx.topics].map((topic) => `notify ${CHANNEL}, '${topic} ${this.#origin}'`),
-        'commit',
-      ]);
-      for (const topic of tx.topics) this.signals.emit(topic);
-      return result;
-    } catch (error) {
-      await tx.script(['rollback']).catch(markBroken);
-      throw error;
-    } finally {
-      if (!broken) client.off('error', markBroken);
-      client.release(broken);
-    }
+    return withClient(this.#pool, async (client, discard) => {
+      const tx = new PostgresTransaction(client, this.direct);
+      try {
+        await tx.script(begin);
+        const result = await work(tx);
+        // After a failure that `work` swallowed, COMMIT alone would roll back and report success.
+        await tx.script([
+          'select',
+          ...[...tx.topics].map((topic) => `notify ${CHANNEL}, '${topic} ${this.#origin}'`),
+          'commit',
+        ]);
+        for (const topic of tx.topics) this.signals.emit(topic);
+        return result;
+      } catch (error) {
+        await tx.script(['rollback']).catch(discard);
+        throw error;
+      }
+    });
   }
 
   snapshot<Result>(work: (snapshot: Transaction) => Promise<Result>): Promise<Result> {
@@ -170,9 +147,10 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   }
 
   async #commit(request: LogCommit): Promise<CommitOutcome> {
+    if (this.#closed) throw closedError();
     // Under a stricter default isolation, the function's snapshot would be older than its lock.
     const outcome = await (this.#server.readCommitted
-      ? this.#stalls.during(commit(this, request, this.#origin))
+      ? this.#stalls.during(commit(this.#committer, request, this.#origin))
       : this.transaction((tx) => commit(tx, request, this.#origin)));
     this.signals.emit('log');
     return outcome;

@@ -51,8 +51,12 @@ export class PostgresExecutor implements Executor {
   }
 
   async rows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]> {
-    const name = this.direct ? nameOf(sql) : undefined;
+    const name = this.direct ? this.statementName(sql) : undefined;
     return (await this.send({ text: sql, values: parameters as unknown[], name, rowMode: 'array' })).rows;
+  }
+
+  protected statementName(sql: string): string | undefined {
+    return nameOf(sql);
   }
 
   async hasTable(name: string): Promise<boolean> {

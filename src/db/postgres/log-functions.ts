@@ -15,6 +15,7 @@ create function diascope.diascope_match(
 ) returns setof bigint language plpgsql stable as $$
 declare
   _rarest bigint := _hashes[1];
+  _near bigint[];
 begin
   if cardinality(_hashes) > 1 then
     select h into _rarest from unnest(_hashes) h order by (
@@ -42,6 +43,20 @@ begin
       ) from kinds where kinds.type is not null
     ) select array_agg(type) into _types from kinds where type <> '';
   end if;
+  -- A page for each of many types is mostly thrown away. Where the wanted events lie close, the log itself is cheaper.
+  if cardinality(_types) > 4 and _limit > 100 then
+    _near := array(
+      select sequence from (
+        select sequence, tenant, type from diascope.diascope_events
+        where sequence > _after and sequence <= _after + cardinality(_types)::bigint * _limit / 4 and payload is not null
+        order by sequence offset 0
+      ) e where e.tenant = _tenant and e.type = any(_types) limit _limit);
+    if cardinality(_near) = _limit then
+      return query select unnest(_near);
+      return;
+    end if;
+  end if;
+
   -- Comparing and ordering by all three columns leaves the planner no index but the one that has them.
   return query
     select e.sequence from unnest(_types) kind, lateral (

@@ -5,8 +5,8 @@ import {
   type EventRecord,
   type EventRow,
   type LogCommit,
-  type LogPosition,
-  type OutboxPeek,
+  READ_BYTES,
+  type ReadResult,
   type ScanRequest,
   type ScanResult,
   type Selector,
@@ -22,9 +22,19 @@ const DOCUMENT_TEXTS = ['tenant', 'type', 'id', 'expected', 'version', 'payload'
 const newestInOutbox = (tenant: string): string =>
   `(select max(position) from diascope.diascope_outbox where tenant = ${tenant} and position is not null)`;
 
+// An event that does not fit comes without its content, which is then not even fetched from storage.
+const FITTING = `(
+  select sequence, tenant, type, id, time, occurred_at,
+    case when fits then tags end as tags, case when fits then payload end as payload
+  from (
+    select *, row_number() over earlier = 1
+      or sum(octet_length(payload) + coalesce(octet_length(tags), 0)) over earlier <= ${READ_BYTES} as fits
+    from diascope.diascope_read($1, $2) window earlier as (order by sequence rows unbounded preceding)
+  ) sized) fitting`;
+
 // The position is the row with sequence 0, in the shape of an event.
 const readSql = (peek: string): string => `
-  select ${EVENT_COLUMNS} from diascope.diascope_read($1, $2)
+  select ${EVENT_COLUMNS} from ${FITTING}
   union all
   select 0, store_id, null, null, (select coalesce(max(sequence), 0) from diascope.diascope_events), ${peek}, null, null
   from diascope.diascope_store
@@ -94,11 +104,13 @@ export async function read(
   selectors: readonly Selector[],
   limit: number,
   outboxOf?: string,
-): Promise<LogPosition & OutboxPeek & { rows: EventRow[] }> {
-  const values = [JSON.stringify(selectors), limit];
+): Promise<ReadResult> {
+  const values = [JSON.stringify(selectors), limit + 1];
   const rows = (await (outboxOf ? db.rows(READ_AND_PEEK, [...values, outboxOf]) : db.rows(READ, values))) as EventRow[];
   const [, storeId, , , head, waiting] = rows.shift() as EventRow;
-  return { storeId, head, rows, outboxWaiting: outboxOf ? waiting !== null : undefined };
+  const fitting = rows.slice(0, limit).filter((row) => row[7] !== null);
+  const hasMore = rows.length > fitting.length;
+  return { storeId, head, rows: fitting, hasMore, outboxWaiting: outboxOf ? waiting !== null : undefined };
 }
 
 export async function scan(

@@ -10,6 +10,11 @@ import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 export class PostgresTransaction extends PostgresExecutor implements Transaction {
   readonly topics = new Set<Topic>();
 
+  /** A plan outlives the settings that it was made under, so one from outside a transaction must not be found here. */
+  protected override statementName(sql: string): string | undefined {
+    return super.statementName(sql)?.concat('_tx');
+  }
+
   async script(statements: readonly string[]): Promise<void> {
     await this.send({ text: statements.join(';\n') });
   }

@@ -5,7 +5,8 @@ import {
   type EventRow,
   type LogCommit,
   type LogPosition,
-  type OutboxPeek,
+  READ_BYTES,
+  type ReadResult,
   SCAN_BYTES,
   SCAN_FIELDS,
   type ScanRequest,
@@ -35,7 +36,8 @@ const WITH_TAGS = `
 
 const OF_TYPE = `
   select sequence from diascope_events indexed by diascope_events_by_tenant
-  where tenant = ? and type = ? and sequence > ? and payload is not null order by sequence limit 0 + ?`;
+  where tenant = ? and type = ? and sequence > ? and sequence < ? and payload is not null
+  order by sequence limit 0 + ?`;
 
 const NEXT_TYPE = `
   select type from diascope_events indexed by diascope_events_by_tenant
@@ -92,12 +94,13 @@ export function read(
   selectors: readonly Selector[],
   limit: number,
   outboxOf?: string,
-): LogPosition & OutboxPeek & { rows: EventRow[] } {
+): ReadResult {
   return connection.snapshot(() => {
-    const sequences = new Set(selectors.flatMap((selector) => match(connection, selector, limit)));
-    const first = [...sequences].sort((a, b) => a - b).slice(0, limit);
-    const rows = first.length ? (connection.prepareArrays(BY_SEQUENCE).all(JSON.stringify(first)) as EventRow[]) : [];
-    return { ...position(connection), rows, outboxWaiting: peek(connection, outboxOf) };
+    const matches = selectors.flatMap((selector) => match(connection, selector, limit + 1));
+    const sequences = selectors.length > 1 ? [...new Set(matches)].sort(ascending) : matches;
+    const rows = sequences.length > 0 ? rowsAt(connection, sequences.slice(0, limit)) : [];
+    const hasMore = sequences.length > rows.length;
+    return { ...position(connection), rows, hasMore, outboxWaiting: peek(connection, outboxOf) };
   });
 }
 
@@ -128,7 +131,21 @@ function position(connection: Connection): LogPosition {
   return connection.prepare(POSITION).get() as LogPosition;
 }
 
-/** Sequences that match, in no order, among which are the first `limit` that do. */
+function rowsAt(connection: Connection, sequences: readonly number[]): EventRow[] {
+  const rows: EventRow[] = [];
+  let size = 0;
+  for (const row of connection.prepareArrays(BY_SEQUENCE).iterate(JSON.stringify(sequences)) as Iterable<EventRow>) {
+    const [, , , , , , tags, payload] = row;
+    size += payload.length + (tags?.length ?? 0);
+    if (size > READ_BYTES && rows.length > 0) break;
+    rows.push(row);
+  }
+  return rows;
+}
+
+const ascending = (left: number, right: number): number => left - right;
+
+/** The first `limit` sequences that match, in order. */
 function match(connection: Connection, selector: Selector, limit: number): number[] {
   const { tenant, after, types, tags } = selector;
   if (tags.length > 0) {
@@ -144,7 +161,13 @@ function match(connection: Connection, selector: Selector, limit: number): numbe
     return connection.prepare(WITH_TAGS).pluck().all(parameters) as number[];
   }
   const ofType = connection.prepare(OF_TYPE).pluck();
-  return (types ?? typesOf(connection, tenant)).flatMap((type) => ofType.all(tenant, type, after, limit) as number[]);
+  let first: number[] = [];
+  for (const type of types ?? typesOf(connection, tenant)) {
+    // Only what comes before the last of a full page can still get into it.
+    const found = ofType.all(tenant, type, after, first[limit - 1] ?? Number.MAX_SAFE_INTEGER, limit) as number[];
+    if (found.length > 0) first = first.concat(found).sort(ascending).slice(0, limit);
+  }
+  return first;
 }
 
 /** The tag whose next events lie furthest apart. */

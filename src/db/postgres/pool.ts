@@ -1,0 +1,68 @@
+import pg from 'pg';
+import { translateError } from './errors.js';
+import type { Queryable } from './executor.js';
+
+const SLOW_MS = 5;
+const REPLAN_EVERY_MS = 1000;
+
+export function createPool(connectionString: string): pg.Pool {
+  const pool = new pg.Pool({
+    connectionString,
+    keepAlive: true,
+    connectionTimeoutMillis: 30_000,
+    allowExitOnIdle: true,
+  });
+  // The pool has already dropped the idle connection that failed.
+  return pool.on('error', () => {});
+}
+
+/** Lends `work` a connection, which is closed afterwards if it failed or `work` calls `discard`. */
+export async function withClient<Result>(
+  pool: pg.Pool,
+  work: (client: pg.PoolClient, discard: () => void) => Promise<Result>,
+): Promise<Result> {
+  const client = await pool.connect().catch((error: unknown) => Promise.reject(translateError(error)));
+  let broken = false;
+  const discard = (): void => {
+    broken = true;
+  };
+  // Without a listener, a connection that is lost meanwhile would end the process.
+  client.on('error', discard);
+  try {
+    return await work(client, discard);
+  } finally {
+    if (!broken) client.off('error', discard);
+    client.release(broken);
+  }
+}
+
+/**
+ * Runs single statements. A prepared one keeps the plan that suited its table at the time, which for a tiny table is a
+ * scan, until the server next analyses it. So a connection on which one is slow makes its plans again.
+ */
+export function replanningWhenSlow(pool: pg.Pool): Queryable {
+  const replannedAt = new WeakMap<pg.PoolClient, number>();
+  return {
+    query: (config) =>
+      withClient(pool, async (client, discard) => {
+        try {
+          const start = performance.now();
+          const result = await client.query(config);
+          const now = performance.now();
+          if (
+            config.name &&
+            now - start > SLOW_MS &&
+            now - (replannedAt.get(client) ?? -REPLAN_EVERY_MS) >= REPLAN_EVERY_MS
+          ) {
+            replannedAt.set(client, now);
+            await client.query('discard plans').catch(discard);
+          }
+          return result;
+        } catch (error) {
+          // The server may be about to close it.
+          discard();
+          throw error;
+        }
+      }),
+  };
+}
