@@ -55,7 +55,7 @@ function installAndUse(folder, source) {
     join(project, 'console.js'),
     `import { open } from 'diascope';
      import { httpApi } from 'diascope/http';
-     const api = httpApi(await open(), { token: 'a token for this check' });
+     const api = httpApi(await open(), { token: 'a token for this check', console: true });
      const headers = { authorization: 'Bearer a token for this check' };
      for (const path of ['/', '/metrics']) console.log((await api.request(path, { headers })).status);`,
   );

@@ -1,13 +1,16 @@
 import { execFile } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { packageRoot, type UserProject } from './user-project.js';
 
 /** Gives a user's project more of this checkout's packages. */
 export function linkPackages({ directory }: UserProject, names: string[]): void {
-  for (const name of names)
-    symlinkSync(join(packageRoot, 'node_modules', name), join(directory, 'node_modules', name), 'junction');
+  for (const name of names) {
+    const link = join(directory, 'node_modules', name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(packageRoot, 'node_modules', name), link, 'junction');
+  }
 }
 
 /** What the strict compiler says of a project's TypeScript files: nothing, when they are right. */

@@ -89,6 +89,21 @@ describe('a scenario', () => {
     }
   });
 
+  it('keeps in memory a table that lives in another store', async () => {
+    const cached = defineTable('cached', {
+      store: 'cache',
+      key: { id: column.text() },
+      groups: {
+        post: group({
+          version: 'version',
+          owns: { title: column.text() },
+          on: [fullState(Saved, ({ title }) => ({ title }))],
+        }),
+      },
+    });
+    expect(await history.row(cached, { id: 'a' })).toEqual({ id: 'a', title: 'New' });
+  });
+
   it("never reads a table's source", async () => {
     const list = vi.fn();
     const adopted = defineTable('adopted', {
