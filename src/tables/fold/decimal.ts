@@ -16,11 +16,20 @@ export function parseDecimal(text: string): bigint | undefined {
   return units < LIMIT ? (sign === '-' ? -units : units) : undefined;
 }
 
-/** The canonical text, or undefined when it needs more digits than `scale` or the limit allows. */
-export function formatDecimal(units: bigint, scale: number | undefined): string | undefined {
-  const digits = String(units < 0n ? -units : units).padStart(MAX_DIGITS + 1, '0');
+/** Matches just what {@link formatDecimal} gives, which then needs no parsing. */
+export function canonicalForm(scale: number | undefined): RegExp {
+  const fraction = scale === undefined ? `(\\.\\d{0,${MAX_DIGITS - 1}}[1-9])?` : scale > 0 ? `\\.\\d{${scale}}` : '';
+  return new RegExp(`^(?!-[0.]*$)-?(0|[1-9]\\d{0,${MAX_DIGITS - 1}})${fraction}$`);
+}
+
+/**
+ * The canonical text of a count of units that have `places` digits after the point. Undefined when it needs more digits
+ * than `scale` or the limit allows.
+ */
+export function formatDecimal(units: bigint, scale: number | undefined, places = MAX_DIGITS): string | undefined {
+  const digits = String(units < 0n ? -units : units).padStart(places + 1, '0');
   let end = digits.length;
-  const point = end - MAX_DIGITS;
+  const point = end - places;
   while (end > point + (scale ?? 0) && digits[end - 1] === '0') end--;
   if (point > MAX_DIGITS || (scale !== undefined && end > point + scale)) return undefined;
   return `${units < 0n ? '-' : ''}${digits.slice(0, point)}${end > point ? `.${digits.slice(point, end)}` : ''}`;

@@ -3,7 +3,7 @@ import { INSTANT_FORMS, toInstant } from '../../events/instant.js';
 import { jsonFault } from '../../events/payload.js';
 import { EventFault } from '../../runner/consumer.js';
 import { show, textFault } from '../../text.js';
-import { formatDecimal, MAX_DIGITS, parseDecimal } from './decimal.js';
+import { canonicalForm, formatDecimal, MAX_DIGITS, parseDecimal } from './decimal.js';
 
 /** A column, as far as its values are concerned. */
 export interface ValueRules {
@@ -48,10 +48,14 @@ export function acceptor({ name, type, isNullable, scale }: ValueRules): Accept 
       return (given) => (typeof given === 'string' && UUID.test(given) ? given.toLowerCase() : refuse(given, 'a UUID'));
     case 'bigint':
       return (given) => toBigintText(given) ?? refuse(given, 'a whole number of 64 bits');
-    case 'decimal':
+    case 'decimal': {
+      const canonical = canonicalForm(scale);
       return (given) =>
-        toDecimalText(given, scale) ??
-        refuse(given, `a decimal with at most ${scale ?? MAX_DIGITS} digits after the point`);
+        typeof given === 'string' && canonical.test(given)
+          ? given
+          : (toDecimalText(given, scale) ??
+            refuse(given, `a decimal with at most ${scale ?? MAX_DIGITS} digits after the point`));
+    }
     case 'timestamp':
       return (given) => {
         if (typeof given === 'string' && FINER_THAN_MS.test(given)) return refuse(given, 'no finer than a millisecond');
@@ -77,7 +81,7 @@ export const REVEAL: Partial<Record<ValueType, (value: Value) => unknown>> = {
 /** The exact sum of two canonical values of an integer, bigint or decimal column. It may throw. */
 export function adder(rules: ValueRules): (left: Value, right: Value) => Value {
   const { type } = rules;
-  const exactly = (left: Value, right: Value): Value => fromUnits(rules, toUnits(type, left) + toUnits(type, right));
+  const exactly = (left: Value, right: Value): Value => fromUnits(rules, toUnits(rules, left) + toUnits(rules, right));
   if (type !== 'integer') return exactly;
   return (left, right) => {
     const sum = (left as number) + (right as number);
@@ -85,15 +89,17 @@ export function adder(rules: ValueRules): (left: Value, right: Value) => Value {
   };
 }
 
-/** A canonical value of an exact number type, as a count of that type's smallest unit. */
-export function toUnits(type: ValueType, value: Value): bigint {
-  return type === 'decimal' ? (parseDecimal(value as string) as bigint) : BigInt(value as string | number);
+/** A canonical value of an exact number type, as a count of its column's smallest unit. */
+export function toUnits({ type, scale }: ValueRules, value: Value): bigint {
+  if (type !== 'decimal') return BigInt(value as string | number);
+  return scale === undefined ? (parseDecimal(value as string) as bigint) : BigInt((value as string).replace('.', ''));
 }
 
 /** The canonical value of a sum. It throws when that is out of range. */
 export function fromUnits({ name, type, scale }: ValueRules, units: bigint): Value {
   const integer = (): number | undefined => (Number.isSafeInteger(Number(units)) ? Number(units) : undefined);
-  const value = type === 'decimal' ? formatDecimal(units, scale) : type === 'bigint' ? toBigintText(units) : integer();
+  const value =
+    type === 'decimal' ? formatDecimal(units, scale, scale) : type === 'bigint' ? toBigintText(units) : integer();
   if (value === undefined) throw invalidValue(name, `would grow past the range of its type, ${type}`);
   return value;
 }

@@ -38,8 +38,8 @@ export class Totals {
     }
     const { units } = total;
     for (let index = 0; index < units.length; index++) {
-      const { type, slot } = sums[index] as Field;
-      const amount = toUnits(type, share[slot] as Value);
+      const field = sums[index] as Field;
+      const amount = toUnits(field, share[field.slot] as Value);
       units[index] = sign > 0 ? (units[index] as bigint) + amount : (units[index] as bigint) - amount;
     }
     total.count += sign;
@@ -54,7 +54,7 @@ export class Totals {
     const row = (stored ?? total.key).slice();
     try {
       for (const [index, field] of sums.entries()) {
-        const held = stored ? toUnits(field.type, stored[field.slot] as Value) : 0n;
+        const held = stored ? toUnits(field, stored[field.slot] as Value) : 0n;
         row[field.slot] = fromUnits(field, held + (total.units[index] as bigint));
       }
     } catch (error) {
