@@ -1,8 +1,7 @@
 // Loaded before a sample. One that names a usual address must never reach a server that a developer runs there.
 import { Server, Socket } from 'node:net';
 
-const database = process.env.DATABASE_URL ? new URL(process.env.DATABASE_URL) : undefined;
-const allowed = new Set(database ? [`${database.hostname}:${database.port || 5432}`] : []);
+const allowed = new Set();
 
 const { listen } = Server.prototype;
 Server.prototype.listen = function (...args) {
@@ -15,6 +14,6 @@ Socket.prototype.connect = function (...args) {
   const [first, second] = args.flat();
   const address = typeof first === 'object' ? `${first.host}:${first.port}` : `${second}:${first}`;
   if (allowed.has(address)) return connect.apply(this, args);
-  console.error(`The sample connects to ${address}. Use process.env.DATABASE_URL, or fence it as "ts no-run".`);
+  console.error(`The sample connects to ${address}. Fence it as "ts no-run".`);
   process.exit(1);
 };

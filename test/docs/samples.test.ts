@@ -1,10 +1,9 @@
 // A page's `ts` blocks are one program. A block that starts with a comment such as `// diascope.config.ts` is that file
-// instead. One that is fenced as `ts no-run` is only compiled. A page that reads DATABASE_URL gets an empty database.
+// instead. One that is fenced as `ts no-run` is only compiled.
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { compile, linkPackages } from '../support/compile.js';
-import { onPostgres } from '../support/databases.js';
 import { packageRoot, userProject } from '../support/user-project.js';
 import { blocksOf, fileOf, joined, PAGES } from './pages.js';
 
@@ -23,15 +22,15 @@ const programs = PAGES.filter((page) => page !== 'docs/getting-started.md').flat
   project.write(`${folder}/compiled.ts`, joined(blocks.filter((block) => !fileOf(block))));
   project.write(`${folder}/run.ts`, joined(running.filter((block) => !fileOf(block))));
   const files = [...running.flatMap((block) => fileOf(block) ?? []), 'run.ts'];
-  return [{ page, folder, files, needsPostgres: running.some(({ code }) => code.includes('DATABASE_URL')) }];
+  return [{ page, folder, files }];
 });
 
-async function run({ folder, files }: (typeof programs)[number], DATABASE_URL = ''): Promise<void> {
+async function run({ folder, files }: (typeof programs)[number]): Promise<void> {
   const directory = join(project.directory, folder);
   const modules = files.map((file) => join(directory, file.replace(/\.ts$/, '.js')));
   const main = `process.chdir(${JSON.stringify(directory)}); for (const file of ${JSON.stringify(modules)}) await import(file);`;
   const guard = new URL('own-servers-only.js', import.meta.url).href;
-  const env = { DATABASE_URL, REDIS_URL: '' };
+  const env = { REDIS_URL: '' };
   const { code, stderr } = await project.node(['--import', guard, '--input-type=module', '-e', main], { env }).exited;
   expect(code, stderr).toBe(0);
 }
@@ -47,11 +46,5 @@ describe('the samples', () => {
     expect(errors).toBe('');
   });
 
-  it.each(programs.filter(({ needsPostgres }) => !needsPostgres))('of $page run to their end', (each) => run(each));
-});
-
-onPostgres('the samples', (database) => {
-  it.each(programs.filter(({ needsPostgres }) => needsPostgres))('of $page run to their end', async (each) =>
-    run(each, await database.create()),
-  );
+  it.each(programs)('of $page run to their end', (each) => run(each));
 });

@@ -1,5 +1,15 @@
 import { describe, expect, it } from 'vitest';
-import { column, defineProjector, defineTable, evolve, fullState, group } from '../../src/index.js';
+import {
+  column,
+  defineConsumer,
+  defineProjector,
+  defineTable,
+  evolve,
+  fullState,
+  group,
+  monotonicUpdate,
+  monotonicUpsert,
+} from '../../src/index.js';
 import { assertConverges } from '../../src/testing/index.js';
 import { Deleted, Liked, longTitles, posts, Saved, saved, Titles, titles } from './fixtures.js';
 
@@ -78,6 +88,23 @@ describe('assertConverges', () => {
     const error = await failureOf(assertConverges(strict, sound));
     expect(error.events.map(({ type }: any) => type)).toEqual(['liked.v1', 'saved.v1']);
     expect(error.message).toMatch(/it works\n.*concat/);
+  });
+
+  it('finds a consumer that misses the rows which come after an update', async () => {
+    const consumer = defineConsumer('consumer', {
+      key: { id: column.text() },
+      groups: { post: { owns: { title: column.text() } }, mark: { owns: { marked: column.boolean() } } },
+      matchBy: [['title']],
+      on: (handle) => [
+        handle(Saved, ({ id, title, version }, unit) =>
+          monotonicUpsert(unit, 'post', { key: { id }, version, values: { title } }),
+        ),
+        handle(Deleted, ({ version }, unit) =>
+          monotonicUpdate(unit, 'mark', { match: { title: 'a3' }, version, values: { marked: true } }),
+        ),
+      ],
+    });
+    expect((await failureOf(assertConverges(consumer, sound))).events).toEqual([sound[12], sound[2]]);
   });
 
   it('refuses to pass on events that are parked or never read', async () => {
