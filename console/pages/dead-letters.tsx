@@ -64,7 +64,7 @@ export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: 
               <section key={owner} class="card" aria-label={owner}>
                 <header class="heading">
                   <h2>{owner}</h2>
-                  <Remedies name={owner} tenantId={tenantId} action={action} />
+                  <Remedies name={owner} tenantId={tenantId} total={counts.get(owner)} action={action} />
                 </header>
                 <Grid heads={HEADS}>
                   {deadLetters
@@ -93,13 +93,15 @@ interface RemediesProps {
   /** Without it, all of the name's dead letters, or the tenant's. */
   readonly id?: string;
   readonly tenantId?: string | undefined;
+  /** Of all tenants. */
+  readonly total?: number | undefined;
   readonly action: Action;
 }
 
-function Remedies({ name, id, tenantId, action }: RemediesProps): JSX.Element {
+function Remedies({ name, id, tenantId, total = 0, action }: RemediesProps): JSX.Element {
   const choice = id === undefined ? { all: true, tenantId } : { ids: [id] };
   const all = id === undefined ? ' all' : '';
-  const whose = tenantId ? `of the tenant ${tenantId}` : 'of every tenant';
+  const whose = tenantId ? `of the tenant ${tenantId}` : `${whole(total)} across all tenants`;
   const question = all ? `Discard all dead letters of ${name}, ${whose}?` : `Discard ${id} of ${name}?`;
   async function retry(): Promise<string> {
     const { applied, failed } = await post<RetryResult>(path`/dead-letters/${name}/retry`, choice);

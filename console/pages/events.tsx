@@ -28,7 +28,7 @@ function Events({ tenant, type, tag, from }: Parameters & { tenant: string }): J
   );
   const types = new Set([...(page.data?.types ?? []), ...(type ? [type] : [])]);
   const apply = submitted((fields) => {
-    go('events', { tenant, ...fields });
+    go('events', { ...fields, tenant: fields.tenant || tenant });
     page.reload();
   });
   return (

@@ -32,7 +32,7 @@ function Model({ unit, live: { overview, samples, refresh } }: { unit: Unit; liv
   const task = serving && overview.tasks.find((each) => each.name === name);
   const isBusy = action.busy || task?.state === 'running';
   const isPaused = serving?.state === 'paused';
-  const problem = serving && overview.readiness.problems.find((each) => each.name === name);
+  const problem = serving && !isPaused && overview.readiness.problems.find((each) => each.name === name);
   const letters = <a href={link('dead-letters', { name })}>{whole(deadLetters)}</a>;
   return (
     <>
@@ -90,7 +90,7 @@ function Model({ unit, live: { overview, samples, refresh } }: { unit: Unit; liv
           {serving && (
             <Plot
               title="Throughput"
-              unit="events a second"
+              unit="log events a second"
               hue="rate"
               series={rates(samples, reading(unit, 'position'))}
             />
@@ -127,8 +127,12 @@ function Domains({ feeds }: { feeds: Live['overview']['feeds'] }): JSX.Element {
           <tr key={domain}>
             <th scope="row">{domain}</th>
             <td>{state}</td>
-            <td class="number">{whole(lag)}</td>
-            <td class="number">{whole(deadLetters)}</td>
+            <td class="number" data-label="waiting">
+              {whole(lag)}
+            </td>
+            <td class="number" data-label="dead letters">
+              {whole(deadLetters)}
+            </td>
           </tr>
         ))}
       </Grid>

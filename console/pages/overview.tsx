@@ -70,7 +70,7 @@ export function OverviewPage({ live }: PageProps): JSX.Element {
       )}
       {units.length > 0 && (
         <Section title="Read models and feeds">
-          <Grid heads={['Name', 'Kind', 'State', '#Lag', '#Events a second', '#Dead letters']}>
+          <Grid heads={['Name', 'Kind', 'State', '#Lag', '#Log events a second', '#Dead letters']}>
             {units.map((unit) => (
               <UnitRow key={unit.id} unit={unit} live={live} />
             ))}
@@ -104,11 +104,13 @@ function UnitRow({ unit, live: { samples, overview } }: { unit: Unit; live: Live
         <Badge tone={tone}>{state}</Badge>
         {building && <progress class="inline" aria-label="Rebuilt" value={building.position} max={overview.head} />}
       </td>
-      <td class="number">{lag !== undefined && <Spark hue="lag" series={levels(samples, reading(unit, 'lag'))} />}</td>
-      <td class="number">
+      <td class="number" data-label="lag">
+        {lag !== undefined && <Spark hue="lag" series={levels(samples, reading(unit, 'lag'))} />}
+      </td>
+      <td class="number" data-label="throughput">
         {position !== undefined && <Spark hue="rate" series={rates(samples, reading(unit, 'position'))} />}
       </td>
-      <td class="number">
+      <td class="number" data-label="dead letters">
         {deadLetters > 0 ? (
           <a class="toned bad" href={link('dead-letters', { name })}>
             {whole(deadLetters)}

@@ -43,8 +43,8 @@ export function RowPage({ live, parameters }: PageProps): JSX.Element {
     [table, tenant, key, limit],
   );
   const explain = submitted((fields) => {
-    const values = keyColumns.map(({ name, type }) => [name, fromText(fields[name] ?? '', type)]);
-    go('row', { table, tenant, key: JSON.stringify(Object.fromEntries(values)) });
+    const values = keyColumns.map(({ name, type }) => [name, fromText(fields[`key.${name}`] ?? '', type)]);
+    go('row', { table, tenant: fields.tenant || tenant, key: JSON.stringify(Object.fromEntries(values)) });
     history.reload();
   });
   return (
@@ -56,7 +56,7 @@ export function RowPage({ live, parameters }: PageProps): JSX.Element {
         <TenantField tenant={tenant} onPick={(picked) => go('row', { table, tenant: picked, key })} />
         {keyColumns.map(({ name }) => (
           <Field key={`${name} ${key}`} label={name}>
-            <input name={name} defaultValue={String(given?.[name] ?? '')} autocomplete="off" />
+            <input name={`key.${name}`} defaultValue={String(given?.[name] ?? '')} autocomplete="off" />
           </Field>
         ))}
         <button type="submit">Explain</button>
@@ -117,7 +117,9 @@ function Step({ step }: { step: Wire<HistoryStep> }): JSX.Element {
     <ExpandableRow label={label} columns={HEADS.length} detail={() => <EventDetail event={event} />}>
       <td class="tight code">{event.type}</td>
       <td class="tight muted">{group}</td>
-      <td class="tight number">{version}</td>
+      <td class="tight number" data-label="version">
+        {version}
+      </td>
       <td class="tight">
         <Badge tone={TONES[outcome] ?? 'plain'}>{outcomeWords(step)}</Badge>
       </td>

@@ -66,11 +66,11 @@ export function Facts({ facts }: { facts: readonly (readonly [string, ComponentC
   );
 }
 
-/** A table that scrolls sideways. A heading that starts with `#` is of numbers. */
+/** A table that folds up on a narrow screen. A heading that starts with `#` is of numbers. */
 export function Grid({ heads, children }: Children & { heads: readonly string[] }): JSX.Element {
   return (
     <div class="scroll">
-      <table>
+      <table class="folding">
         <thead>
           <tr>
             {heads.map((head) => (

@@ -94,7 +94,7 @@ function summary(task: Task): ['good' | 'bad' | 'plain', string?] {
   const shown = differences.length < differing ? ` These are the first ${differences.length}.` : '';
   return [
     'bad',
-    `${counted(differing, 'difference')} from a fresh fold, in ${counted(rows, 'row')}. A rebuild repairs them.${shown}`,
+    `${counted(differing, 'difference')} from a fresh fold, in ${counted(rows, 'row')}. A rebuild repairs the table.${shown}`,
   ];
 }
 

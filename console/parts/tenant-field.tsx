@@ -29,6 +29,7 @@ export function TenantField({ tenant, onPick }: { tenant: string; onPick(tenant:
   return (
     <Field label="Tenant">
       <input
+        name="tenant"
         list="tenants"
         autocomplete="off"
         // A browser suggests only what matches the text, so the field is emptied while it is being edited.

@@ -15,7 +15,9 @@ export function Workers({ overview, of }: { overview: Overview; of?: string }): 
         {workers.map(({ id, host, pid, leases }) => (
           <tr key={id}>
             <td class="tight">{host}</td>
-            <td class="number tight">{pid}</td>
+            <td class="number tight" data-label="process">
+              {pid}
+            </td>
             <td>
               {leases.length === 0 && <span class="muted">None. It stands by.</span>}
               {leases.map(({ name, partitions }) => (

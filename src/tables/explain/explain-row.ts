@@ -75,9 +75,10 @@ export async function explainRow(db: Database, address: RowAddress, options: Exp
   for await (const { entries } of new Scanner(db.log, [...model.mappings.keys()], tenant).pages(0)) {
     signal?.throwIfAborted();
     for (const entry of entries) {
-      for (const mapping of trace.reaching(entry, model.mappings.get(entry.type))) {
+      const setback = setbackOf(entry.sequence);
+      for (const mapping of trace.reaching(entry, model.mappings.get(entry.type), setback)) {
         addListedBefore(entry.sequence);
-        trace.add(entry, mapping, setbackOf(entry.sequence));
+        trace.add(entry, mapping, setback);
       }
     }
   }

@@ -34,8 +34,8 @@ export interface HistoryStep {
   /** The columns that it gives. A tombstone gives none, and nor does a set that leaves the row out. */
   readonly values?: Record<string, unknown>;
   readonly outcome: Outcome;
-  /** The sequence of the event that it lost to. */
-  readonly by?: number;
+  /** The sequence of the event that it lost to, unless that one was listed. */
+  readonly by?: number | 'listed';
   /** The `insertOnly` columns that the row has from it, whatever its outcome. */
   readonly supplies?: readonly string[];
   readonly error?: string;
@@ -53,6 +53,6 @@ export interface RowHistory {
   readonly steps: readonly HistoryStep[];
   /** How many earlier steps `limit` left out. */
   readonly omitted: number;
-  /** How many of the tenant's events give no key at all, and so may have been meant for this row. */
+  /** How many of the tenant's events give no key at all, and so may be meant for this row. Discards aside. */
   readonly unreadable: number;
 }

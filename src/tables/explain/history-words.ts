@@ -11,9 +11,10 @@ export const STATE_WORDS: Readonly<Record<RowHistory['state'], string>> = {
 
 /** `lost to #12`. */
 export function outcomeWords({ outcome, by }: Pick<HistoryStep, 'outcome' | 'by'>): string {
-  if (outcome === 'late') return `lost to #${by}`;
-  if (outcome === 'replaced') return `replaced by #${by}`;
-  return outcome === 'duplicate' ? `duplicate of #${by}` : outcome;
+  const winner = by === 'listed' ? 'a listed event' : `#${by}`;
+  if (outcome === 'late') return `lost to ${winner}`;
+  if (outcome === 'replaced') return `replaced by ${winner}`;
+  return outcome === 'duplicate' ? `duplicate of ${winner}` : outcome;
 }
 
 /** What a step without values does to the row. */

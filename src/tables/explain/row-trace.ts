@@ -34,7 +34,7 @@ export class RowTrace {
   }
 
   /** Those of `mappings` that take the entry to this row, or to a parent of it. */
-  reaching(entry: LogEntry, mappings: readonly Mapping[] = []): Mapping[] {
+  reaching(entry: LogEntry, mappings: readonly Mapping[] = [], setback?: Setback): Mapping[] {
     let isUnreadable = false;
     const found = mappings.filter(({ event, lookup, keyOf }) => {
       try {
@@ -45,7 +45,7 @@ export class RowTrace {
         return false;
       }
     });
-    if (isUnreadable) this.unreadable++;
+    if (isUnreadable && setback?.outcome !== 'discarded') this.unreadable++;
     return found;
   }
 
@@ -100,12 +100,12 @@ export class RowTrace {
     if (winner.step !== step) part.merge(winner.folded, row);
     this.#winners.set(part, winner);
     const wins = !isSameRow(Object.values(held), Object.values(part.newest(winner.folded)));
-    if (wins) Object.assign(winner.step, { outcome: 'replaced', by: step.event.sequence });
+    if (wins) Object.assign(winner.step, { outcome: 'replaced', by: nameOf(step) });
     if (wins || winner.step === step) {
       winner.step = Object.assign(step, { outcome: 'current' as const });
     } else {
       step.outcome = offered.version === held.version && offered.deletes === held.deletes ? 'duplicate' : 'late';
-      step.by = winner.step.event.sequence;
+      step.by = nameOf(winner.step);
     }
     const first = this.#insertOnly(part).filter((name) => name in (step.values ?? {}) && !this.#supplied.has(name));
     for (const name of first) this.#supplied.add(name);
@@ -125,4 +125,8 @@ export class RowTrace {
     const start = this.#steps.length - this.#limit;
     this.#steps = this.#steps.filter((step, index) => index >= start || step.outcome === 'current' || step.supplies);
   }
+}
+
+function nameOf({ listed, event }: Step): number | 'listed' {
+  return listed ? 'listed' : event.sequence;
 }
