@@ -1,12 +1,11 @@
 import type { JSX } from 'preact';
 import { counted, duration, moment, whole } from '../format.js';
-import { link } from '../state/place.js';
 import type { Unit } from '../state/units.js';
 import type { Overview } from '../state/use-live.js';
-import { Badge, Grid, Notice, Pairs, Value } from './basics.js';
+import { Notice } from './basics.js';
+import { Differences } from './differences.js';
 
 type Task = Overview['tasks'][number];
-type Verified = NonNullable<Extract<Task, { action: 'verify' }>['result']>;
 
 interface TaskPanelProps {
   readonly unit: Unit;
@@ -53,7 +52,7 @@ function Running({ task: { action, progress } }: { task: Task }): JSX.Element {
   return <Progress text={text} done={progress.position} of={progress.head} />;
 }
 
-export function Progress({ text, done, of }: { text: string; done?: number; of?: number }): JSX.Element {
+function Progress({ text, done, of }: { text: string; done?: number; of?: number }): JSX.Element {
   return (
     <div class="progress">
       <span>{of ? `${text}: ${whole(done ?? 0)} of ${counted(of, 'event')}` : `${text}…`}</span>
@@ -76,7 +75,7 @@ function Ended({ task, unit }: { task: Task; unit: Unit }): JSX.Element {
         <span>{text ?? `The ${action} was stopped.`}</span>
         {when}
       </Notice>
-      {task.action === 'verify' && task.result?.differing ? <Differences result={task.result} unit={unit} /> : null}
+      {task.action === 'verify' && task.result?.differing ? <Differences key={endedAt} unit={unit} /> : null}
     </>
   );
 }
@@ -88,52 +87,11 @@ function summary(task: Task): ['good' | 'bad' | 'plain', string?] {
     const { generation, deadLetters } = task.result;
     return ['good', `Rebuilt. Generation ${generation} serves, with ${counted(deadLetters, 'dead letter')}.`];
   }
-  const { rows, differing, differences } = task.result;
+  const { rows, differing } = task.result;
   if (differing === 0)
     return ['good', `Verified: ${counted(rows, 'row')} compared with a fresh fold, and none differs.`];
-  const shown = differences.length < differing ? ` These are the first ${differences.length}.` : '';
   return [
     'bad',
-    `${counted(differing, 'difference')} from a fresh fold, in ${counted(rows, 'row')}. A rebuild repairs the table.${shown}`,
+    `${counted(differing, 'difference')} from a fresh fold, in ${counted(rows, 'row')}. A rebuild repairs the table.`,
   ];
-}
-
-function Differences({ result, unit }: { result: Verified; unit: Unit }): JSX.Element {
-  return (
-    <section class="card" aria-label="Differences">
-      <Grid heads={['Tenant', 'Key', 'Row', 'Stored, and expected']}>
-        {result.differences.map(({ tenantId, key, kind, lookup, columns = {} }) => {
-          const address = { table: unit.name, tenant: tenantId, key: JSON.stringify(key) };
-          return (
-            <tr key={JSON.stringify([address, lookup])}>
-              <td>
-                <Value of={tenantId} />
-              </td>
-              <td>
-                <a href={!lookup && unit.entry?.can.includes('explain') ? link('row', address) : undefined}>
-                  <Pairs of={key} />
-                </a>
-              </td>
-              <td>
-                <Badge tone="bad">{lookup ? `${kind} in lookup ${lookup}` : kind}</Badge>
-              </td>
-              <td>
-                {Object.entries(columns).map(([name, { stored, expected }]) => (
-                  <div key={name}>
-                    <span class="muted">{name}</span>{' '}
-                    <del>
-                      <Value of={stored} />
-                    </del>{' '}
-                    <ins>
-                      <Value of={expected} />
-                    </ins>
-                  </div>
-                ))}
-              </td>
-            </tr>
-          );
-        })}
-      </Grid>
-    </section>
-  );
 }

@@ -11,21 +11,21 @@ export interface BackOptions {
 
 /**
  * A tenant's latest matching events, newest first. The log reads only forwards, so this looks through a window that
- * widens while it finds too little. Once one has held more than a page, the rest lies within it, and is found by halving.
+ * widens while it finds too little. A window that holds more than a page is halved, and none widens until it is passed.
  */
 export async function readBack(log: Log, tenant: string, options: BackOptions) {
   const { query, limit } = options;
   const found: LogEntry[] = [];
   let through = Math.min((await log.position()).head, (options.before ?? Number.POSITIVE_INFINITY) - 1);
-  for (let window = limit + 1, growth = 4; through > 0 && found.length <= limit; ) {
+  for (let window = limit + 1, crowdedAfter = through; through > 0 && found.length <= limit; ) {
     const afterSequence = Math.max(0, through - window);
     const { entries, hasMore } = await log.readEntries(tenant, { query, afterSequence, limit: limit + 1 });
     if (hasMore && (entries.at(-1) as LogEntry).sequence < through) {
-      [window, growth] = [Math.ceil((through - afterSequence) / 2), 1];
+      [window, crowdedAfter] = [Math.ceil((through - afterSequence) / 2), afterSequence];
       continue;
     }
     found.push(...entries.filter(({ sequence }) => sequence <= through).reverse());
-    [through, window] = [afterSequence, window * growth];
+    [through, window] = [afterSequence, afterSequence > crowdedAfter ? window : window * 4];
   }
   return { entries: found.slice(0, limit), hasMore: found.length > limit };
 }

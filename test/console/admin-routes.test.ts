@@ -2,7 +2,7 @@ import { Hono } from 'hono';
 import { expect, it } from 'vitest';
 import { httpApi } from '../../src/http/index.js';
 import { note, startServer } from '../http/start-server.js';
-import { NAME, tasks } from '../rebuild/fixtures.js';
+import { NAME, sql, tasks } from '../rebuild/fixtures.js';
 import { eachDatabase, onSqlite } from '../support/databases.js';
 import { openApp, saved, TaskSaved } from '../tables/taskboard.js';
 import { heldSource } from './held-source.js';
@@ -48,6 +48,19 @@ eachDatabase('the admin routes', (database) => {
     }
     expect((await send('GET', '/v1/admin/tenants')).json).toEqual({ tenants: ['acme', 'globex'] });
     expect((await send('GET', '/v1/admin/tenants?start=b')).json).toEqual({ tenants: ['globex'] });
+  });
+
+  it('stop showing what a verify found once data has been erased', async () => {
+    const { app, send } = await startServer(database, {}, { tables: [tasks()] });
+    await app.tenant('acme').append([saved('t1', 1, 'secret')]);
+    await app.catchUp();
+    await sql(app, "update {rows} set title = 'edited'");
+    await send('POST', `/v1/admin/read-models/${NAME}/verify`);
+    const shown = async (path: string) => (await send('GET', `/v1/admin${path}`)).text;
+    await expect.poll(() => shown(`/read-models/${NAME}/differences`)).toContain('secret');
+    await app.tenant('acme').erase({ all: true });
+    expect(await shown(`/read-models/${NAME}/differences`)).toContain('Verify again');
+    expect(await shown('/overview')).not.toContain('secret');
   });
 });
 

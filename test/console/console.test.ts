@@ -62,9 +62,7 @@ describe.skipIf(!executablePath)('in Chromium', () => {
       await app.tenant('acme').append([saved('t1')]);
       await app.catchUp();
       // This app does not define the table, so it cannot refold it.
-      await (await openApp(location, {}))
-        .tenant('acme')
-        .erase({ all: true });
+      await (await openApp(location, {})).tenant('acme').erase({ all: true });
       const erasures = (await openConsole(url)).getByRole('region', { name: 'Unfinished erasures' });
       await cells(erasures).toEqual([[any, 'acme', 'taskboard.board']]);
       await app.start();

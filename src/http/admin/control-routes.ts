@@ -7,6 +7,7 @@ import type { Route } from '../route.js';
 import type { Server } from '../server.js';
 import { adminRoute } from './admin-route.js';
 import { type Ability, type CatalogEntry, catalogOf } from './catalog.js';
+import { Findings } from './findings.js';
 import { type Task, Tasks } from './tasks.js';
 
 export interface Overview extends Awaited<ReturnType<App['status']>> {
@@ -18,6 +19,7 @@ export interface Overview extends Awaited<ReturnType<App['status']>> {
 
 export function controlRoutes({ app, engine, stopping }: Server): Route[] {
   const catalog = catalogOf(engine);
+  const findings = new Findings(app, engine.db);
   const tasks = new Tasks(engine.logger, stopping);
 
   const action = (ability: Ability, summary: string, start: (name: string) => Task): Route =>
@@ -57,9 +59,15 @@ export function controlRoutes({ app, engine, stopping }: Server): Route[] {
     }),
     action('verify', 'Starts to compare a table with a fresh fold. The overview has its progress and result', (name) =>
       tasks.start(name, 'verify', ({ signal, onProgress }) =>
-        app.verify(name, { signal, onProgress: (progress) => onProgress({ phase: 'folding', ...progress }) }),
+        findings.verify(name, { signal, onProgress: (progress) => onProgress({ phase: 'folding', ...progress }) }),
       ),
     ),
+    adminRoute({
+      method: 'GET',
+      path: '/read-models/:name/differences',
+      summary: "The first 100 differences that this server's last verify found",
+      handle: async ({ params }) => ({ differences: await findings.of(params.name) }),
+    }),
     action('rebuild', 'Starts to rebuild a read model. The overview has its progress and result', (name) =>
       tasks.start(name, 'rebuild', (options) => app.rebuild(name, options)),
     ),

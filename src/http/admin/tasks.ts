@@ -4,7 +4,7 @@ import type { RebuildProgress, RebuildResult } from '../../runner/rebuild/rebuil
 import type { VerifyResult } from '../../tables/rebuild/verify.js';
 
 interface Results {
-  readonly verify: VerifyResult;
+  readonly verify: Omit<VerifyResult, 'differences'>;
   readonly rebuild: RebuildResult;
 }
 

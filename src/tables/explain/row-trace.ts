@@ -52,7 +52,8 @@ export class RowTrace {
   add(entry: LogEntry, mapping: Mapping, setback?: Setback | 'listed'): void {
     const { part, rule } = mapping;
     const isListed = setback === 'listed';
-    const step: Step = { event: entry.toJSON(), group: part.name, rule: rule.kind, outcome: 'added' };
+    // A copy, since the entry's texts keep their whole page alive.
+    const step: Step = { event: structuredClone(entry.toJSON()), group: part.name, rule: rule.kind, outcome: 'added' };
     if (isListed) step.listed = true;
     try {
       const row = this.#describe(step, entry, mapping);
