@@ -108,7 +108,7 @@ async function foldToHead(context: LaneContext, shares: readonly Share[]): Promi
         const { sequence } = page.entries[next - 1] as LogEntry;
         const isCut = next < page.entries.length;
         if (isCut && round.count < batchSize) await nextTurn();
-        const isFull = round.count >= batchSize || (isCut && performance.now() > deadline);
+        const isFull = round.count >= batchSize || (isCut && (performance.now() > deadline || isCalledOff()));
         if (isFull && !(await flush(sequence))) return writing;
         if (isCut && isFull && isCalledOff()) return writing;
       }

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { engineOf } from '../../src/app.js';
 import { onPostgres } from '../support/databases.js';
 import { startPgBouncer } from '../support/pgbouncer.js';
 import { queryOnce } from '../support/postgres.js';
@@ -12,6 +14,15 @@ const leaseMs = 1000;
 const hasPgBouncer = requireProgram('pgbouncer');
 
 onPostgres('a frozen process', (database) => {
+  it('is not what a transaction that waits for slow work is taken for', async () => {
+    const { db } = engineOf(await openApp(database, { leaseMs: 2000 }));
+    const work = db.transaction(async (tx) => {
+      await sleep(2500);
+      return tx.rows('select 1', []);
+    });
+    expect(await work).toEqual([[1]]);
+  });
+
   describe.each(hasPgBouncer ? ['directly', 'through PgBouncer'] : ['directly'])('that connects %s', (route) => {
     async function setUp(setting?: string) {
       const direct = await database.create();

@@ -68,6 +68,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   readonly #server: Server;
   readonly #begin: readonly string[];
   readonly #stalls: StallWatch;
+  readonly #keepAliveMs: number;
   /** Marks our own notifications, which have been signalled in this process by the time they arrive. */
   readonly #origin = randomUUID();
   readonly #unprepared = new PostgresExecutor({ query: (config) => this.send(config) }, false);
@@ -88,6 +89,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     this.#owned = owned;
     this.#server = server;
     this.#begin = [...BEGIN, `set local idle_in_transaction_session_timeout = ${stallMs}`];
+    this.#keepAliveMs = stallMs / 4;
     this.#stalls = new StallWatch(pool.options, stallMs);
     this.signals = new Signals(listenForCommits(pool.options, this.#origin, server.direct));
   }
@@ -109,6 +111,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     if (this.#closed) throw closedError();
     return withClient(this.#pool, async (client, discard) => {
       const tx = new PostgresTransaction(client, this.direct);
+      const keepingAlive = setInterval(() => tx.keepAlive(), this.#keepAliveMs);
       try {
         await tx.script(begin);
         const result = await work(tx);
@@ -123,12 +126,14 @@ class PostgresDatabase extends PostgresExecutor implements Database {
       } catch (error) {
         await tx.script(['rollback']).catch(discard);
         throw error;
+      } finally {
+        clearInterval(keepingAlive);
       }
     });
   }
 
   snapshot<Result>(work: (snapshot: Transaction) => Promise<Result>): Promise<Result> {
-    // It holds up no writer, and so may be left idle for as long as its reader needs.
+    // It holds up no writer, and so may outlast a freeze.
     return this.#transact([...BEGIN, 'set transaction isolation level repeatable read, read only'], work);
   }
 

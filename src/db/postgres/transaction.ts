@@ -1,3 +1,4 @@
+import type { QueryConfig, QueryResult } from 'pg';
 import type { Transaction } from '../database.js';
 import type { ViewShape } from '../dialect.js';
 import type { Row, RowShape } from '../row-shape.js';
@@ -9,10 +10,25 @@ import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 
 export class PostgresTransaction extends PostgresExecutor implements Transaction {
   readonly topics = new Set<Topic>();
+  #sending = 0;
 
   /** A plan outlives the settings that it was made under, so one from outside a transaction must not be found here. */
   protected override statementName(sql: string): string | undefined {
     return super.statementName(sql)?.concat('_tx');
+  }
+
+  override async send(config: QueryConfig): Promise<QueryResult> {
+    this.#sending++;
+    try {
+      return await super.send(config);
+    } finally {
+      this.#sending--;
+    }
+  }
+
+  /** Shows the server that this process is not frozen, though the transaction's work is waiting for something else. */
+  keepAlive(): void {
+    if (this.#sending === 0) this.script(['select']).catch(() => {});
   }
 
   async script(statements: readonly string[]): Promise<void> {
