@@ -1,0 +1,101 @@
+import { execFileSync } from 'node:child_process';
+import { statSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Actor } from './actor.js';
+import { dice } from './project/workload.js';
+import { LEASE_MS, type Stage } from './stage.js';
+
+export interface Fault {
+  readonly kind: string;
+  /** Two faults overlap unless they share a target. */
+  readonly targets: readonly string[];
+  /** Resolves once it is mended. */
+  inject(): Promise<unknown>;
+}
+
+type Roll = (bound: number) => number;
+type Kind = (roll: Roll) => Omit<Fault, 'kind'>;
+
+function kindsOn(stage: Stage): Record<string, Kind> {
+  const { workers, actors, servers } = stage;
+  const { postgres, wires, nats, routes } = servers;
+  const pick = <Item>(roll: Roll, items: readonly Item[]): Item => items[roll(items.length)]!;
+
+  const restart = (roll: Roll, actor: Actor, signal: 'SIGKILL' | 'SIGTERM') => {
+    const ms = roll(2 * LEASE_MS);
+    const inject = async () => {
+      await actor.end(signal);
+      await sleep(ms);
+      actor.start();
+    };
+    return { targets: [actor.name], inject };
+  };
+  const freeze = (roll: Roll, actor: Actor) => {
+    const ms = LEASE_MS / 2 + roll(2 * LEASE_MS);
+    const inject = async () => {
+      actor.signal('SIGSTOP');
+      await sleep(ms);
+      actor.signal('SIGCONT');
+    };
+    return { targets: [actor.name], inject };
+  };
+  const others = actors.filter((actor) => !workers.includes(actor));
+  const ofProcesses: Record<string, Kind> = {
+    'SIGKILL of a worker': (roll) => restart(roll, pick(roll, workers), 'SIGKILL'),
+    'SIGSTOP of a worker': (roll) => freeze(roll, pick(roll, workers)),
+    'SIGTERM of a worker': (roll) => restart(roll, pick(roll, workers), 'SIGTERM'),
+    'SIGKILL of a client': (roll) => restart(roll, pick(roll, others), 'SIGKILL'),
+    'SIGSTOP of a client': (roll) => freeze(roll, pick(roll, others)),
+  };
+  if (!postgres || !wires || !nats) {
+    return {
+      ...ofProcesses,
+      'full disk'(roll) {
+        const share = roll(100) / 100;
+        const limit = (bytes: number | string): void => {
+          for (const { pid } of actors) execFileSync('prlimit', [`--pid=${pid}`, `--fsize=${bytes}:`]);
+        };
+        // No process can write past this offset of any file, so sooner or later a commit is torn.
+        const inject = async () => {
+          const { refused } = stage.counts;
+          limit(Math.floor(statSync(`${routes[0]}-wal`).size * share));
+          await stage.until('a write is refused', () => stage.counts.refused > refused);
+          await sleep(LEASE_MS / 2);
+          limit('unlimited');
+        };
+        return { targets: actors.map(({ name }) => name), inject };
+      },
+    };
+  }
+  return {
+    ...ofProcesses,
+    'PostgreSQL shutdown': () => ({ targets: ['postgres'], inject: () => postgres.restart('fast') }),
+    'PostgreSQL crash': () => ({ targets: ['postgres'], inject: () => postgres.restart('immediate') }),
+    'cut connections'(roll) {
+      const [index, ms] = [roll(wires.length), roll(300)];
+      return { targets: [`wire-${index}`], inject: () => wires[index]!.cut(ms) };
+    },
+    'failed NATS node'(roll) {
+      const [node, ms] = [pick(roll, nats.nodes), roll(3 * LEASE_MS)];
+      const inject = async () => {
+        await node.stop();
+        await sleep(ms);
+        await node.start();
+      };
+      return { targets: ['nats'], inject };
+    },
+  };
+}
+
+/** The seed's faults, in waves. Each wave has every kind once, in an order of its own. */
+export function planFaults(stage: Stage, seed: number, count: number): (Fault & { gapMs: number })[][] {
+  const roll = dice(seed, 'faults');
+  const kinds = Object.entries(kindsOn(stage));
+  return Array.from({ length: Math.ceil(count / kinds.length) }, (_, wave) => {
+    const left = [...kinds];
+    return Array.from({ length: Math.min(kinds.length, count - wave * kinds.length) }, () => {
+      const [kind, make] = left.splice(roll(left.length), 1)[0]!;
+      return { kind, gapMs: roll(LEASE_MS), ...make(roll) };
+    });
+  });
+}

@@ -1,0 +1,105 @@
+import {
+  column,
+  defineDocument,
+  defineDomain,
+  defineEvent,
+  defineProjector,
+  defineRollup,
+  defineTable,
+  defineView,
+  delta,
+  evolve,
+  fullState,
+  group,
+  lookup,
+  reduce,
+  tombstone,
+} from 'diascope';
+import { z } from 'zod';
+
+const [text, int] = [z.string(), z.int()];
+const event = (type, fields) => defineEvent(type, z.object({ ...fields, owner: text }));
+const Saved = event('task.saved', { taskId: text, projectId: text, title: text, version: int });
+const Deleted = event('task.deleted', { taskId: text, version: int });
+const Commented = event('task.commented', { taskId: text });
+const ProjectSaved = event('project.saved', { projectId: text, name: text, version: int });
+const Paid = event('paid', { account: text, amount: int });
+const Ticked = event('ticked', { lane: text });
+export const EVENTS = [Saved, Deleted, Commented, ProjectSaved, Paid, Ticked];
+
+const boardNamed = (name) =>
+  defineTable(name, {
+    key: { taskId: column.text() },
+    groups: {
+      task: group({
+        version: 'version',
+        owns: { title: column.text(), projectId: column.text(), owner: column.text() },
+        on: [fullState(Saved, ({ title, projectId, owner }) => ({ title, projectId, owner })), tombstone(Deleted)],
+      }),
+      activity: group({ owns: { comments: column.integer() }, on: [delta(Commented, () => ({ comments: 1 }))] }),
+      project: lookup({
+        by: 'projectId',
+        version: 'version',
+        owns: { projectName: column.text() },
+        on: [fullState(ProjectSaved, ({ name }) => ({ projectName: name }))],
+      }),
+    },
+  });
+
+/** A rebuild would repair what a fault had broken, so only the second is ever rebuilt. */
+export const board = boardNamed('board');
+export const rebuilt = boardNamed('rebuilt');
+
+export const load = defineRollup('load', {
+  from: board,
+  key: { projectId: column.text() },
+  sums: { tasks: column.integer(), comments: column.integer() },
+  row: ({ projectId, comments }) => ({ projectId, tasks: 1, comments }),
+});
+
+/** How many writes each lane has made. */
+export const ticks = defineTable('ticks', {
+  key: { lane: column.text() },
+  groups: { total: group({ owns: { count: column.integer() }, on: [delta(Ticked, () => ({ count: 1 }))] }) },
+});
+
+export const Ticks = defineDocument('ticks', z.object({ count: int }));
+export const [Atomic, Eventual] = ['atomic', 'eventual'].map((type) =>
+  defineDocument(type, z.object({ balance: int, last: int })),
+);
+const pay = (document) =>
+  evolve(Paid, document, {
+    id: ({ account }) => account,
+    apply: (account, { amount }) => ({ balance: (account?.balance ?? 0) + amount, last: amount }),
+  });
+const tick = evolve(Ticked, Ticks, { id: ({ lane }) => lane, apply: (ticks) => ({ count: (ticks?.count ?? 0) + 1 }) });
+
+export const tickView = defineView('chaos/ticks', {
+  version: '1',
+  initial: () => ({}),
+  on: [reduce(Ticked, (counts, { lane }) => ({ ...counts, [lane]: (counts[lane] ?? 0) + 1 }))],
+});
+
+export const domains = [board, rebuilt].map((table) =>
+  defineDomain(table.name, {
+    table,
+    record: z.object({ title: text, owner: text, comments: int, project: text.nullable() }),
+    project: ({ taskId, title, owner, comments, projectName }) => ({
+      sourceId: taskId,
+      title,
+      owner,
+      comments,
+      project: projectName,
+    }),
+  }),
+);
+
+export const models = {
+  tables: [board, rebuilt, load, ticks],
+  projectors: [
+    defineProjector('atomic', { mode: 'atomic', on: [pay(Atomic)] }),
+    defineProjector('eventual', { mode: 'eventual', on: [pay(Eventual), tick] }),
+  ],
+  views: [tickView],
+  authorize: () => ({ allowed: true }),
+};

@@ -1,0 +1,9 @@
+// Works beside the lease holders, with no lease: it catches up, and now and then rebuilds a table.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { app, persist, report } from './client.js';
+
+for (let turn = 1; ; turn++) {
+  await persist(() => app.catchUp());
+  if (turn % 6 === 2) report({ rebuilt: await persist(() => app.rebuild('rebuilt')) });
+  await sleep(700);
+}

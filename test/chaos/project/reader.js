@@ -1,0 +1,49 @@
+// Is told of acknowledged writes, and reads the newest with its token in every way that there is.
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { app, persist, report, viewOf } from './client.js';
+import { board, rebuilt, Ticks, ticks } from './models.js';
+
+let newest;
+createInterface(process.stdin).on('line', (line) => {
+  newest = JSON.parse(line);
+});
+
+/** Each gives the lane's count, unless it admits to being stale. */
+const COUNTS = {
+  async table({ tenant, lane, token }, waitMs) {
+    const { row, stale } = await app.tenant(tenant).table(ticks).find({ lane }, { token, waitMs });
+    return stale ? undefined : (row?.count ?? 0);
+  },
+  async document({ tenant, lane, token }, waitMs) {
+    const { document, stale } = await app.tenant(tenant).documents.read(Ticks, lane, { token, waitMs });
+    return stale ? undefined : document ? JSON.parse(document.payload).count : 0;
+  },
+  view: async ({ tenant, lane }) => (await viewOf(tenant))[lane] ?? 0,
+};
+
+/** False while some read is stale. */
+async function read(write, waitMs) {
+  let isFresh = true;
+  for (const [kind, countOf] of Object.entries(COUNTS)) {
+    const count = await countOf(write, waitMs);
+    if (count < write.count)
+      report({
+        violation: `A fresh ${kind} read counts ${count} writes of ${write.lane} in ${write.tenant}, not ${write.count}`,
+      });
+    isFresh &&= count !== undefined;
+    if (kind === 'table') report({ read: count === undefined ? 'stale' : 'fresh' });
+  }
+  const tenant = app.tenant(write.tenant);
+  for (const table of [board, rebuilt]) {
+    const foreign = (await tenant.table(table).query()).rows.find(({ owner }) => owner !== write.tenant);
+    if (foreign) report({ violation: `${write.tenant} saw a row of ${foreign.owner} in ${table.name}` });
+  }
+  return isFresh;
+}
+
+for (; ; await sleep(20)) {
+  const write = newest;
+  // A read that does not wait is the likeliest to be answered too early.
+  for (let waitMs = 0; write && !(await persist(() => read(write, waitMs))); ) waitMs = 300;
+}

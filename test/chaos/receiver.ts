@@ -1,0 +1,35 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+
+/** A feed's receiver, which keeps the highest revision of each record. */
+export async function startReceiver(violate: (message: string) => void) {
+  const newest = new Map<string, any>();
+  const contents = new Map<string, string>();
+
+  function take(envelope: any): void {
+    const { domain, tenant_id, record, revision, tombstone } = envelope;
+    const key = `feed ${domain} ${tenant_id} ${record.source_id}`;
+    const { title, owner, comments, project } = record;
+    const row = tombstone ? undefined : { title, owner, comments, project };
+    const content = JSON.stringify([row]);
+    if (content !== (contents.get(`${key} ${revision}`) ?? content))
+      violate(`Revision ${revision} of ${key} came with two contents`);
+    contents.set(`${key} ${revision}`, content);
+    if (revision > (newest.get(key)?.revision ?? -1)) newest.set(key, { revision, row });
+  }
+
+  const server = createServer(async (request, response) => {
+    // A sender may be killed halfway.
+    const body = await request.toArray().catch(() => undefined);
+    if (body) JSON.parse(Buffer.concat(body).toString()).forEach(take);
+    response.writeHead(204).end();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
+    secret: `whsec_${Buffer.from('a secret for the fault suite').toString('base64')}`,
+    state: () => Object.fromEntries([...newest].map(([key, { row }]) => [key, row])),
+    stop: () => server.close().closeAllConnections(),
+  };
+}

@@ -1,0 +1,104 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { onceElected } from '../support/nats.js';
+import { planFaults } from './faults.js';
+import { fold } from './fold.js';
+import { install, type Sabotage } from './install.js';
+import { startReceiver } from './receiver.js';
+import { startServers } from './servers.js';
+import { Stage } from './stage.js';
+
+export interface ChaosOptions {
+  readonly database: 'postgres' | 'sqlite';
+  readonly seed: number;
+  readonly faults: number;
+  readonly sabotage?: Sabotage | undefined;
+  readonly onFault?: (description: string) => void;
+}
+
+export interface Outcome {
+  /** Empty when the run passed. */
+  readonly violations: readonly string[];
+  /** How many of each kind. */
+  readonly injected: Record<string, number>;
+  readonly events: number;
+  readonly counts: Stage['counts'];
+  /** Repeats the writes and the faults. How they interleave is up to the machine. */
+  readonly command: string;
+}
+
+export async function runChaos(options: ChaosOptions): Promise<Outcome> {
+  const { database, seed, faults, sabotage } = options;
+  const violations: string[] = [];
+  const injected: Record<string, number> = {};
+  const stops: (() => unknown)[] = [];
+  // Every child process and server has a listener that kills it at exit.
+  setMaxListeners(30, process);
+  try {
+    const receiver = await startReceiver((message) => violations.push(message));
+    stops.push(receiver.stop);
+    const servers = await startServers(database, stops);
+    const stage = new Stage({ seed, directory: install(sabotage), servers, receiver, violations });
+    stops.push(() => stage.stop());
+    try {
+      await injectAll(stage, options, injected, violations);
+      const dump = await stage.finish();
+      violations.push(...stage.ledger.compare(dump.log), ...(await compareStore(stage, dump, receiver.state)));
+    } catch (error) {
+      violations.push(String(error));
+    }
+    const command = `npm run chaos -- --db ${database} --seed ${seed} --faults ${faults}${sabotage ? ` --break ${sabotage}` : ''}`;
+    return { violations, injected, events: stage.ledger.events, counts: stage.counts, command };
+  } finally {
+    for (const stop of stops.reverse()) await stop();
+  }
+}
+
+/** The faults of a wave overlap. After each wave, everything must be working again. */
+async function injectAll(
+  stage: Stage,
+  { seed, faults, onFault }: ChaosOptions,
+  injected: Record<string, number>,
+  violations: string[],
+): Promise<void> {
+  await stage.until('all have started', () => stage.counts.rebuilds > 0);
+  await stage.progress();
+  for (const wave of planFaults(stage, seed, faults)) {
+    const mending = new Map<string, Promise<unknown>>();
+    for (const { kind, targets, gapMs, inject } of wave) {
+      await Promise.all([sleep(gapMs), ...targets.map((target) => mending.get(target))]);
+      onFault?.(targets.length === 1 ? `${kind} (${targets})` : kind);
+      injected[kind] = (injected[kind] ?? 0) + 1;
+      const mended = inject().catch((error) => violations.push(`${kind}: ${error}`));
+      for (const target of targets) mending.set(target, mended);
+    }
+    await Promise.all(mending.values());
+    await stage.progress();
+  }
+}
+
+async function compareStore(stage: Stage, dump: any, received: () => object): Promise<string[]> {
+  const { status, isSettled, log, state } = dump;
+  const faults: string[] = [];
+  if (!isSettled) faults.push(`The workers did not finish: ${JSON.stringify(status)}`);
+  if (status.head !== log.length) faults.push(`The log's head is ${status.head}, and it has ${log.length} events`);
+  for (const { name, deadLetters } of [...status.readModels, ...status.feeds, ...status.intakes])
+    if (deadLetters > 0) faults.push(`${name} has ${deadLetters} dead letters`);
+
+  const expected = fold(log);
+  const differences = (found: Record<string, unknown>, isOfFeed: boolean): string[] =>
+    Object.keys({ ...expected, ...found })
+      .filter((key) => key.startsWith('feed ') === isOfFeed && !isDeepStrictEqual(found[key], expected[key]))
+      .map((key) => `${key} is ${JSON.stringify(found[key])}, and the fold gives ${JSON.stringify(expected[key])}`);
+  faults.push(...differences(state, false));
+  if (faults.length > 0) return faults;
+
+  // A feed may not yet have noticed the last rebuild, and then has no lag to show for it.
+  const undelivered = () => differences({ ...received() }, true);
+  await stage.until('the feed is delivered', () => undelivered().length === 0).catch(() => {});
+  const { nats } = stage.servers;
+  const published = nats && (await onceElected(() => nats.manager.streams.info('out'))).state.messages;
+  if (nats && published !== log.length) faults.push(`NATS has ${published} of the log's ${log.length} events`);
+  return [...faults, ...undelivered()];
+}

@@ -1,0 +1,123 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Nats } from '../support/nats.js';
+import { Actor } from './actor.js';
+import { Ledger } from './ledger.js';
+import { writeOf } from './project/workload.js';
+import type { Servers } from './servers.js';
+
+export const LEASE_MS = 1000;
+/** Only ends a run that hangs. */
+export const PATIENCE_MS = 90_000;
+
+const WORKER = ['node_modules/diascope/dist/cli/main.js', 'run', '--config', 'worker-config.js'];
+
+interface Setting {
+  readonly seed: number;
+  readonly directory: string;
+  readonly servers: Servers;
+  readonly receiver: { url: string; secret: string };
+  readonly violations: string[];
+}
+
+/** Three workers, two writers, a reader and an operator on one store, and all that they have reported. */
+export class Stage {
+  readonly servers: Servers;
+  readonly ledger: Ledger;
+  readonly counts = { refused: 0, fresh: 0, stale: 0, rebuilds: 0 };
+  readonly actors: Actor[] = [];
+  readonly workers: readonly Actor[];
+  readonly lanes: readonly string[];
+  readonly #setting: Setting;
+  readonly #writers: readonly Actor[];
+  readonly #reader: Actor;
+  readonly #operator: Actor;
+  readonly #publishing: Promise<void> | undefined;
+  #isWriting = true;
+  #dump: any;
+
+  constructor(setting: Setting) {
+    const { seed, servers, receiver } = setting;
+    this.#setting = setting;
+    this.servers = servers;
+    this.ledger = new Ledger(seed);
+    const lanes = [0, 1].map((index) => [`a${index}`, `b${index}`, ...(servers.postgres ? [`outbox${index}`] : [])]);
+    this.lanes = lanes.flat();
+    const forWorkers = () => ({
+      receiver: { url: receiver.url, secret: receiver.secret },
+      servers: servers.nats?.servers,
+    });
+    this.workers = [0, 1, 2].map((index) => this.#cast(`worker-${index}`, WORKER, forWorkers));
+    this.#writers = lanes.map((own, index) =>
+      this.#cast(`writer-${index}`, ['writer.js'], () => ({
+        seed,
+        lanes: Object.fromEntries(own.map((lane) => [lane, this.ledger.next(lane)])),
+      })),
+    );
+    this.#reader = this.#cast('reader', ['reader.js']);
+    this.#operator = this.#cast('operator', ['operator.js']);
+    this.#publishing =
+      servers.nats && this.#publish(servers.nats).catch((error) => this.#hear({ violation: `${error}` }));
+  }
+
+  /** Throws at a violation, or when patience runs out. */
+  async until(what: string, isSo: () => unknown, patienceMs = PATIENCE_MS): Promise<void> {
+    for (const deadline = Date.now() + patienceMs; !(await isSo()); await sleep(20)) {
+      if (this.#setting.violations.length > 0) throw new Error(`Gave up waiting until ${what}`);
+      if (Date.now() < deadline) continue;
+      const logs = this.actors.map(({ name, stderr }) => `${name}: ${stderr.slice(-800)}`);
+      throw new Error(`Waited in vain until ${what}\n${logs.join('\n')}`);
+    }
+  }
+
+  /** Waits until every lane has written, and a token has been read as fresh. */
+  async progress(): Promise<void> {
+    const [next, { fresh }] = [this.lanes.map((lane) => this.ledger.next(lane)), this.counts];
+    await this.until('every lane writes', () => this.lanes.every((lane, at) => this.ledger.next(lane) > next[at]! + 2));
+    await this.until('a read is fresh', () => this.counts.fresh > fresh + 1);
+  }
+
+  /** Ends the writing, waits for the workers alone to finish, and gives what the store then holds. */
+  async finish(): Promise<any> {
+    await this.#operator.end('SIGKILL');
+    await this.progress();
+    this.#isWriting = false;
+    await Promise.all([this.#publishing, ...this.#writers.map((writer) => writer.end())]);
+    await this.#reader.end('SIGKILL');
+    this.#cast('dump', ['dump.js'], () => ({ events: this.ledger.events, patienceMs: PATIENCE_MS }));
+    await this.until('the store is read', () => this.#dump, 2 * PATIENCE_MS);
+    return this.#dump;
+  }
+
+  async stop(): Promise<void> {
+    this.#isWriting = false;
+    await Promise.all([this.#publishing, ...this.actors.map((actor) => actor.end('SIGKILL'))]);
+  }
+
+  #cast(name: string, args: string[], own = (): object => ({})): Actor {
+    const { directory, servers } = this.#setting;
+    const database = servers.routes[this.actors.length % servers.routes.length];
+    const settings = () => ({ database, leaseMs: LEASE_MS, ...own() });
+    const actor = new Actor({ name, directory, args, settings, onReport: (message) => this.#hear(message) });
+    this.actors.push(actor);
+    return actor;
+  }
+
+  #hear({ acknowledged, refused, read, rebuilt, dump, violation }: any): void {
+    if (acknowledged) this.#reader.tell(this.ledger.add(acknowledged));
+    if (refused) this.counts.refused++;
+    if (read) this.counts[read as 'fresh' | 'stale']++;
+    if (rebuilt) this.counts.rebuilds++;
+    if (dump) this.#dump = dump;
+    if (violation) this.#setting.violations.push(violation);
+  }
+
+  /** As another service would, with no deduplication id: a repeat is the log's to notice. */
+  async #publish(nats: Nats): Promise<void> {
+    for (let n = 0; this.#isWriting; await sleep(50)) {
+      const { tenant, events, isSentTwice } = writeOf(this.#setting.seed, 'nats', n);
+      for (const event of isSentTwice ? [...events, ...events] : events)
+        await nats.publish('in.events', JSON.stringify({ ...event, tenantId: tenant }));
+      this.ledger.add({ lane: 'nats', n: n++ });
+    }
+  }
+}
