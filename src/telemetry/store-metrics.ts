@@ -38,6 +38,8 @@ const intake = gaugesOver(({ intakes }) => intakes, ['name']);
 
 const GAUGES: readonly StoreGauge[] = [
   store('diascope_log_head', 'The last sequence of the log.', ({ head }) => head),
+  store('diascope_workers', 'Started processes.', ({ workers }) => workers.length),
+  store('diascope_unfinished_erasures', 'Erasures with work left.', ({ erasures }) => erasures.length),
   readModel('diascope_read_model_lag', 'Sequences between a read model and the head.', ({ lag }) => lag),
   readModel('diascope_read_model_failing', '1 while this process retries an outage.', ({ error }) => (error ? 1 : 0)),
   readModel('diascope_dead_letters', 'Events that a read model has parked.', ({ deadLetters }) => deadLetters),

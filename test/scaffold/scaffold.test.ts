@@ -77,6 +77,15 @@ describe('diascope init', () => {
     expect(read(project, 'read-models/tasks.ts')).toBe('// mine');
   });
 
+  it('starts in another folder, whose name stays text in the commands', async () => {
+    const project = userProject();
+    const config = ['--config', 'my $HOME/diascope.config.ts'];
+    expect((await project.cli(['init', ...config])).stderr).toContain('jiti "my \\$HOME/read-models/tasks.test.ts"');
+    expect(await project.json(['add', 'feed', 'crm', ...config])).toEqual([
+      { path: 'my $HOME/read-models/crm.ts', export: 'crmFeed', listed: true },
+    ]);
+  });
+
   it.each([
     ['read-models/tasks.ts', '// mine', 'FILE_EXISTS'],
     ['package.json', '{ "name": "a", }', 'INVALID_PACKAGE_JSON'],

@@ -56,6 +56,12 @@ onSqlite('metrics', (database) => {
     await Promise.all(writes);
     await app.catchUp({ names: ['posts'] });
     expect(await linesOf(registry)).toContain('diascope_feed_lag{name="crm",domain="posts"} 2');
+    await app.tenant('acme').erase({ all: true }, { wait: false });
+    expect(await linesOf(registry)).toEqual(
+      expect.arrayContaining(['diascope_unfinished_erasures 1', 'diascope_workers 0']),
+    );
+    await app.start();
+    await expect.poll(() => linesOf(registry)).toContain('diascope_workers 1');
   });
 
   it("leave the application's own metrics readable when the store is not", async () => {

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import type { Command } from 'commander';
 import { DiascopeError } from '../../errors.js';
 import { type Cli, DEFAULT_CONFIG } from '../cli.js';
@@ -18,7 +18,7 @@ export function define(command: Command, cli: Cli): void {
     }
     const listed = existsSync('package.json') ? readDependencies('package.json') : new Set<string>();
     const runner = listed.has('vitest') ? 'vitest' : 'node';
-    const test = `${runner === 'vitest' ? 'vitest run' : 'jiti'} ${beside(STARTER_TEST)}`;
+    const test = `${runner === 'vitest' ? 'vitest run' : 'jiti'} ${shellWord(beside(STARTER_TEST))}`;
 
     const starters = Object.entries(starterFiles(runner)).map(([file, text]) => [beside(file), text] as const);
     for (const [path, text] of starters) {
@@ -42,14 +42,19 @@ export function define(command: Command, cli: Cli): void {
 
     if (!readFileSync('.gitignore', 'utf8').includes('.db')) cli.note(`Add ${IGNORED} to .gitignore.`);
     const missing = ['diascope', 'zod'].filter((name) => !listed.has(name));
-    const diascope = `npx diascope${config === DEFAULT_CONFIG ? '' : ` --config ${config}`}`;
+    const diascope = `npx diascope${config === DEFAULT_CONFIG ? '' : ` --config ${shellWord(config)}`}`;
     const steps = [
       ...(missing.length > 0 ? [`npm install ${missing.join(' ')}`] : []),
-      `${diascope} import ${beside(SAMPLE_EVENTS)}`,
+      `${diascope} import ${shellWord(beside(SAMPLE_EVENTS))}`,
       `${diascope} run --once`,
       `${diascope} query tasks`,
       `npx ${test}`,
     ];
     for (const line of ['', 'Next:', ...steps.map((step) => `  ${step}`)]) cli.note(line);
   });
+}
+
+function shellWord(path: string): string {
+  const word = path.replaceAll(sep, '/');
+  return /^[\w./-]+$/.test(word) ? word : `"${word.replace(/["$`\\]/g, '\\$&')}"`;
 }
