@@ -1,9 +1,13 @@
 import { Hono } from 'hono';
 import { expect, it } from 'vitest';
+import { natsPublisher } from '../../src/connectors/nats/publisher.js';
 import { httpApi } from '../../src/http/index.js';
+import { column, defineConsumer } from '../../src/index.js';
+import { accounts } from '../documents/accounts.js';
 import { note, startServer } from '../http/start-server.js';
 import { NAME, sql, tasks } from '../rebuild/fixtures.js';
 import { eachDatabase, onSqlite } from '../support/databases.js';
+import { freePort } from '../support/free-port.js';
 import { openApp, saved, TaskSaved } from '../tables/taskboard.js';
 import { heldSource } from './held-source.js';
 
@@ -70,6 +74,28 @@ onSqlite('the admin routes', (database) => {
     const admin = Object.keys(paths).filter((path) => path.startsWith('/v1/admin/'));
     const rights = admin.flatMap((path) => Object.values<any>(paths[path]).map((each) => each['x-access']));
     expect(new Set(rights)).toEqual(new Set(['operator']));
+  });
+
+  it('offer for each kind of read model only what is safe to do with it', async () => {
+    const consumer = defineConsumer('test.consumer', {
+      key: { taskId: column.text() },
+      groups: { task: { owns: { title: column.text() } } },
+      anchor: 'task',
+      on: (handle) => [handle(TaskSaved, () => {})],
+    });
+    const connectors = [natsPublisher('out', { servers: `127.0.0.1:${await freePort()}`, subject: 'events' })];
+    const { send } = await startServer(
+      database,
+      {},
+      { tables: [consumer], projectors: [accounts('atomic')], connectors },
+    );
+    const { catalog } = (await send('GET', '/v1/admin/overview')).json;
+    expect(catalog.map(({ kind, inputs, can }: any) => [kind, inputs.map(({ name }: any) => name), can])).toEqual([
+      ['consumer', [TaskSaved.type], ['pause', 'rebuild', 'verify', 'query']],
+      ['atomic projector', ['paid', 'moved', 'closed'], ['rebuild']],
+      ['publisher', ['*'], ['pause']],
+    ]);
+    expect((await send('POST', '/v1/admin/read-models/out/rebuild')).status).toBe(404);
   });
 
   it('name the cause of a bad request', async () => {
