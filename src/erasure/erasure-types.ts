@@ -40,7 +40,7 @@ export interface ErasureReceipt extends Erased {
 }
 
 export interface PendingErasure {
-  /** A read model, or `files` for what is left in the free space of a SQLite store. */
+  /** A read model, or `files` for what is no longer served but still takes up space, here or in another store. */
   readonly name: string;
   readonly reason: string;
 }

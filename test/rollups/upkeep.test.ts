@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { engineOf } from '../../src/app.js';
 import type { App } from '../../src/index.js';
@@ -68,6 +69,29 @@ eachDatabase('a rollup', (database) => {
       for (const app of n % 3 ? apps : apps.toReversed()) await app.catchUp();
     }
     expect(await rowsOf(apps[0], load)).toEqual([group('p0', 2, 12), group('p1', 3)]);
+  });
+
+  it('stays exact while two workers run, and it and its table are rebuilt', async () => {
+    const target = await database.create();
+    const config = { tables: [board, load], batchSize: 5 };
+    const [app, other] = [await openApp(target, config), await openApp(target, config)];
+    await Promise.all([app.start(), other.start()]);
+    const tenants = ['acme', 'globex', 'initech'];
+    let [rounds, isRebuilding] = [0, true];
+    const writing = (async () => {
+      for (; isRebuilding || rounds < 4; rounds++) {
+        const moves = ['t1', 't2'].map((taskId) => saved(taskId, rounds + 1, 'x', `p${rounds}`));
+        for (const tenant of tenants) await app.tenant(tenant).append([...moves, CommentAdded({ taskId: 't1' })]);
+        await sleep(20);
+      }
+    })();
+    try {
+      for (const { name } of [load, board, load]) await other.rebuild(name);
+    } finally {
+      isRebuilding = false;
+      await writing;
+    }
+    for (const tenant of tenants) expect(await rowsOf(app, load, tenant)).toEqual([group(`p${rounds - 1}`, 2, rounds)]);
   });
 
   it('is verified, and repaired by a rebuild of itself, of one tenant or of its table', async () => {
