@@ -1,3 +1,4 @@
+import { checkOptions } from './check-options.js';
 import { TenantDocuments } from './documents/tenant-documents.js';
 import { runTransaction, type Transaction, type TransactionOptions } from './documents/transaction.js';
 import type { Engine } from './engine.js';
@@ -5,6 +6,7 @@ import type { ErasureOptions, ErasureReceipt, ErasureSelector } from './erasure/
 import type { NewEvent, StoredEvent } from './events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
 import { checkTenant } from './log/names.js';
+import { EVENTS_OPTIONS, SUBSCRIBE_OPTIONS } from './log/option-names.js';
 import type { AsyncTransaction, SyncTransaction } from './log/outbox/caller-transaction.js';
 import type { OutboxResult } from './log/outbox/outbox.js';
 import type { AppendOptions } from './log/pending-write.js';
@@ -110,6 +112,7 @@ export class Tenant {
    * for await (const event of acme.events({ query: [{ types: [TaskSaved.type] }] })) console.log(event.id);
    */
   events(options: Omit<SubscribeOptions, 'signal'> = {}): AsyncGenerator<StoredEvent, void> {
+    checkOptions(options, EVENTS_OPTIONS);
     return readToHead(async (afterSequence) => {
       const { entries, ...page } = await this.#engine.log.readEntries(this.id, { query: options.query, afterSequence });
       return { ...page, events: entries.map((entry) => entry.toJSON()) };
@@ -123,6 +126,7 @@ export class Tenant {
    * for await (const event of acme.subscribe({ afterSequence: 40 })) console.log(event.type);
    */
   subscribe(options?: SubscribeOptions): AsyncGenerator<StoredEvent, void> {
+    checkOptions(options, SUBSCRIBE_OPTIONS);
     return this.#engine.log.subscribe(this.id, options);
   }
 }

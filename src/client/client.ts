@@ -1,6 +1,8 @@
+import { checkOptions } from '../check-options.js';
 import { runTransaction, type Transaction, type TransactionOptions } from '../documents/transaction.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../log/log.js';
+import { APPEND_OPTIONS, READ_OPTIONS, SUBSCRIBE_OPTIONS } from '../log/option-names.js';
 import type { AppendOptions } from '../log/pending-write.js';
 import { readToHead } from '../log/read-to-head.js';
 import type { Status } from '../runner/status.js';
@@ -39,7 +41,8 @@ export class Client {
    * @example
    * const { token } = await client.append([TaskSaved({ taskId: 't1', title: 'Ship', version: 1 })]);
    */
-  append(events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
+  async append(events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
+    checkOptions(options, APPEND_OPTIONS, 'INVALID_ARGUMENT');
     return sendWrite(this.#transport, events, options);
   }
 
@@ -79,6 +82,7 @@ export class Client {
 
   /** One page of events, in log order. */
   async read(options: ReadOptions & Abortable = {}): Promise<EventPage> {
+    checkOptions(options, [...READ_OPTIONS, 'signal']);
     const { head, ...page } = await readPage(this.#transport, options);
     const afterSequence = page.hasMore ? page.events.at(-1)?.sequence : head;
     return { ...page, condition: { failIfEventsMatch: options.query ?? '*', afterSequence, store: page.storeId } };
@@ -91,11 +95,13 @@ export class Client {
    * for await (const event of client.events({ query: [{ types: [TaskSaved.type] }] })) console.log(TaskSaved.decode(event));
    */
   events(options: SubscribeOptions = {}): AsyncGenerator<StoredEvent, void> {
+    checkOptions(options, SUBSCRIBE_OPTIONS);
     return readToHead((afterSequence) => readPage(this.#transport, { ...options, afterSequence }), options);
   }
 
   /** The stored events and then each new one, until the loop is left or the signal aborts. It outlasts an outage. */
   subscribe(options: SubscribeOptions = {}): AsyncGenerator<StoredEvent, void> {
+    checkOptions(options, SUBSCRIBE_OPTIONS);
     return followEvents(this.#transport, options);
   }
 }

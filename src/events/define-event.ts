@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type DefinitionFault, DiascopeError, refuseFaults, TenantMismatchError } from '../errors.js';
 import { show } from '../text.js';
+import { parseArrived } from './arrived-payload.js';
 import type { Envelope, NewEvent, Tags } from './envelope.js';
-import { parseData, parsePayload, refuseRoundedIntegers, toPayload } from './payload.js';
+import { parseData, parsePayload, toPayload } from './payload.js';
 import { isSchema } from './schema.js';
 
 /** An event type as its readers see it. */
@@ -103,9 +104,7 @@ export function defineEvent<Input, Data>(
   }
 
   function admit(event: NewEvent): NewEvent {
-    const data = parsePayload(type, schema, event.payload);
-    refuseRoundedIntegers(type, schema, event.payload, data);
-    return complete(data, event.payload, event);
+    return complete(parseArrived(type, schema, event.payload), event.payload, event);
   }
 
   return Object.assign(create, { type, schema, storedTypes, upcasts, decode, admit });

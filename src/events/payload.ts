@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { DiascopeError, messageOf } from '../errors.js';
 import { isPlainObject, show } from '../text.js';
-import { replaceLongNumbers } from './exact-json.js';
 import { describeIssues, extendPath, validate } from './schema.js';
 
 const MAX_DEPTH = 100;
@@ -14,36 +13,15 @@ export function parseData<Data>(type: string, schema: StandardSchemaV1<unknown, 
 }
 
 export function parsePayload<Data>(type: string, schema: StandardSchemaV1<unknown, Data>, payload: string): Data {
-  let input: unknown;
+  return parseData(type, schema, parseJson(type, payload));
+}
+
+export function parseJson(type: string, payload: string): unknown {
   try {
-    input = JSON.parse(payload);
+    return JSON.parse(payload);
   } catch (cause) {
     throw invalid(type, `the payload is not JSON: ${messageOf(cause)}`, cause);
   }
-  return parseData(type, schema, input);
-}
-
-/** Throws if `data`, as parsed from `payload`, holds an integer that `JSON.parse` rounded. One that the schema drops is fine. */
-export function refuseRoundedIntegers(type: string, schema: StandardSchemaV1, payload: string, data: unknown): void {
-  const quoted = replaceLongNumbers(payload, (number) => (/^-?\d+$/.test(number) ? `"${number}"` : number));
-  if (quoted === payload) return;
-  const exact = validate(schema, JSON.parse(quoted));
-  if (!exact.issues && isDeepStrictEqual(exact.value, data)) return;
-  const field = pathToText(JSON.parse(quoted), JSON.parse(payload), 'data');
-  throw invalid(
-    type,
-    `${field} is an integer that a JavaScript number would round. Write it as a string, and read it with a schema such as z.coerce.bigint().`,
-  );
-}
-
-/** The first place where `quoted` has a text and `plain` a number. */
-function pathToText(quoted: unknown, plain: unknown, path: string): string | undefined {
-  if (typeof quoted !== 'object' || quoted === null) return quoted === plain ? undefined : path;
-  for (const [key, item] of Array.isArray(quoted) ? quoted.entries() : Object.entries(quoted)) {
-    const found = pathToText(item, (plain as Record<PropertyKey, unknown>)[key], extendPath(path, key));
-    if (found) return found;
-  }
-  return undefined;
 }
 
 /**

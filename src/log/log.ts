@@ -1,3 +1,4 @@
+import { checkOptions } from '../check-options.js';
 import type { Database } from '../db/database.js';
 import type { LogPosition } from '../db/log-store.js';
 import { waitUntil } from '../db/wait-until.js';
@@ -9,6 +10,7 @@ import type { AppendCondition } from './append-condition.js';
 import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
 import { LIMITS } from './limits.js';
 import { LogEntry } from './log-entry.js';
+import { APPEND_OPTIONS, READ_OPTIONS } from './option-names.js';
 import { Outbox } from './outbox/outbox.js';
 import { type AppendOptions, PendingWrite } from './pending-write.js';
 import { readPosition } from './position.js';
@@ -70,9 +72,10 @@ export class Log {
 
   append(tenant: string, events: readonly NewEvent[], options: AppendOptions = {}): Promise<AppendResult> {
     const attributes = () => ({ 'diascope.tenant': tenant, 'diascope.events': events?.length });
-    return traced('append', attributes, async () =>
-      this.#withToken(tenant, await this.writer.write(new PendingWrite(tenant, events, options))),
-    );
+    return traced('append', attributes, async () => {
+      checkOptions(options, APPEND_OPTIONS, 'INVALID_ARGUMENT');
+      return this.#withToken(tenant, await this.writer.write(new PendingWrite(tenant, events, options)));
+    });
   }
 
   /** The result of an empty append, without waiting for a turn. */
@@ -97,6 +100,7 @@ export class Log {
   }
 
   async read(tenant: string, options: ReadOptions = {}): Promise<EventPage> {
+    checkOptions(options, READ_OPTIONS);
     const { entries, hasMore, storeId, head } = await this.readEntries(tenant, options);
     const afterSequence = hasMore ? entries.at(-1)?.sequence : head;
     const condition = { failIfEventsMatch: options.query ?? '*', afterSequence, store: storeId };

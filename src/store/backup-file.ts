@@ -24,15 +24,19 @@ export interface KeptTable extends StoreTable {
 
 export async function withBackupFile<Result>(
   file: string,
-  { mustExist }: { readonly mustExist: boolean },
+  access: 'read' | 'write',
   work: (backup: Database) => Promise<Result>,
 ): Promise<Result> {
   if (typeof file !== 'string' || /^$|^:memory:$|:\/\//.test(file)) {
     // The value is left out, since a URL may hold a password.
     throw new DiascopeError('INVALID_ARGUMENT', "A backup is a file. Give the file's path.");
   }
-  if (mustExist && !existsSync(file)) throw new DiascopeError('NOT_A_BACKUP', `There is no file at ${show(file)}.`);
-  const backup = await (await import('../db/sqlite/database.js')).openSqlite(file);
+  if (access === 'read' && !existsSync(file))
+    throw new DiascopeError('NOT_A_BACKUP', `There is no file at ${show(file)}.`);
+  // Opening a file to write changes it, so one that holds something else is refused first.
+  if (access === 'write' && existsSync(file)) await withBackupFile(file, 'read', readManifest);
+  const { openSqlite } = await import('../db/sqlite/database.js');
+  const backup = await openSqlite(file, access === 'read' ? 'as-found' : 'while-open');
   try {
     return await work(backup);
   } finally {

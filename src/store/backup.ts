@@ -28,7 +28,7 @@ export interface BackupResult extends LogPosition {
 }
 
 export function backup(db: Database, file: string, { signal, onProgress }: CopyOptions = {}): Promise<BackupResult> {
-  return withBackupFile(file, { mustExist: false }, async (target) => {
+  return withBackupFile(file, 'write', async (target) => {
     const goal = (await readPosition(db)).head;
     let events = 0;
     let erased = 0;

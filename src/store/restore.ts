@@ -28,7 +28,7 @@ const TAGS: RowShape = {
 
 /** One transaction: a restore that stops halfway leaves the store empty. */
 export function restore(db: Database, file: string, options: CopyOptions = {}): Promise<RestoreResult> {
-  return withBackupFile(file, { mustExist: true }, (backup) =>
+  return withBackupFile(file, 'read', (backup) =>
     backup.snapshot(async (source) => {
       const manifest = await readManifest(source);
       if (!manifest) throw new DiascopeError('NOT_A_BACKUP', 'This file is empty.');

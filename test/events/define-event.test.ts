@@ -91,3 +91,18 @@ describe('a defined event', () => {
     expect(() => defineEvent('', {} as any)).toThrow(failure('INVALID_DEFINITION', /INVALID_NAME.*INVALID_SCHEMA/s));
   });
 });
+
+it('refuses an event that arrives as text and leaves out a field whose default would differ at each replay', () => {
+  const Noted = defineEvent(
+    'noted',
+    z.object({
+      notes: z.array(z.object({ key: z.string().default(() => crypto.randomUUID()) })),
+      at: z.coerce.date().default(() => new Date()),
+      done: z.boolean().default(false),
+    }),
+  );
+  const admit = (data: object) => () => Noted.admit({ type: 'noted', payload: JSON.stringify(data) });
+  expect(admit({ notes: [{ key: 'a' }, {}], at: 5 })).toThrow('data.notes[1].key is missing');
+  expect(admit({ notes: [] })).toThrow('data.at is missing');
+  expect(admit({ notes: [], at: new Date() })).not.toThrow();
+});

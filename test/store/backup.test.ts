@@ -179,3 +179,17 @@ onSqlite('a backup file', (database) => {
     }
   });
 });
+
+onSqlite('a backup file', (database) => {
+  it('needs no write to be restored, so it may lie on a read-only volume', async () => {
+    const [app, file] = [await openApp(await database.create()), newFile()];
+    await app.tenant('acme').append(many(3));
+    await app.backup(file);
+    const before = readFileSync(file);
+    const beside: string[][] = [];
+    const copy = await openApp(await database.create());
+    await copy.restore(file, { onProgress: () => beside.push(readdirSync(dirname(file))) });
+    expect(beside).toEqual([['app.backup']]);
+    expect(readFileSync(file).equals(before)).toBe(true);
+  });
+});

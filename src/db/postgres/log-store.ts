@@ -22,21 +22,22 @@ const DOCUMENT_TEXTS = ['tenant', 'type', 'id', 'expected', 'version', 'payload'
 const newestInOutbox = (tenant: string): string =>
   `(select max(position) from diascope.diascope_outbox where tenant = ${tenant} and position is not null)`;
 
-// An event that does not fit comes without its content, which is then not even fetched from storage.
-const FITTING = `(
-  select sequence, tenant, type, id, time, occurred_at,
-    case when fits then tags end as tags, case when fits then payload end as payload
-  from (
-    select *, row_number() over earlier = 1
-      or sum(octet_length(payload) + coalesce(octet_length(tags), 0)) over earlier <= ${READ_BYTES} as fits
-    from diascope.diascope_read($1, $2) window earlier as (order by sequence rows unbounded preceding)
-  ) sized) fitting`;
+const SIZE = 'octet_length(payload) + coalesce(octet_length(tags), 0)';
 
-// The position is the row with sequence 0, in the shape of an event.
+// The last sequence that fits. Running totals are slow, and only the rare page that is too large needs them.
+const LAST_FITTING = `(
+  select case when sum(${SIZE}) <= ${READ_BYTES} then max(sequence) else greatest(min(sequence), (
+    select max(sequence) from (select sequence, sum(${SIZE}) over (order by sequence) as total from page) totals
+    where total <= ${READ_BYTES})) end
+  from page)`;
+
+// The position is the row with sequence 0, in the shape of an event. In place of tags it has the number of matches.
 const readSql = (peek: string): string => `
-  select ${EVENT_COLUMNS} from ${FITTING}
+  with page as materialized (select * from diascope.diascope_read($1, $2))
+  select ${EVENT_COLUMNS} from page where sequence <= ${LAST_FITTING}
   union all
-  select 0, store_id, null, null, (select coalesce(max(sequence), 0) from diascope.diascope_events), ${peek}, null, null
+  select 0, store_id, null, null, (select coalesce(max(sequence), 0) from diascope.diascope_events), ${peek},
+    (select count(*) from page)::text, null
   from diascope.diascope_store
   order by 1`;
 const [READ, READ_AND_PEEK] = [readSql('null'), readSql(newestInOutbox('$3'))];
@@ -107,10 +108,10 @@ export async function read(
 ): Promise<ReadResult> {
   const values = [JSON.stringify(selectors), limit + 1];
   const rows = (await (outboxOf ? db.rows(READ_AND_PEEK, [...values, outboxOf]) : db.rows(READ, values))) as EventRow[];
-  const [, storeId, , , head, waiting] = rows.shift() as EventRow;
-  const fitting = rows.slice(0, limit).filter((row) => row[7] !== null);
-  const hasMore = rows.length > fitting.length;
-  return { storeId, head, rows: fitting, hasMore, outboxWaiting: outboxOf ? waiting !== null : undefined };
+  const [, storeId, , , head, waiting, matches] = rows.shift() as EventRow;
+  if (rows.length > limit) rows.pop();
+  const hasMore = Number(matches) > rows.length;
+  return { storeId, head, rows, hasMore, outboxWaiting: outboxOf ? waiting !== null : undefined };
 }
 
 export async function scan(

@@ -10,6 +10,7 @@ import type { Row, RowShape } from '../row-shape.js';
 import { Signals } from '../signals.js';
 import { Connection, whenUnlocked } from './connection.js';
 import { builder, dialect } from './dialect.js';
+import { isBusy, translateError } from './errors.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain } from './maintain.js';
 import { loadRows } from './row-access.js';
@@ -18,12 +19,14 @@ import { pollForCommits } from './signal-source.js';
 import { HAS_TABLE, SqliteTransaction } from './transaction.js';
 
 const SETTINGS = `
-  pragma journal_mode = wal;
   pragma synchronous = full;
   pragma cache_size = -48000;
   pragma journal_size_limit = ${64 * 2 ** 20}`;
 
-export async function openSqlite(target: string): Promise<Database> {
+/** Whether the file has a write-ahead log. One that has cannot even be read where its folder is read-only. */
+export type WalUse = 'always' | 'while-open' | 'as-found';
+
+export async function openSqlite(target: string, wal: WalUse = 'always'): Promise<Database> {
   // Two connections cannot share memory, so `:memory:` is a file that goes away at close.
   const scratch = target === ':memory:' ? mkdtempSync(join(tmpdir(), 'diascope-')) : undefined;
   const path = scratch ? join(scratch, 'store.db') : target;
@@ -33,8 +36,10 @@ export async function openSqlite(target: string): Promise<Database> {
     // Only when it is missing: closing a descriptor would drop the locks that this process holds on the file.
     if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
     writer = new Connection(path);
-    await whenUnlocked(() => writer?.native.exec(SETTINGS));
-    return new SqliteDatabase(writer, new Connection(path), scratch);
+    await whenUnlocked(() =>
+      writer?.native.exec(wal === 'as-found' ? SETTINGS : `pragma journal_mode = wal; ${SETTINGS}`),
+    );
+    return new SqliteDatabase(writer, new Connection(path), scratch, wal);
   } catch (cause) {
     writer?.native.close();
     throw new DiascopeError('CANNOT_OPEN', `Cannot open ${path} as a SQLite store. ${messageOf(cause)}`, { cause });
@@ -48,6 +53,7 @@ class SqliteDatabase implements Database {
   readonly #writer: Connection;
   readonly #reader: Connection;
   readonly #scratch: string | undefined;
+  readonly #wal: WalUse;
   #lastTurn: Promise<unknown> = Promise.resolve();
   #closed = false;
 
@@ -57,11 +63,16 @@ class SqliteDatabase implements Database {
         tx.notify('log');
         return tx.use((connection) => commit(connection, request));
       }),
-    read: (selectors, limit, outboxOf) => this.#read((connection) => read(connection, selectors, limit, outboxOf)),
+    read: async (selectors, limit, outboxOf) => {
+      const page = await this.#read((connection) => read(connection, selectors, limit, outboxOf));
+      // SQLite answers at once, so a loop over pages would keep all of the process's other work waiting.
+      return page.hasMore ? nextTurn(page) : page;
+    },
     scan: (request) => this.#read((connection) => scan(connection, request)),
   };
 
-  constructor(writer: Connection, reader: Connection, scratch: string | undefined) {
+  constructor(writer: Connection, reader: Connection, scratch: string | undefined, wal: WalUse) {
+    this.#wal = wal;
     this.#writer = writer;
     this.#reader = reader;
     this.#scratch = scratch;
@@ -120,7 +131,14 @@ class SqliteDatabase implements Database {
     this.#closed = true;
     await this.#lastTurn;
     this.#reader.native.close();
-    this.#writer.native.close();
+    try {
+      if (this.#wal === 'while-open') this.#writer.native.pragma('journal_mode = delete');
+    } catch (error) {
+      // Another process has the file open too.
+      if (!isBusy(error)) throw translateError(error);
+    } finally {
+      this.#writer.native.close();
+    }
     if (this.#scratch) rmSync(this.#scratch, { recursive: true, force: true });
   }
 

@@ -1,9 +1,11 @@
+import { checkOptions } from '../../check-options.js';
 import type { Database } from '../../db/database.js';
 import { waitUntil } from '../../db/wait-until.js';
 import { DiascopeError } from '../../errors.js';
 import type { NewEvent } from '../../events/envelope.js';
 import { newEventId } from '../event-id.js';
 import { codeOf } from '../intake/write-in-order.js';
+import { APPEND_OPTIONS } from '../option-names.js';
 import { type AppendOptions, PendingWrite } from '../pending-write.js';
 import type { OutboxClaim, TokenClaim, Tokens } from '../tokens.js';
 import type { Writer } from '../writer.js';
@@ -132,8 +134,10 @@ export class Outbox {
   #prepare(
     tenant: string,
     given: readonly NewEvent[],
-    { conditions, documents, signal }: AppendOptions,
+    options: AppendOptions,
   ): { row: unknown[]; result: OutboxResult } {
+    checkOptions(options, [...APPEND_OPTIONS, 'transaction'], 'INVALID_ARGUMENT');
+    const { conditions, documents, signal } = options;
     if (conditions?.length || documents !== undefined) {
       const problem =
         'An append in your own transaction reaches the log later, so it takes no conditions or documents.';

@@ -1,3 +1,4 @@
+import { checkOptions } from '../../check-options.js';
 import { traced } from '../../telemetry/traced.js';
 import { isPlainObject, show } from '../../text.js';
 import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
@@ -109,11 +110,7 @@ export class TableReader<Row, Key, Declared> {
   #await(options: GetOptions, known: readonly string[]): Promise<boolean> | false {
     if (!isPlainObject(options as unknown))
       throw invalidQuery(`The options must be an object, but are ${show(options)}`);
-    // A misspelt `where` would otherwise give every row.
-    for (const name in options) {
-      if (!known.includes(name))
-        throw invalidQuery(`${show(name)} is not an option. The options are ${known.join(', ')}.`);
-    }
+    checkOptions(options, known);
     const { onStale = 'serve' } = options;
     if (onStale !== 'serve' && onStale !== 'source')
       throw invalidQuery(`onStale must be 'serve' or 'source', but is ${show(onStale)}`);

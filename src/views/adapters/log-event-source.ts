@@ -1,6 +1,5 @@
 // One read of all that is new in the scope answers nearly every warm query. Only when that page is full is it worth
 // finding out which types are wanted: a tenant's are then scanned in bulk, and a space's or subject's read by their tags.
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database } from '../../db/database.js';
 import type { OutboxPeek, Selector } from '../../db/log-store.js';
 import { waitUntil } from '../../db/wait-until.js';
@@ -98,8 +97,6 @@ export class LogEventSource implements ProjectionEventSource {
 
   async *#byTags(selector: Selector, first: SelectedPage): AsyncGenerator<EventPage> {
     for (let page = first; page.through < Math.min(first.head, page.head); ) {
-      // SQLite answers without letting the host's other work run.
-      await nextTurn();
       const bytes = page.events.reduce((sum, { payload }) => sum + payload.length, 1);
       const limit = Math.min(Math.ceil((page.events.length * PAGE_BYTES) / bytes), page.events.length * 4);
       page = await this.#select({ ...selector, after: page.through }, Math.min(limit, MAX_PAGE_EVENTS));

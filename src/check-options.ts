@@ -1,0 +1,12 @@
+// The HTTP client imports this file, so it must run without Node.
+
+import { DiascopeError } from './errors.js';
+import { show } from './text.js';
+
+/** Ignoring a misspelt option would skip a condition, or widen a read. */
+export function checkOptions(options: object | undefined, known: readonly string[], code = 'INVALID_QUERY'): void {
+  for (const name in options) {
+    if (!known.includes(name))
+      throw new DiascopeError(code, `${show(name)} is not an option. The options are ${known.join(', ')}.`);
+  }
+}

@@ -1,0 +1,79 @@
+// A payload that arrives as text is stored as it came, and its schema reads it anew at every replay.
+
+import { isDeepStrictEqual } from 'node:util';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { DiascopeError } from '../errors.js';
+import { isPlainObject } from '../text.js';
+import { replaceLongNumbers } from './exact-json.js';
+import { toInstant } from './instant.js';
+import { parseData, parseJson, parsePayload } from './payload.js';
+import { extendPath, validate } from './schema.js';
+
+type Path = readonly PropertyKey[];
+
+/** The payload's data. It throws unless that is exactly what the payload says, and what every replay will read. */
+export function parseArrived<Data>(type: string, schema: StandardSchemaV1<unknown, Data>, payload: string): Data {
+  const input = parseJson(type, payload);
+  const start = Date.now();
+  const data = parseData(type, schema, input);
+  const fault =
+    roundedInteger(schema, payload, data) ??
+    unsteadyDefault(input, data, start, () => parsePayload(type, schema, payload));
+  if (fault) throw new DiascopeError('INVALID_EVENT', `${type}: ${fault}`);
+  return data;
+}
+
+/** One that the schema drops is fine. */
+function roundedInteger(schema: StandardSchemaV1, payload: string, data: unknown): string | undefined {
+  const quoted = replaceLongNumbers(payload, (number) => (/^-?\d+$/.test(number) ? `"${number}"` : number));
+  if (quoted === payload) return undefined;
+  const exact = validate(schema, JSON.parse(quoted));
+  if (!exact.issues && isDeepStrictEqual(exact.value, data)) return undefined;
+  const field = pathToText(JSON.parse(quoted), JSON.parse(payload), 'data');
+  return `${field} is an integer that a JavaScript number would round. Write it as a string, and read it with a schema such as z.coerce.bigint().`;
+}
+
+/** The first place where `quoted` has a text and `plain` a number. */
+function pathToText(quoted: unknown, plain: unknown, path: string): string | undefined {
+  if (typeof quoted !== 'object' || quoted === null) return quoted === plain ? undefined : path;
+  for (const [key, item] of Array.isArray(quoted) ? quoted.entries() : Object.entries(quoted)) {
+    const found = pathToText(item, (plain as Record<PropertyKey, unknown>)[key], extendPath(path, key));
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** Two readings may fall in one millisecond, so a clock is known by its giving the present time. */
+function unsteadyDefault(input: unknown, data: unknown, start: number, readAgain: () => unknown): string | undefined {
+  const added = addedFields(input, data, []);
+  if (added.length === 0) return undefined;
+  const again = readAgain();
+  const isPresent = (value: unknown): boolean => {
+    const time = typeof value === 'number' ? value : toInstant(value);
+    return time !== undefined && time >= start && time <= Date.now();
+  };
+  const unsteady = added.find(
+    (path) => isPresent(valueAt(data, path)) || !isDeepStrictEqual(valueAt(data, path), valueAt(again, path)),
+  );
+  return (
+    unsteady &&
+    `${unsteady.reduce<string>(extendPath, 'data')} is missing, and its default would be another at every replay. Give it.`
+  );
+}
+
+function addedFields(input: unknown, data: unknown, path: Path): Path[] {
+  const areLists = Array.isArray(input) && Array.isArray(data);
+  if (!areLists && !(isPlainObject(input) && isPlainObject(data))) return [];
+  const added: Path[] = [];
+  for (const key in data as object) {
+    const [given, read] = [(input as Record<string, unknown>)[key], (data as Record<string, unknown>)[key]];
+    if (given !== undefined && typeof given !== 'object') continue;
+    const here = [...path, areLists ? Number(key) : key];
+    for (const found of given === undefined ? [here] : addedFields(given, read, here)) added.push(found);
+  }
+  return added;
+}
+
+function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | undefined)?.[key], root);
+}
