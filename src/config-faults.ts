@@ -6,10 +6,44 @@ import { findFeedFaults } from './feeds/define/define-feed.js';
 import { findConnectorFaults } from './runner/connector.js';
 import { findSourceFaults } from './tables/rollups/define-rollup.js';
 import { findStoreFaults } from './tables/targets/targets.js';
-import { show } from './text.js';
+import { isPlainObject, show } from './text.js';
+
+const SETTINGS = Object.keys({
+  database: true,
+  events: true,
+  tables: true,
+  projectors: true,
+  views: true,
+  feeds: true,
+  connectors: true,
+  stores: true,
+  authorize: true,
+  onQuery: true,
+  http: true,
+  readiness: true,
+  tokenKeys: true,
+  batchSize: true,
+  leaseMs: true,
+  replayHorizon: true,
+  logger: true,
+} satisfies Record<keyof Config, true>);
 
 /** What is wrong with a config as a whole. Each definition in it has checked itself. */
-export function findConfigFaults({
+export function findConfigFaults(config: Config): DefinitionFault[] {
+  // The value is left out, since it may be a URL with a password.
+  if (!isPlainObject(config as unknown))
+    return [{ code: 'INVALID_OPTION', message: "The config must be an object, such as { database: './app.db' }." }];
+  // A misspelt `database` would otherwise put the events into another store.
+  const unknown = Object.keys(config).filter((name) => !SETTINGS.includes(name));
+  const advice = (name: string): string =>
+    ['rollups', 'consumers'].includes(name) ? 'List them under `tables`.' : `There are: ${SETTINGS.join(', ')}.`;
+  return [
+    ...unknown.map((name) => ({ code: 'UNKNOWN_OPTION', message: `${show(name)} is not a setting. ${advice(name)}` })),
+    ...findSettingFaults(config),
+  ];
+}
+
+function findSettingFaults({
   tables = [],
   projectors = [],
   feeds = [],

@@ -3,6 +3,7 @@ import { type EventType, isEventType } from '../events/define-event.js';
 import type { StoredEnvelope } from '../events/envelope.js';
 import { LIMITS } from '../log/limits.js';
 import { nameFault } from '../log/names.js';
+import { FaultList } from '../tables/define/fault-list.js';
 import { show } from '../text.js';
 import { type DocumentType, type DocumentTypeOrName, toDocumentType } from './document-type.js';
 
@@ -63,7 +64,9 @@ export function evolve<Data, Document = string, Envelope = PendingEnvelope>(
  */
 export function defineProjector(name: string, options: ProjectorOptions): ProjectorDefinition {
   const { version = 1, mode = 'eventual', on: handlers } = options ?? {};
-  refuseFaults(`Projector ${show(name)}`, [...findFaults(name, version, mode, handlers)]);
+  const list = new FaultList();
+  list.checkOptions('It', options ?? {}, ['version', 'mode', 'on']);
+  refuseFaults(`Projector ${show(name)}`, [...list.faults, ...findFaults(name, version, mode, handlers)]);
   const events = [...new Set(handlers.map(({ event }) => event))];
   const owns = [...new Set(handlers.map(({ document }) => document.type))].sort();
   return { name, version, mode, handlers, events, owns };

@@ -55,7 +55,9 @@ export async function runTransaction<Value, Written extends object, Event extend
     } catch (cause) {
       if (!(cause instanceof DiascopeError && CONFLICTS.includes(cause.code))) throw cause;
       if (attempt === attempts) {
-        const message = `The transaction met a conflict in each of ${attempts} attempts. The last: ${messageOf(cause)}`;
+        const mayBeBlind = cause.code === 'DOCUMENT_CONFLICT' && options.documents?.create?.length;
+        const advice = mayBeBlind ? ' A `save` only creates, unless a `get` of that document comes before it.' : '';
+        const message = `The transaction met a conflict in each of ${attempts} attempts. The last: ${messageOf(cause)}${advice}`;
         throw new DiascopeError('TRANSACTION_CONFLICT', message, { cause });
       }
     }

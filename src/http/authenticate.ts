@@ -25,10 +25,18 @@ export function authenticator({ token, jwt, authenticate }: Settings): Authentic
   );
   if (ways.length < 2) return ways[0];
   return async (request) => {
+    let refusal: DiascopeError | undefined;
     for (const way of ways) {
-      const principal = await way(request);
-      if (principal) return principal;
+      try {
+        const principal = await way(request);
+        if (principal) return principal;
+      } catch (error) {
+        // One way's reason for refusing counts only if no later one accepts.
+        if (!(error instanceof DiascopeError && error.code === 'UNAUTHORIZED')) throw error;
+        refusal = error;
+      }
     }
+    if (refusal) throw refusal;
     return undefined;
   };
 }

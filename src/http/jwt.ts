@@ -32,6 +32,10 @@ export function jwtVerifier(jwt: Jwt): (token: string) => Principal | Promise<Pr
       verified.set(token, principal);
       return principal;
     } catch (error) {
+      // Claims are checked after the signature, so only the holder of a real token learns which one failed.
+      if (error instanceof errors.JWTExpired) throw new DiascopeError('UNAUTHORIZED', 'The token has expired.');
+      if (error instanceof errors.JWTClaimValidationFailed)
+        throw new DiascopeError('UNAUTHORIZED', `The token's signature is right, but: ${error.message}.`);
       if (error instanceof errors.JOSEError) return undefined;
       throw error;
     }

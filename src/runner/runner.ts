@@ -194,7 +194,8 @@ export class Runner {
     const known = defined.map(({ name }) => name);
     const unknown = names?.find((name) => !known.includes(name));
     if (unknown !== undefined) {
-      const choice = known.filter((name) => name !== OUTBOX).join(', ') || 'none';
+      const own = known.filter((name) => name !== OUTBOX && !name.startsWith('diascope.'));
+      const choice = [...new Set(own)].join(', ') || 'none';
       throw new DiascopeError(
         'UNKNOWN_READ_MODEL',
         `No read model is named ${show(unknown)}. The config has: ${choice}.`,

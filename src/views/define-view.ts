@@ -17,8 +17,8 @@ export interface ViewOptions<State, Input, Parameters> {
   /** The narrowest part of the scope that every query must name. The default is `tenant`. */
   readonly scope?: 'tenant' | 'space' | 'subject';
   readonly parameterSchema?: StandardSchemaV1<Input, Parameters>;
-  /** Describes the state to `diascope/graphql`. States are not validated against it. */
-  readonly stateSchema?: StandardSchemaV1<unknown, NoInfer<State>>;
+  /** Types the state, also for `diascope/graphql`. States are not validated against it. */
+  readonly stateSchema?: StandardSchemaV1<unknown, State>;
   readonly initial: (parameters: NoInfer<Parameters>) => State;
   readonly on: readonly Reducer<NoInfer<State>, NoInfer<Parameters>>[];
   /** No `bounded-stale` or `offline` read is served from an older snapshot. */

@@ -53,6 +53,25 @@ onSqlite('a JWT', (database) => {
     }
   });
 
+  it('is told which claim failed, but only if its signature is right', async () => {
+    const { send } = await startServer(database, { jwt: { secret: SECRET, audience: 'store' } });
+    const reason = async (claims: object, secret = SECRET) => {
+      const token = await signToken({ tenant: 'acme', aud: 'store', ...claims }, secret);
+      return (await send('GET', '/health', undefined, bearer(token))).json.message;
+    };
+    expect(await reason({ exp: undefined })).toContain('"exp"');
+    expect(await reason({ aud: 'mail' })).toContain('"aud"');
+    expect(await reason({ exp: 1 })).toBe('The token has expired.');
+    expect(await reason({ aud: 'mail' }, `${SECRET}!`)).toContain('absent, wrong or expired');
+  });
+
+  it("leaves a token that it refuses to the application's own function", async () => {
+    const authenticate = () => ({ tenant: 'acme', actor: { id: 'u1', type: 'user' }, rights: [] });
+    const { send } = await startServer(database, { jwt: { secret: SECRET }, authenticate });
+    for (const claims of [{ tenant: undefined }, { tenant: 'acme', exp: 1 }])
+      expect((await send('GET', '/health', undefined, bearer(await signToken(claims)))).status).toBe(200);
+  });
+
   it('stops working when it expires, though it was accepted before', async () => {
     const { send } = await startServer(database, { jwt: { secret: SECRET } });
     const now = Date.now();

@@ -44,3 +44,11 @@ const client = createClient({ url: '/' });
 await client.project({ view: regional });
 
 replayView(regional, { scope: asking.scope, events: [], parameters: { region: 'east' } }).state.total satisfies number;
+
+// The schema types what an empty list or a null in `initial` cannot.
+defineView('regions', {
+  version: '1',
+  stateSchema: z.object({ regions: z.array(z.string()), last: z.string().nullable() }),
+  initial: () => ({ regions: [], last: null }),
+  on: [reduce(Added, (state, e) => ({ regions: [...state.regions, e.region], last: e.region }))],
+});

@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { engineOf } from '../../app.js';
 import { DiascopeError } from '../../errors.js';
+import { show } from '../../text.js';
 import type { Cli } from '../cli.js';
 import { checkInput } from '../import/check-input.js';
 import { contentSource, namedSource } from '../import/import-id.js';
@@ -50,7 +51,7 @@ async function openInput(file: string): Promise<Input> {
 async function importEvents(cli: Cli, input: Input, spool: Spool, options: Options): Promise<void> {
   const engine = engineOf(await cli.open());
   const source = options.source === undefined ? undefined : namedSource(options.source);
-  const { events, duplicates, digest } = await checkInput(engine, input.bytes, spool, {
+  const { events, duplicates, digest, undefinedTypes } = await checkInput(engine, input.bytes, spool, {
     source,
     tenant: options.tenant,
     onProgress: (checked) => cli.progress(`Checked ${counted(checked, 'event')}`),
@@ -69,6 +70,10 @@ async function importEvents(cli: Cli, input: Input, spool: Spool, options: Optio
 
   const repeats = stored < events ? ` Skipped ${counted(events - stored, 'event')} already stored.` : '';
   await cli.print({ events, stored, duplicates: events - stored }, `Stored ${counted(stored, 'event')}.${repeats}`);
+  if (undefinedTypes.length > 0 && engine.events.definitions.length > 0) {
+    const types = undefinedTypes.map(show).join(', ');
+    cli.note(`The config defines no event for some types, so those were not validated and change no row: ${types}.`);
+  }
   if (stored === 0 && events > duplicates) {
     cli.note('These same lines were imported before. If they are new events, name them with --source NAME.');
   }

@@ -11,7 +11,7 @@ export function define(command: Command, cli: Cli): void {
       ...(config.views ?? []).map(({ name, version }) => ({ name, kind: 'view', version })),
       ...(config.feeds ?? []).map(({ name }) => ({ name, kind: 'feed', version: null })),
     ];
-    await cli.printRows(rows);
+    await cli.printRows(cli.json ? rows : rows.map((row) => ({ ...row, version: row.version ?? '-' })));
     if (rows.length === 0) cli.note('The config defines no read models.');
   });
 }

@@ -32,8 +32,11 @@ export function define(command: Command, cli: Cli): void {
       const app = await cli.open({ definitions: true, existingStore: true });
       await printRows(cli, app, name, options);
       const { readModels } = await app.status();
-      const { lag = 0 } = readModels.find((model) => model.name === name && model.state !== 'building') ?? {};
+      const { lag = 0, version } = readModels.find((model) => model.name === name && model.state !== 'building') ?? {};
       if (lag > 0) cli.note(`${name} is ${counted(lag, 'event')} behind the log. To catch up: diascope run --once`);
+      const defined = engineOf(app).tables.plan(name).table.version;
+      if (version !== undefined && version < defined)
+        cli.note(`These rows are of version ${version}. To build version ${defined}: diascope run --once`);
     });
 }
 
@@ -59,6 +62,7 @@ async function printRows(cli: Cli, app: App, name: string, options: Options): Pr
     } while (cursor !== undefined && printed < wanted);
   }
   await cli.printRows(pages());
-  if (printed === 0) cli.note(`No rows for tenant ${show(options.tenant)}.`);
+  const advice = options.tenant === DEFAULT_TENANT ? ' Name another with --tenant.' : '';
+  if (printed === 0) cli.note(`No rows for tenant ${show(options.tenant)}.${advice}`);
   if (cursor !== undefined) cli.note(`These are the first ${counted(printed, 'row')}. Add --all for the rest.`);
 }

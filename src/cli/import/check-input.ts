@@ -13,6 +13,7 @@ import type { Spool, SpooledEvent } from './spool.js';
 
 const EVENTS_PER_PAGE = 2000;
 const TEXT_PER_PAGE = 2 ** 20;
+const TYPES_NAMED = 5;
 
 const SOURCE_CHANGED = 'This --source had another event at this place. If these are new events, give them a new name.';
 
@@ -30,6 +31,8 @@ export interface CheckedInput {
   readonly duplicates: number;
   /** The same for the same lines, however the file ends them. */
   readonly digest: string;
+  /** The first few types that the config does not define. */
+  readonly undefinedTypes: readonly string[];
 }
 
 interface Checked {
@@ -49,6 +52,7 @@ export async function checkInput(
   const storeIsEmpty = (await engine.log.position()).head === 0;
   let [events, duplicates, size] = [0, 0, 0];
   let page: Checked[] = [];
+  const undefinedTypes = new Set<string>();
 
   async function flush(): Promise<void> {
     const fresh = storeIsEmpty ? page : await withoutStored(engine, page);
@@ -63,14 +67,17 @@ export async function checkInput(
   for await (const lines of readLines(input)) {
     digest.update(lines.map(({ text }) => `${text}\n`).join(''));
     for (const line of lines) {
-      page.push(check(engine, line, ++events, options));
+      const checked = check(engine, line, ++events, options);
+      const { type } = checked.event;
+      if (undefinedTypes.size < TYPES_NAMED && !engine.events.find(type)) undefinedTypes.add(type);
+      page.push(checked);
       size += line.text.length;
       if (page.length === EVENTS_PER_PAGE || size >= TEXT_PER_PAGE) await flush();
     }
   }
   await flush();
   spool.checkIds();
-  return { events, duplicates, digest: digest.digest('hex') };
+  return { events, duplicates, digest: digest.digest('hex'), undefinedTypes: [...undefinedTypes] };
 }
 
 function check(

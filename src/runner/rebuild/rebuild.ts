@@ -31,7 +31,7 @@ export async function rebuild(lane: LaneContext, model: ReadModel, request: Rebu
     if (!model.rebuildTenant)
       throw new DiascopeError('INVALID_REBUILD', `${name} is a ${model.kind}, and is rebuilt for all tenants at once.`);
     const listed = await model.rebuildTenant(context, request.tenant);
-    return { ...(await describeLive(db, name)), listed, resumed: false };
+    return { ...(await describeLive(db, name, request.tenant)), listed, resumed: false };
   }
 
   return whileActive(db, name, async () => {
@@ -88,12 +88,12 @@ export async function generationsOf(db: Executor, name: string): Promise<Generat
   return (await generationsInUse(db)).filter((generation) => generation.name === name);
 }
 
-function describeLive(db: Database, name: string): Promise<Omit<RebuildResult, 'listed' | 'resumed'>> {
+function describeLive(db: Database, name: string, tenant?: string): Promise<Omit<RebuildResult, 'listed' | 'resumed'>> {
   return db.transaction(async (tx) => {
     await tx.lockSchema();
     const { id } = (await liveGeneration(tx, name)) as Generation;
     const position = Math.min(await positionOf(tx, id), (await readPosition(tx)).head);
-    return { name, generation: id, position, deadLetters: await countParked(tx, id) };
+    return { name, generation: id, position, deadLetters: await countParked(tx, id, tenant) };
   });
 }
 
@@ -101,7 +101,8 @@ async function positionOf(db: Executor, id: number): Promise<number> {
   return lowestPosition((await loadCheckpoints(db)).filter(({ generation }) => generation === id));
 }
 
-async function countParked(db: Executor, generation: number): Promise<number> {
-  const letters = db.sql.selectFrom('diascope_dead_letters').where('generation', '=', generation);
+async function countParked(db: Executor, generation: number, tenant?: string): Promise<number> {
+  const all = db.sql.selectFrom('diascope_dead_letters').where('generation', '=', generation);
+  const letters = tenant === undefined ? all : all.where('tenant', '=', tenant);
   return (await db.all(letters.select(({ fn }) => fn.countAll<number>().as('count'))))[0]?.count ?? 0;
 }

@@ -63,7 +63,7 @@ export type CheckedGroups<Key extends Columns, All extends Groups> = {
           Unless<keyof All[Name]['owns'] & keyof All[Name]['insertOnly'], 'a column is both owned and insertOnly'>
       : All[Name] extends Lookup
         ? Unless<Exclude<All[Name]['by'], NamesBeside<Key, All, Name>>, 'the table has no such column'>
-        : never);
+        : Unless<Name, 'wrap it in group() or lookup()'>);
 };
 
 export type DeclaredName<Key extends Columns, All extends Groups> = (keyof Key | NamesOf<All[keyof All]>) & string;
