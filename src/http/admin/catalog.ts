@@ -3,6 +3,8 @@ import type { Engine } from '../../engine.js';
 import type { EventType } from '../../events/define-event.js';
 import type { Feed } from '../../feeds/define/define-feed.js';
 import type { ReadModel } from '../../runner/read-model.js';
+import { isConsumerTable } from '../../tables/consumers/define-consumer.js';
+import type { Table } from '../../tables/define/define-table.js';
 import { canExplain } from '../../tables/explain/explain-row.js';
 import type { Tables } from '../../tables/tables.js';
 import { eventsOfViews } from '../../views/define-view.js';
@@ -46,7 +48,7 @@ export function catalogOf({ config, tables, runner }: Engine): CatalogEntry[] {
       const versions = views.filter((view) => view.name === name);
       return { name, kind: 'view', inputs: eventInputs(eventsOfViews(versions)), can: [] };
     }),
-    ...runner.models.filter(({ types }) => types !== undefined).map(connectorEntry),
+    ...runner.models.filter(({ name }) => config.connectors?.some((each) => each.name === name)).map(connectorEntry),
     ...(config.feeds ?? []).map(feedEntry),
   ];
 }
@@ -57,7 +59,7 @@ function tableEntry(model: Tables['all'][number]): CatalogEntry {
   const { fields, key } = plan.layout;
   return {
     name,
-    kind: plan.table.store ? `table in ${plan.table.store}` : plan.table.kind,
+    kind: kindOf(plan.table),
     inputs: keptBy ? [{ kind: 'model', name: keptBy }] : eventInputs(events),
     can: abilities({
       pause: !keptBy,
@@ -68,6 +70,11 @@ function tableEntry(model: Tables['all'][number]): CatalogEntry {
     }),
     columns: [...fields.values()].map((field) => ({ name: field.name, type: field.type, isKey: key.includes(field) })),
   };
+}
+
+function kindOf(table: Table): string {
+  if (table.store !== undefined) return `table in ${table.store}`;
+  return isConsumerTable(table) ? 'consumer' : table.kind;
 }
 
 /** A rebuild would publish the whole log again, which is not for one click. */
