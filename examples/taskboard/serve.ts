@@ -16,6 +16,6 @@ const server = await serve(app, { port: Number(process.env.PORT ?? 8085) }).catc
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => server.close().then(() => app.close()));
 
 console.log(`
-Listening on ${server.url} until Ctrl-C. Try:
+Listening on ${server.url} until Ctrl-C. Open that in a browser for the console, or try:
   curl ${server.url}/v1/tables/${board.name}
   curl ${server.url}/v1/events/stream`);

@@ -1,5 +1,6 @@
 import { METHODS } from 'node:http';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { engineOf } from '../../app.js';
 import { type ServeOptions, serve } from '../../http/serve.js';
 import type { Cli } from '../cli.js';
 import { wholeNumber } from '../option-values.js';
@@ -28,6 +29,8 @@ export function define(command: Command, cli: Cli): void {
           );
         }
         await cli.print({ url: server.url }, `Listening on ${server.url}`);
+        if (!cli.json && !options.socket && engineOf(app).config.http?.console !== false)
+          cli.note('Open that address in a browser for the console.');
         await stopped;
       } finally {
         await server.close();
