@@ -1,9 +1,8 @@
 import { createHmac, hash } from 'node:crypto';
 import type { Agent, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { messageOf, refuseFaults } from '../errors.js';
-import { checkCounts } from '../feeds/define/define-feed.js';
+import { FaultList } from '../fault-list.js';
 import { type Destination, ReceiverUnavailableError, RecordRejectedError } from '../feeds/destination.js';
-import { FaultList } from '../tables/define/fault-list.js';
 import { show } from '../text.js';
 
 export interface WebhookOptions {
@@ -97,7 +96,7 @@ export function webhook(options: WebhookOptions): Destination {
 function checkOptions(options: WebhookOptions, counts: Record<string, number>): { url: URL; keys: Buffer[] } {
   const list = new FaultList();
   list.checkOptions('It', options, ['url', 'secret', 'batch', 'concurrency', 'timeoutMs', 'headers']);
-  checkCounts(list, counts);
+  list.checkCounts(counts);
   const url = URL.canParse(String(options.url)) ? new URL(options.url) : undefined;
   if (!/^https?:$/.test(url?.protocol ?? '')) list.add('INVALID_URL', '`url` must start with http:// or https://.');
   const encoded = [options.secret]

@@ -1,16 +1,14 @@
-import type { Row, RowShape } from './row-shape.js';
+import type { Row } from './row-shape.js';
+import { rowShape } from './row-shape.js';
 
 /** The generation of the documents that writers keep themselves. Any other belongs to a projector. */
 export const UNOWNED = 0;
 
-export const DOCUMENTS: RowShape = {
-  table: 'diascope_documents',
-  columns: [
-    { name: 'generation', type: 'integer' },
-    ...['tenant', 'type', 'id', 'version', 'payload'].map((name) => ({ name, type: 'text' as const })),
-  ],
-  keyLength: 4,
-};
+export const DOCUMENTS = rowShape(
+  'diascope_documents',
+  { generation: 'integer', tenant: 'text', type: 'text', id: 'text' },
+  { version: 'text', payload: 'text' },
+);
 
 export const VERSION_SLOT = 4;
 export const PAYLOAD_SLOT = 5;

@@ -1,9 +1,9 @@
 import { type DefinitionFault, refuseFaults } from '../errors.js';
 import { type EventType, isEventType } from '../events/define-event.js';
 import type { StoredEnvelope } from '../events/envelope.js';
+import { FaultList } from '../fault-list.js';
 import { LIMITS } from '../log/limits.js';
 import { nameFault } from '../log/names.js';
-import { FaultList } from '../tables/define/fault-list.js';
 import { show } from '../text.js';
 import { type DocumentType, type DocumentTypeOrName, toDocumentType } from './document-type.js';
 

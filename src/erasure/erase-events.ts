@@ -1,16 +1,9 @@
 import type { Transaction } from '../db/database.js';
-import type { RowShape } from '../db/row-shape.js';
 import { groupTags, type Tag } from '../events/tags.js';
-import { indexTags } from '../log/tag-index.js';
+import { indexTags, TAG_INDEX } from '../log/tag-index.js';
 import { keepErasedPositions } from '../views/adapters/erased-positions.js';
 
 const PAGE_SIZE = 2000;
-
-const TAG_INDEX: RowShape = {
-  table: 'diascope_tags',
-  keyLength: 2,
-  columns: ['hash', 'sequence'].map((name) => ({ name, type: 'integer' })),
-};
 
 type Found = [sequence: number, type: string, tags: string | null];
 

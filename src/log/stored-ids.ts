@@ -1,6 +1,7 @@
 import type { Database } from '../db/database.js';
 import type { EventRecord } from '../db/log-store.js';
-import type { Row, RowShape } from '../db/row-shape.js';
+import type { Row } from '../db/row-shape.js';
+import { rowShape } from '../db/row-shape.js';
 import { DiascopeError } from '../errors.js';
 import { show } from '../text.js';
 
@@ -15,14 +16,11 @@ export interface StoredId extends EventContent {
 }
 
 /** The log, keyed by its unique index. */
-const BY_ID: RowShape = {
-  table: 'diascope_events',
-  keyLength: 2,
-  columns: [
-    ...['tenant', 'id', 'type', 'tags', 'payload'].map((name) => ({ name, type: 'text' as const })),
-    ...['sequence', 'time', 'occurred_at'].map((name) => ({ name, type: 'integer' as const })),
-  ],
-};
+const BY_ID = rowShape(
+  'diascope_events',
+  { tenant: 'text', id: 'text' },
+  { type: 'text', tags: 'text', payload: 'text', sequence: 'integer', time: 'integer', occurred_at: 'integer' },
+);
 
 /** The events that are stored under the ids of `events`, by tenant and then by id. */
 export async function findStoredIds(

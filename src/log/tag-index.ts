@@ -1,5 +1,8 @@
 import { crc32 } from 'node:zlib';
+import { rowShape } from '../db/row-shape.js';
 import type { Tag } from '../events/tags.js';
+
+export const TAG_INDEX = rowShape('diascope_tags', { hash: 'integer', sequence: 'integer' });
 
 export interface IndexedTags {
   /** The JSON of each tag. */

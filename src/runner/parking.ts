@@ -1,21 +1,14 @@
 import type { Transaction } from '../db/database.js';
-import type { Row, RowShape } from '../db/row-shape.js';
+import type { Row } from '../db/row-shape.js';
+import { rowShape } from '../db/row-shape.js';
 import { describeFault } from '../log/fault.js';
 import type { Park } from './consumer.js';
 
-const DEAD_LETTERS: RowShape = {
-  table: 'diascope_dead_letters',
-  keyLength: 2,
-  columns: [
-    { name: 'generation', type: 'integer' },
-    { name: 'sequence', type: 'integer' },
-    { name: 'tenant', type: 'text' },
-    { name: 'type', type: 'text' },
-    { name: 'code', type: 'text' },
-    { name: 'message', type: 'text' },
-    { name: 'parked_at', type: 'integer' },
-  ],
-};
+const DEAD_LETTERS = rowShape(
+  'diascope_dead_letters',
+  { generation: 'integer', sequence: 'integer' },
+  { tenant: 'text', type: 'text', code: 'text', message: 'text', parked_at: 'integer' },
+);
 
 /** The dead letters of one batch, until they are written with it. */
 export class Parking {

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError, messageOf } from '../../errors.js';
+import { Turns } from '../../turns.js';
 import type { Database, Maintenance, Query } from '../database.js';
 import { closedError } from '../database-error.js';
 import type { LogStore } from '../log-store.js';
@@ -54,7 +55,7 @@ class SqliteDatabase implements Database {
   readonly #reader: Connection;
   readonly #scratch: string | undefined;
   readonly #wal: WalUse;
-  #lastTurn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
   #closed = false;
 
   readonly log: LogStore = {
@@ -129,7 +130,7 @@ class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#lastTurn;
+    await this.#turns.settled();
     this.#reader.native.close();
     try {
       if (this.#wal === 'while-open') this.#writer.native.pragma('journal_mode = delete');
@@ -144,9 +145,7 @@ class SqliteDatabase implements Database {
 
   #inTurn<Result>(write: () => Promise<Result>): Promise<Result> {
     if (this.#closed) return Promise.reject(closedError());
-    const turn = this.#lastTurn.then(write);
-    this.#lastTurn = turn.catch(() => {});
-    return turn;
+    return this.#turns.take(write);
   }
 
   /** The writer's cache is the warm one, but while it is in a transaction it would show uncommitted rows. */

@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { refuseFaults } from '../../errors.js';
 import { isSchema } from '../../events/schema.js';
+import { FaultList } from '../../fault-list.js';
 import type { Json } from '../../tables/define/column.js';
-import { FaultList, isIdentifier } from '../../tables/define/fault-list.js';
+import { isIdentifier } from '../../tables/define/sql-names.js';
 import type { Flat } from '../../tables/define/table-types.js';
 import { show } from '../../text.js';
 import type { Loaded, Relation, Relations, SourceRowOf, SourceTable } from './relations.js';

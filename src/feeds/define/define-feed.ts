@@ -1,5 +1,5 @@
 import { type DefinitionFault, refuseFaults } from '../../errors.js';
-import { FaultList } from '../../tables/define/fault-list.js';
+import { FaultList } from '../../fault-list.js';
 import { show } from '../../text.js';
 import type { Destination, SendContext } from '../destination.js';
 import type { WireEnvelope } from '../wire/envelope.js';
@@ -65,22 +65,11 @@ export function defineFeed<const Member extends Domain>(name: string, options: F
     list.add('INVALID_NAME', 'Its name must be a letter, then letters, digits, dots, dashes or underscores.');
   if (typeof to?.send !== 'function') list.add('INVALID_OPTION', '`to` must be a destination or a function.');
   if (filter !== undefined && typeof filter !== 'function') list.add('INVALID_OPTION', '`filter` must be a function.');
-  checkCounts(list, { pollMs, overlapMs, walkEveryMs, batchSize: to?.batchSize, concurrency: to?.concurrency });
+  list.checkCounts({ pollMs, overlapMs, walkEveryMs, batchSize: to?.batchSize, concurrency: to?.concurrency });
   refuseFaults(`Feed ${show(name)}`, list.faults);
   const ordered = domains.toSorted((a, b) => Number(!!a.dependsOn) - Number(!!b.dependsOn));
   const picks = filter as Feed['filter'];
   return { kind: 'feed', name, domains: ordered, to, system, filter: picks, pollMs, overlapMs, walkEveryMs };
-}
-
-/** The bound is that of a timer. */
-export function checkCounts(list: FaultList, counts: Readonly<Record<string, number | undefined>>): void {
-  for (const [option, count] of Object.entries(counts)) {
-    if (count !== undefined && !(Number.isInteger(count) && count >= 1 && count < 2 ** 31))
-      list.add(
-        'INVALID_OPTION',
-        `\`${option}\` must be a whole number from 1 to ${2 ** 31 - 1}, but is ${show(count)}.`,
-      );
-  }
 }
 
 /** What is wrong with a config's feeds, given the names of its read models. */

@@ -1,5 +1,5 @@
 import { DiascopeError, refuseFaults } from '../../errors.js';
-import { FaultList } from '../../tables/define/fault-list.js';
+import { FaultList } from '../../fault-list.js';
 import { show } from '../../text.js';
 import { type Domain, isDomain } from './define-domain.js';
 import type { SourceTable } from './relations.js';

@@ -1,7 +1,7 @@
 import { refuseFaults } from '../../errors.js';
+import { FaultList } from '../../fault-list.js';
 import type { Columns, Reads } from '../../tables/define/column.js';
 import { isColumn } from '../../tables/define/column.js';
-import { FaultList } from '../../tables/define/fault-list.js';
 import { isPlainObject, show, textFault } from '../../text.js';
 
 /** The SQL names of the columns that say which row it is, and when it changed. */

@@ -1,6 +1,6 @@
 import { CompiledQuery } from 'kysely';
 import type { Database, Executor, Transaction } from '../../db/database.js';
-import { columnList, type Row, type RowShape } from '../../db/row-shape.js';
+import { columnList, type Row, rowShape } from '../../db/row-shape.js';
 import { feedSql } from './tables.js';
 
 /** The newest revision of a record that a stream has set out to send. Until it arrives, the queue lists it as owed. */
@@ -12,17 +12,11 @@ export interface LedgerEntry {
   readonly deleted: boolean;
 }
 
-const LEDGER: RowShape = {
-  table: 'diascope_feed_ledger',
-  keyLength: 1,
-  columns: [
-    { name: 'record', type: 'text' },
-    { name: 'row_key', type: 'text' },
-    { name: 'hash', type: 'text' },
-    { name: 'revision', type: 'integer' },
-    { name: 'deleted', type: 'integer' },
-  ],
-};
+const LEDGER = rowShape(
+  'diascope_feed_ledger',
+  { record: 'text' },
+  { row_key: 'text', hash: 'text', revision: 'integer', deleted: 'integer' },
+);
 
 export interface LedgerRange {
   readonly after?: string | undefined;

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Database, Transaction } from '../../db/database.js';
-import type { Row, RowShape } from '../../db/row-shape.js';
+import type { Row } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import { describeFault } from '../../log/fault.js';
 import { feedSql } from './tables.js';
 
@@ -12,20 +13,19 @@ export interface Parked {
   readonly error: unknown;
 }
 
-const PARKED: RowShape = {
-  table: 'diascope_feed_parked',
-  keyLength: 1,
-  columns: [
-    { name: 'id', type: 'text' },
-    { name: 'stream', type: 'integer' },
-    { name: 'tenant', type: 'text' },
-    { name: 'row_key', type: 'text' },
-    { name: 'record', type: 'text' },
-    { name: 'code', type: 'text' },
-    { name: 'message', type: 'text' },
-    { name: 'parked_at', type: 'integer' },
-  ],
-};
+const PARKED = rowShape(
+  'diascope_feed_parked',
+  { id: 'text' },
+  {
+    stream: 'integer',
+    tenant: 'text',
+    row_key: 'text',
+    record: 'text',
+    code: 'text',
+    message: 'text',
+    parked_at: 'integer',
+  },
+);
 
 const idOf = (stream: number, subject: string): string => hash('sha256', stream + subject).slice(0, 20);
 

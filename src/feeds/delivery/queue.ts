@@ -1,5 +1,5 @@
 import type { Executor, Transaction } from '../../db/database.js';
-import type { RowShape } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import { newEventId } from '../../log/event-id.js';
 import { type FeedTables, feedSql } from './tables.js';
 
@@ -15,19 +15,11 @@ export interface QueueItem {
   readonly keys: readonly string[];
 }
 
-const QUEUE: RowShape = {
-  table: 'diascope_feed_queue',
-  keyLength: 2,
-  columns: [
-    { name: 'stream', type: 'integer' },
-    { name: 'id', type: 'text' },
-    { name: 'kind', type: 'text' },
-    { name: 'size', type: 'integer' },
-    { name: 'attempts', type: 'integer' },
-    { name: 'due_at', type: 'integer' },
-    { name: 'keys', type: 'text' },
-  ],
-};
+const QUEUE = rowShape(
+  'diascope_feed_queue',
+  { stream: 'integer', id: 'text' },
+  { kind: 'text', size: 'integer', attempts: 'integer', due_at: 'integer', keys: 'text' },
+);
 
 /** Adds keys to a stream's queue, and gives the items' ids. A key is JSON, so it has no line break. */
 export async function enqueue(

@@ -1,5 +1,5 @@
 import type { Transaction } from '../../db/database.js';
-import type { RowShape } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import { describeFault, storable } from '../fault.js';
 import type { AppendedEvent } from '../pending-write.js';
 import type { Arrival } from './write-in-order.js';
@@ -24,14 +24,11 @@ export interface Refused<Item> {
   readonly fault: unknown;
 }
 
-const PARKED: RowShape = {
-  table: 'diascope_parked',
-  keyLength: 2,
-  columns: [
-    ...['name', 'id', 'tenant', 'type', 'code', 'message', 'item'].map((name) => ({ name, type: 'text' as const })),
-    { name: 'parked_at', type: 'integer' },
-  ],
-};
+const PARKED = rowShape(
+  'diascope_parked',
+  { name: 'text', id: 'text' },
+  { tenant: 'text', type: 'text', code: 'text', message: 'text', item: 'text', parked_at: 'integer' },
+);
 
 /** Parking the same id again replaces it. */
 export function park<Item>(tx: Transaction, name: string, refused: readonly Refused<Item>[]): Promise<void> {

@@ -3,6 +3,7 @@ import type { Database } from '../../db/database.js';
 import { waitUntil } from '../../db/wait-until.js';
 import { DiascopeError } from '../../errors.js';
 import type { NewEvent } from '../../events/envelope.js';
+import { Turns } from '../../turns.js';
 import { newEventId } from '../event-id.js';
 import { codeOf } from '../intake/write-in-order.js';
 import { APPEND_OPTIONS } from '../option-names.js';
@@ -33,7 +34,7 @@ export class Outbox {
   readonly #writer: Writer;
   readonly #tokens: Tokens;
   readonly #insert: string;
-  #lastPage: Promise<unknown> = Promise.resolve();
+  readonly #pages = new Turns();
   #busyAt = Number.NEGATIVE_INFINITY;
 
   constructor(db: Database, writer: Writer, tokens: Tokens) {
@@ -109,9 +110,7 @@ export class Outbox {
 
   /** One page at a time, only so that this process does no work twice. */
   async #relay(tenant?: string): Promise<boolean> {
-    const page = this.#lastPage.then(() => relayPage(this.#db, this.#writer, tenant));
-    this.#lastPage = page.catch(() => {});
-    const { moved, full } = await page;
+    const { moved, full } = await this.#pages.take(() => relayPage(this.#db, this.#writer, tenant));
     if (moved > 0) this.#busyAt = performance.now();
     return full;
   }

@@ -1,5 +1,5 @@
 import type { Transaction } from '../../db/database.js';
-import type { RowShape } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import { DiascopeError } from '../../errors.js';
 import { type Checkpoint, fenceGeneration } from '../checkpoints.js';
 import type { Generation } from '../generations.js';
@@ -10,15 +10,7 @@ import type { Selection } from './source.js';
 
 const PAGE_SIZE = 1000;
 
-const DISCARDS: RowShape = {
-  table: 'diascope_discards',
-  keyLength: 2,
-  columns: [
-    { name: 'name', type: 'text' },
-    { name: 'sequence', type: 'integer' },
-    { name: 'discarded_at', type: 'integer' },
-  ],
-};
+const DISCARDS = rowShape('diascope_discards', { name: 'text', sequence: 'integer' }, { discarded_at: 'integer' });
 
 /** Turns dead letters into discards, in all of the read model's generations. Gives the number of events. */
 export async function discardEvents(tx: Transaction, name: string, selection: Selection): Promise<number> {

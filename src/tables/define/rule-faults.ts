@@ -2,13 +2,13 @@ import { type EventType, isEventType } from '../../events/define-event.js';
 import { type JsonSchema, toJsonSchema } from '../../events/schema.js';
 import { isPlainObject, show } from '../../text.js';
 import type { Columns } from './column.js';
-import type { FaultList } from './fault-list.js';
 import type { Group, Lookup } from './group.js';
 import { hasEach, type Rule } from './rules.js';
+import type { TableFaultList } from './table-fault-list.js';
 
 export const EXACT_TYPES: readonly string[] = ['integer', 'bigint', 'decimal'];
 
-export function checkRules(list: FaultList, name: string, group: Group | Lookup, key: Columns): void {
+export function checkRules(list: TableFaultList, name: string, group: Group | Lookup, key: Columns): void {
   const given: readonly unknown[] = Array.isArray(group.on) ? group.on : [];
   if (given.length === 0) list.add('INVALID_RULE', `Group ${name} needs at least one rule in \`on\`.`);
   const rules = given.filter((rule, index): rule is Rule => {
@@ -57,7 +57,7 @@ export function checkRules(list: FaultList, name: string, group: Group | Lookup,
   }
 }
 
-function checkDeltas(list: FaultList, name: string, group: Group | Lookup, rules: readonly Rule[]): void {
+function checkDeltas(list: TableFaultList, name: string, group: Group | Lookup, rules: readonly Rule[]): void {
   const refuse = (problem: string): void => list.add('UNSAFE_DELTA', `Group ${name} has deltas, so ${problem}.`);
   if (group.kind === 'lookup') refuse('it cannot be a lookup');
   else if (
@@ -76,7 +76,13 @@ function checkDeltas(list: FaultList, name: string, group: Group | Lookup, rules
   }
 }
 
-function checkSet(list: FaultList, name: string, group: Group | Lookup, rules: readonly Rule[], key: Columns): void {
+function checkSet(
+  list: TableFaultList,
+  name: string,
+  group: Group | Lookup,
+  rules: readonly Rule[],
+  key: Columns,
+): void {
   const refuse = (problem: string): void => list.add('INVALID_EACH', `Group ${name} has each(), so ${problem}.`);
   if (Object.keys(key).length < 2)
     refuse("the key needs the parent's column, and then those that tell its items apart");

@@ -10,3 +10,7 @@ export function toSqlName(name: string): string {
     .replace(/[./-]/g, '_')
     .toLowerCase();
 }
+
+export function isIdentifier(name: unknown, maxLength: number): name is string {
+  return typeof name === 'string' && name.length <= maxLength && /^[a-z]\w*$/i.test(name);
+}

@@ -2,12 +2,12 @@ import type { DefinitionFault } from '../../errors.js';
 import { isPlainObject, show } from '../../text.js';
 import { column } from './column.js';
 import type { Table } from './define-table.js';
-import { FaultList, isIdentifier } from './fault-list.js';
 import type { Group, Lookup } from './group.js';
 import { isRebuildSource } from './rebuild-source.js';
 import { checkRules } from './rule-faults.js';
 import { hasEach } from './rules.js';
-import { toSqlName } from './sql-names.js';
+import { isIdentifier, toSqlName } from './sql-names.js';
+import { TableFaultList } from './table-fault-list.js';
 import { checkTarget } from './target-faults.js';
 
 const MAX_GROUP_NAME = 32;
@@ -31,7 +31,7 @@ const GROUP_OPTIONS = {
 };
 
 export function findTableFaults(table: Table & { readonly anchor?: unknown }): DefinitionFault[] {
-  const list = new FaultList();
+  const list = new TableFaultList();
   list.checkIdentity(table);
   list.checkOptions('It', table, TABLE_OPTIONS);
   list.checkKey(table.key);
@@ -56,7 +56,10 @@ export function hidesRows(each: Group | Lookup): boolean {
   return hasEach(each) || (canHide && Array.isArray(each.on) && each.on.some((rule) => rule?.kind === 'tombstone'));
 }
 
-function wellFormedGroups(list: FaultList, table: Table & { readonly anchor?: unknown }): [string, Group | Lookup][] {
+function wellFormedGroups(
+  list: TableFaultList,
+  table: Table & { readonly anchor?: unknown },
+): [string, Group | Lookup][] {
   const groups = isPlainObject(table.groups) ? Object.entries(table.groups) : [];
   const [anchorName, anchor] = groups[0] ?? [];
   if (groups.length === 0 || anchor?.kind === 'lookup') {
@@ -82,12 +85,12 @@ function wellFormedGroups(list: FaultList, table: Table & { readonly anchor?: un
   });
 }
 
-function declareGroup(list: FaultList, name: string, { owns, insertOnly }: Group): void {
+function declareGroup(list: TableFaultList, name: string, { owns, insertOnly }: Group): void {
   list.declare(`group ${name}`, owns);
   list.declare(`the insertOnly of group ${name}`, insertOnly);
 }
 
-function declareLookup(list: FaultList, name: string, { by, onDelete, owns }: Lookup): void {
+function declareLookup(list: TableFaultList, name: string, { by, onDelete, owns }: Lookup): void {
   const type = list.columns.get(by)?.type;
   if (!type) {
     list.add(

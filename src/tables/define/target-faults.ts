@@ -1,10 +1,10 @@
 import { show } from '../../text.js';
 import type { Table } from './define-table.js';
-import type { FaultList } from './fault-list.js';
 import type { Group, Lookup } from './group.js';
+import type { TableFaultList } from './table-fault-list.js';
 
 /** A store can only replace one part of one row by a newer one, and may be told to twice. */
-export function checkTarget(list: FaultList, table: Table, groups: readonly [string, Group | Lookup][]): void {
+export function checkTarget(list: TableFaultList, table: Table, groups: readonly [string, Group | Lookup][]): void {
   if (table.store === undefined) return;
   if (typeof table.store !== 'string')
     list.add('INVALID_OPTION', `\`store\` must be a name among the config's \`stores\`, but is ${show(table.store)}.`);

@@ -1,21 +1,16 @@
 import type { Executor, Transaction } from '../../db/database.js';
 import { quote } from '../../db/dialect.js';
 import { keyedPages } from '../../db/keyed-pages.js';
-import type { ColumnShape, RowShape } from '../../db/row-shape.js';
+import type { ColumnShape } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import { purgedRow } from '../fold/purged-rows.js';
 import type { TableWriter } from '../store/table-writer.js';
 
-const PURGES: RowShape = {
-  table: 'diascope_purges',
-  keyLength: 2,
-  columns: [
-    { name: 'name', type: 'text' },
-    { name: 'number', type: 'integer' },
-    { name: 'position', type: 'integer' },
-    { name: 'cutoff', type: 'integer' },
-    { name: 'watermark', type: 'integer' },
-  ],
-};
+const PURGES = rowShape(
+  'diascope_purges',
+  { name: 'text', number: 'integer' },
+  { position: 'integer', cutoff: 'integer', watermark: 'integer' },
+);
 
 /** A table's purges count from 1. Every fold of the table repeats each, once it has applied the log up to `position`. */
 export interface Purge {

@@ -1,10 +1,12 @@
 // What `rebuildFrom` has listed. It is kept under the table's name and outside the log, so no other read model sees it.
 // A listed event takes the sequence of the log's head at the time: under `version: 'log'`, every later append beats it.
+
 import { hash } from 'node:crypto';
 import type { Executor, Transaction } from '../../db/database.js';
 import { keyedPages } from '../../db/keyed-pages.js';
 import type { EventRow } from '../../db/log-store.js';
-import type { Row, RowShape } from '../../db/row-shape.js';
+import type { Row } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import type { NewEvent } from '../../events/envelope.js';
 import { LogEntry } from '../../log/log-entry.js';
 import { toRecord } from '../../log/to-record.js';
@@ -12,21 +14,21 @@ import type { Mapping } from '../fold/event-mapping.js';
 import type { EventData } from '../fold/part.js';
 import type { TableModel } from '../table-model.js';
 
-const text = (name: string) => ({ name, type: 'text' }) as const;
-const integer = (name: string) => ({ name, type: 'integer' }) as const;
-
 /** From `position` on, a row is an `EventRow` but for its tenant. */
-const LISTINGS: RowShape = {
-  table: 'diascope_listings',
-  keyLength: 3,
-  columns: [
-    ...['name', 'tenant', 'identity'].map(text),
-    ...['purge', 'position'].map(integer),
-    ...['type', 'id'].map(text),
-    ...['time', 'occurred_at'].map(integer),
-    ...['tags', 'payload'].map(text),
-  ],
-};
+const LISTINGS = rowShape(
+  'diascope_listings',
+  { name: 'text', tenant: 'text', identity: 'text' },
+  {
+    purge: 'integer',
+    position: 'integer',
+    type: 'text',
+    id: 'text',
+    time: 'integer',
+    occurred_at: 'integer',
+    tags: 'text',
+    payload: 'text',
+  },
+);
 const [POSITION, TYPE, TAGS, PAYLOAD] = [4, 5, 9, 10];
 
 export interface Listed {

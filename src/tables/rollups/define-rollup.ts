@@ -2,10 +2,10 @@ import { type DefinitionFault, refuseFaults } from '../../errors.js';
 import { isPlainObject, show } from '../../text.js';
 import type { Column, Columns, Reads, Writes } from '../define/column.js';
 import type { Table } from '../define/define-table.js';
-import { FaultList } from '../define/fault-list.js';
 import type { Unless } from '../define/rule-checks.js';
 import { EXACT_TYPES } from '../define/rule-faults.js';
 import { toSqlName } from '../define/sql-names.js';
+import { TableFaultList } from '../define/table-fault-list.js';
 import type { Flat } from '../define/table-types.js';
 
 const OPTIONS = ['version', 'from', 'key', 'sums', 'row', 'indexes', 'sqlName'];
@@ -95,7 +95,7 @@ export function findSourceFaults(tables: readonly Table<unknown, unknown, unknow
 }
 
 function findRollupFaults(rollup: Rollup, sums: unknown, options: object): DefinitionFault[] {
-  const list = new FaultList();
+  const list = new TableFaultList();
   list.checkIdentity(rollup);
   list.checkOptions('It', options, OPTIONS);
   list.checkKey(rollup.key);

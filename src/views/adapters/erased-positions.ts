@@ -1,18 +1,11 @@
 import type { Executor, Transaction } from '../../db/database.js';
-import type { RowShape } from '../../db/row-shape.js';
+import { rowShape } from '../../db/row-shape.js';
 import type { StoredEnvelope } from '../../events/envelope.js';
 import { sha256 } from '../sha256.js';
 import { subjectPositionOf } from '../subject-order.js';
 import { viewSql } from './view-tables.js';
 
-const POSITIONS: RowShape = {
-  table: 'diascope_erased_positions',
-  columns: [
-    { name: 'subject', type: 'text' },
-    { name: 'position', type: 'integer' },
-  ],
-  keyLength: 2,
-};
+const POSITIONS = rowShape('diascope_erased_positions', { subject: 'text', position: 'integer' });
 
 /** Call it for events that `tx` erases, while they have their tags. Their subject sequences then count as no gaps. */
 export async function keepErasedPositions(

@@ -1,26 +1,20 @@
-import type { DefinitionFault } from '../../errors.js';
+import { FaultList } from '../../fault-list.js';
 import { isPlainObject, show } from '../../text.js';
 import { MAX_DIGITS } from '../fold/decimal.js';
 import { type Column, isColumn } from './column.js';
-import { MAX_SQL_NAME, TENANT_COLUMN, toSqlName } from './sql-names.js';
+import { isIdentifier, MAX_SQL_NAME, TENANT_COLUMN, toSqlName } from './sql-names.js';
 
 const TABLE_NAME = /^[a-z]\w*([./-]\w+)*$/i;
-const IDENTIFIER = /^[a-z]\w*$/i;
 const RESERVED_VIEW = /^(diascope|sqlite)_/i;
 const SYSTEM_COLUMNS = ['tableoid', 'xmin', 'cmin', 'xmax', 'cmax', 'ctid'];
 const MAX_COLUMNS = 500;
 const MAX_KEY_COLUMNS = 8;
 
-/** Collects the faults of one definition, and who owns each of its columns. */
-export class FaultList {
-  readonly faults: DefinitionFault[] = [];
+/** Collects the faults of a table or a rollup, and who owns each of its columns. */
+export class TableFaultList extends FaultList {
   /** The well-formed columns seen so far. */
   readonly columns = new Map<string, Column>();
   readonly #owners = new Map<string, string>([[TENANT_COLUMN, 'the tenant, which always leads the key']]);
-
-  add(code: string, message: string): void {
-    this.faults.push({ code, message });
-  }
 
   checkIdentity({ name, sqlName, version }: { name: unknown; sqlName: unknown; version: unknown }): void {
     if (typeof name !== 'string' || !TABLE_NAME.test(name) || name.length > 200) {
@@ -31,12 +25,6 @@ export class FaultList {
     }
     if (!Number.isSafeInteger(version) || (version as number) < 1) {
       this.add('INVALID_VERSION', `Its version must be a whole number from 1, but is ${show(version)}.`);
-    }
-  }
-
-  checkOptions(subject: string, given: object, known: readonly string[]): void {
-    for (const option of Object.keys(given)) {
-      if (!known.includes(option)) this.add('UNKNOWN_OPTION', `${subject} has the unknown option ${show(option)}.`);
     }
   }
 
@@ -106,8 +94,4 @@ export class FaultList {
     if (earlier) this.add('DUPLICATE_COLUMN', `The column ${name} belongs both to ${earlier} and to ${owner}.`);
     else this.#owners.set(sqlName, owner);
   }
-}
-
-export function isIdentifier(name: unknown, maxLength: number): name is string {
-  return typeof name === 'string' && name.length <= maxLength && IDENTIFIER.test(name);
 }
