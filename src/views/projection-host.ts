@@ -1,7 +1,7 @@
 // validate the query and its parameters → authorize → read → record the attempt → answer.
 import { DiascopeError } from '../errors.js';
-import { traced } from '../telemetry/traced.js';
 import { show } from '../text.js';
+import { traced } from '../traced.js';
 import type { QueryRecord } from './access.js';
 import { labelOf, type ViewDefinition, type ViewId } from './define-view.js';
 import { invalidQuery, ProjectionAuthorizationError, ProjectionViewNotFoundError } from './errors.js';

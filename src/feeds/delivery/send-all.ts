@@ -1,4 +1,4 @@
-import { traced } from '../../telemetry/traced.js';
+import { traced } from '../../traced.js';
 import type { Destination, FeedMessage, SendContext } from '../destination.js';
 
 /** A batch ends early at about this many characters, which is a common limit of receivers. */

@@ -1,6 +1,6 @@
 import { checkOptions } from '../../check-options.js';
-import { traced } from '../../telemetry/traced.js';
 import { isPlainObject, show } from '../../text.js';
+import { traced } from '../../traced.js';
 import type { ExplainOptions, RowHistory } from '../explain/history-types.js';
 import { invalidQuery } from './conditions.js';
 import type { LiveRows } from './live-rows.js';

@@ -1,5 +1,5 @@
 import type { Attributes, SpanStatusCode, TracerProvider } from '@opentelemetry/api';
-import { DiascopeError } from '../errors.js';
+import { DiascopeError } from './errors.js';
 
 /** Where every copy of version 1 of the API finds the application's provider. Looking there loads nothing. */
 const API = Symbol.for('opentelemetry.js.api.1');
