@@ -1,3 +1,5 @@
+import { show } from './text.js';
+
 /**
  * The base of every error that Diascope throws. `code` is stable, so match on it; the message is for people.
  *
@@ -43,6 +45,17 @@ export class TenantMismatchError extends DiascopeError {
       `${subject} belongs to tenant ${JSON.stringify(named)}, but the bound tenant is ${JSON.stringify(bound)}.`,
     );
   }
+}
+
+/** It goes by the code alone, since a config may load its own copy of this package. */
+export function hasCode(error: unknown, ...codes: readonly string[]): boolean {
+  return codes.includes((error as Partial<DiascopeError> | null | undefined)?.code as string);
+}
+
+/** The error for a name that is not among `known`, which its message lists. */
+export function unknownName(code: string, noun: string, name: unknown, known: Iterable<string>): DiascopeError {
+  const choice = [...new Set(known)].join(', ') || 'none';
+  return new DiascopeError(code, `No ${noun} is named ${show(name)}. There are: ${choice}.`);
 }
 
 export function messageOf(error: unknown): string {

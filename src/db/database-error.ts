@@ -1,4 +1,4 @@
-import { DiascopeError, messageOf } from '../errors.js';
+import { DiascopeError, hasCode, messageOf } from '../errors.js';
 
 /**
  * - `DATA_REFUSED`: the values themselves were refused, so trying them again cannot help.
@@ -27,5 +27,5 @@ export function closedError(): DiascopeError {
 
 /** Whether the same work may succeed once the database is back. */
 export function isUnavailable(error: unknown): boolean {
-  return error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE';
+  return hasCode(error, 'DATABASE_UNAVAILABLE');
 }

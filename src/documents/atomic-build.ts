@@ -61,7 +61,7 @@ export function firstBuildJob(db: Database, model: ProjectorModel): Job {
         await tx.lockSchema();
         const live = await liveGeneration(tx, model.name);
         if (!live || !isGenerationOf(model, live)) return;
-        const position = lowestPosition((await loadCheckpoints(tx)).filter(({ generation }) => generation === live.id));
+        const position = lowestPosition(await loadCheckpoints(tx, live.id));
         const isNear = (await readPosition(tx)).head - position <= MAX_TAIL;
         if (isNear && position < AHEAD_OF_LOG) await model.activate(tx, live);
       });

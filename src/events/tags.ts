@@ -2,7 +2,7 @@ import { DiascopeError } from '../errors.js';
 import { isPlainObject, show, textFault } from '../text.js';
 import type { Tags } from './envelope.js';
 
-export const MAX_TAGS = 20;
+const MAX_TAGS = 20;
 
 /** One tag: `i` for an identifier or `m` for metadata, then its name and value. */
 export type Tag = readonly [kind: 'i' | 'm', name: string, value: string];

@@ -15,9 +15,10 @@ export class CheckpointMovedError extends DiascopeError {
   }
 }
 
-/** In order of generation and partition. */
-export function loadCheckpoints(db: Executor): Promise<Checkpoint[]> {
-  return db.all(db.sql.selectFrom('diascope_checkpoints').selectAll().orderBy('generation').orderBy('partition'));
+/** Those of one generation, or of all, in order of generation and partition. */
+export function loadCheckpoints(db: Executor, generation?: number): Promise<Checkpoint[]> {
+  const all = db.sql.selectFrom('diascope_checkpoints').selectAll().orderBy('generation').orderBy('partition');
+  return db.all(generation === undefined ? all : all.where('generation', '=', generation));
 }
 
 /** Compare-and-swap. It comes first in its transaction, whose row locks then keep every other writer out. */

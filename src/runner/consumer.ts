@@ -1,5 +1,5 @@
 import type { Transaction } from '../db/database.js';
-import { DiascopeError } from '../errors.js';
+import { DiascopeError, hasCode } from '../errors.js';
 import type { StoredEnvelope } from '../events/envelope.js';
 import type { LogEntry } from '../log/log-entry.js';
 import type { Checkpoint } from './checkpoints.js';
@@ -45,5 +45,5 @@ export interface Batch {
 export class EventFault extends DiascopeError {}
 
 export function isEventFault(error: unknown): boolean {
-  return error instanceof EventFault || (error instanceof DiascopeError && error.code === 'DATA_REFUSED');
+  return error instanceof EventFault || hasCode(error, 'DATA_REFUSED');
 }

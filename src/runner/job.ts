@@ -1,5 +1,6 @@
 import { Alarm } from '../db/alarm.js';
 import type { Topic } from '../db/signals.js';
+import { Turns } from '../turns.js';
 import { Backoff } from './backoff.js';
 import type { RoundContext } from './round.js';
 
@@ -32,7 +33,7 @@ export class JobRunner {
   readonly backoff = new Backoff();
   readonly #context: RoundContext;
   readonly #alarm = new Alarm();
-  #lastStep: Promise<unknown> = Promise.resolve();
+  readonly #steps = new Turns();
 
   constructor(context: RoundContext, job: Job) {
     this.#context = context;
@@ -43,9 +44,7 @@ export class JobRunner {
   async drain(mayStep: () => boolean = () => true): Promise<void> {
     const { signal } = this.#context;
     for (let more = true; more; ) {
-      const step = this.#lastStep.then(() => !signal.aborted && mayStep() && this.job.step(signal));
-      this.#lastStep = step.catch(() => {});
-      more = await step;
+      more = await this.#steps.take(() => !signal.aborted && mayStep() && this.job.step(signal));
       this.backoff.succeed();
     }
   }
@@ -79,7 +78,7 @@ export class JobRunner {
   }
 
   /** Resolves once no step is under way. */
-  async settled(): Promise<void> {
-    await this.#lastStep;
+  settled(): Promise<void> {
+    return this.#steps.settled();
   }
 }

@@ -74,5 +74,5 @@ async function problemOf(
 /** By another worker, or by the log's own commits. */
 async function isKeptUp(db: Database, id: number): Promise<boolean> {
   if ((await liveWorkers(db)).some(({ offers }) => offers.some(({ key }) => key === String(id)))) return true;
-  return (await loadCheckpoints(db)).some(({ generation, position }) => generation === id && position >= AHEAD_OF_LOG);
+  return (await loadCheckpoints(db, id)).some(({ position }) => position >= AHEAD_OF_LOG);
 }

@@ -1,5 +1,4 @@
-import { DiascopeError } from '../errors.js';
-import { show } from '../text.js';
+import { unknownName } from '../errors.js';
 import { ConsumerModel } from './consumers/consumer-model.js';
 import { isConsumerTable } from './consumers/define-consumer.js';
 import type { Table } from './define/define-table.js';
@@ -69,7 +68,6 @@ export class Tables {
   #liveRows(name: string): LiveRows | TargetRows {
     const live = this.#live.get(name);
     if (live) return live;
-    const known = [...this.#live.keys()].join(', ') || 'none';
-    throw new DiascopeError('UNKNOWN_TABLE', `No table is named ${show(name)}. The config's \`tables\` has: ${known}.`);
+    throw unknownName('UNKNOWN_TABLE', 'table', name, this.#live.keys());
   }
 }

@@ -2,7 +2,7 @@ import { DiascopeError } from '../../errors.js';
 import { LIMITS } from '../../log/limits.js';
 
 /** Room for the largest event with every character of it escaped. */
-export const MAX_LINE_BYTES = 8 * LIMITS.eventBytes;
+const MAX_LINE_BYTES = 8 * LIMITS.eventBytes;
 const LINE_FEED = 0x0a;
 
 export interface Line {

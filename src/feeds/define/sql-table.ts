@@ -16,7 +16,7 @@ export interface SystemNames {
   readonly deletionReason: string;
 }
 
-export const STAMP_FORMS = ['iso', 'milliseconds', 'seconds'] as const;
+const STAMP_FORMS = ['iso', 'milliseconds', 'seconds'] as const;
 
 export interface SqlTableOptions<Declared extends Columns> {
   /** What a projector sees of a row. `unitPrice` is the SQL column `unit_price`. */

@@ -1,3 +1,4 @@
+import { hasCode } from '../../errors.js';
 import { traced } from '../../traced.js';
 import type { Destination, FeedMessage, SendContext } from '../destination.js';
 
@@ -37,8 +38,7 @@ export async function sendAll<Message extends FeedMessage>(
         traced('send', attributes, async () => to.send(batch, context), 'root').then(resolve, reject);
       });
     } catch (error) {
-      // By its code, since a config may load its own copy of this package.
-      if ((error as { code?: unknown } | undefined)?.code !== 'RECORD_REJECTED') {
+      if (!hasCode(error, 'RECORD_REJECTED')) {
         outcome.errors.push(error);
         (signal.aborted ? outcome.unsent : outcome.failed).push(...batch);
       } else if (batch.length === 1) outcome.rejected.set(batch[0] as Message, error);

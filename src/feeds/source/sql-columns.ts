@@ -1,6 +1,6 @@
 import type { Executor } from '../../db/database.js';
 import { quote } from '../../db/dialect.js';
-import { type DefinitionFault, DiascopeError, refuseFaults } from '../../errors.js';
+import { type DefinitionFault, hasCode, messageOf, refuseFaults } from '../../errors.js';
 import { toSqlName } from '../../tables/define/sql-names.js';
 import { show } from '../../text.js';
 import type { SqlTable, SystemNames } from '../define/sql-table.js';
@@ -17,7 +17,7 @@ export async function findColumns(db: Executor, table: SqlTable, isDomain: boole
     db.rows(`select ${expression} from ${quoteTable(table.name)} t limit 0`, []).then(
       () => undefined,
       (error: unknown) => {
-        if (error instanceof DiascopeError && /^(MISSING_TABLE|DATABASE_ERROR)$/.test(error.code)) return error.message;
+        if (hasCode(error, 'MISSING_TABLE', 'DATABASE_ERROR')) return messageOf(error);
         throw error;
       },
     );

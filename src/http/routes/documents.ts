@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DiascopeError } from '../../errors.js';
+import { hasCode } from '../../errors.js';
 import { HEADERS } from '../../http-headers.js';
 import { json, noContent, respond, TEXT_TYPE } from '../respond.js';
 import { type Call, type Route, route } from '../route.js';
@@ -26,7 +26,7 @@ export function documentRoutes(server: Server): Route[] {
       async handle({ tenant, params }) {
         const { storeId, document } = await tenant.documents.read(params.type, params.id).catch(async (error) => {
           // No projection has a name that cannot be stored.
-          if (!(error instanceof DiascopeError && error.code === 'INVALID_DOCUMENT')) throw error;
+          if (!hasCode(error, 'INVALID_DOCUMENT')) throw error;
           return { ...(await server.engine.log.position()), document: undefined };
         });
         return document

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DiascopeError } from '../../errors.js';
+import { hasCode } from '../../errors.js';
 import { HEADERS } from '../../http-headers.js';
 import { type EventQuery, toSelectors } from '../../log/event-query.js';
 import { invalidRequest, jsonText, wholeNumberText } from '../read-input.js';
@@ -65,8 +65,7 @@ async function sendStream(server: Server, call: Call<string, unknown, Start>): P
       }
     } catch (err) {
       // The reader comes back with the old store's ID, and is told of the reset then.
-      if (!(err instanceof DiascopeError && err.code === 'STORE_CHANGED'))
-        logger.error({ err }, 'An event stream failed');
+      if (!hasCode(err, 'STORE_CHANGED')) logger.error({ err }, 'An event stream failed');
     }
   }
 

@@ -1,5 +1,4 @@
-import { DiascopeError } from '../../errors.js';
-import { show } from '../../text.js';
+import { unknownName } from '../../errors.js';
 import {
   checkQuery,
   type DeadLetterChoice,
@@ -89,7 +88,6 @@ export class DeadLetters {
     const byName = await this.#byName();
     const source = byName.get(name);
     if (source) return source;
-    const choice = [...byName.keys()].join(', ') || 'none';
-    throw new DiascopeError('UNKNOWN_READ_MODEL', `Nothing is named ${show(name)}. The names are: ${choice}.`);
+    throw unknownName('UNKNOWN_READ_MODEL', 'read model, feed or source', name, byName.keys());
   }
 }

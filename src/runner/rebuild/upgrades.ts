@@ -1,4 +1,5 @@
-import { DiascopeError } from '../../errors.js';
+import { DiascopeError, hasCode } from '../../errors.js';
+import { Turns } from '../../turns.js';
 import type { Followers } from '../followers.js';
 import type { Generation } from '../generations.js';
 import type { Job } from '../job.js';
@@ -31,7 +32,7 @@ export class Upgrades {
   readonly #followers: Followers;
   /** Of the generations on which this process's code has passed its trial. */
   readonly #sampled = new Map<number, Sampling>();
-  #lastRebuild: Promise<unknown> = Promise.resolve();
+  readonly #rebuilds = new Turns();
   #hasTried = false;
 
   constructor(context: LaneContext, followers: Followers, model: ReadModel) {
@@ -57,7 +58,7 @@ export class Upgrades {
       refuseSilentChange(this.model, live);
       if (isGenerationOf(this.model, live) && !this.#sampled.has(live.id)) await this.#try(live);
     } catch (error) {
-      if (!dev || !(error instanceof DiascopeError) || error.code !== 'DEFINITION_CHANGED') throw error;
+      if (!dev || !hasCode(error, 'DEFINITION_CHANGED')) throw error;
       await this.rebuild({ source: false });
     }
   }
@@ -77,14 +78,12 @@ export class Upgrades {
 
   /** One at a time in this process. */
   rebuild(request: RebuildRequest): Promise<RebuildResult> {
-    const turn = this.#lastRebuild.then(async () => {
+    return this.#rebuilds.take(async () => {
       const result = await rebuild(this.#context, this.model, request);
       await this.#followers.survey();
       this.#context.logger.info({ readModel: result.name, generation: result.generation }, 'Rebuilt');
       return result;
     });
-    this.#lastRebuild = turn.catch(() => {});
-    return turn;
   }
 
   /** Takes more samples, if they are too few and events have been applied since the last were taken. */
@@ -99,7 +98,7 @@ export class Upgrades {
 
   /** Resolves once no rebuild is under way, and the samples of what this process applied are stored. */
   async settled(): Promise<void> {
-    await this.#lastRebuild;
+    await this.#rebuilds.settled();
     if (this.#sampled.size > 0) await this.sample(0).catch(() => {});
   }
 

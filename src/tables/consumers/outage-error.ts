@@ -1,4 +1,4 @@
-import { DiascopeError } from '../../errors.js';
+import { DiascopeError, hasCode } from '../../errors.js';
 
 /**
  * For a handler to throw when the event is not at fault. The batch is tried again, with backoff, and nothing is parked.
@@ -13,6 +13,5 @@ export class OutageError extends DiascopeError {
 }
 
 export function isOutage(error: unknown): boolean {
-  const code = (error as { code?: unknown } | undefined)?.code;
-  return code === 'OUTAGE' || code === 'DATABASE_UNAVAILABLE' || code === 'CLOSED';
+  return hasCode(error, 'OUTAGE', 'DATABASE_UNAVAILABLE', 'CLOSED');
 }

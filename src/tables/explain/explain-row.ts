@@ -117,7 +117,7 @@ async function listedFor(db: Executor, { model, tenant }: RowAddress, trace: Row
 }
 
 async function readSetbacks(db: Executor, { model, tenant }: RowAddress, generation: number) {
-  const checkpoints = (await loadCheckpoints(db)).filter((each) => each.generation === generation);
+  const checkpoints = await loadCheckpoints(db, generation);
   const { position } = checkpoints[partitionOf(tenant, checkpoints.length)] as Checkpoint;
   const discarded = await discardedSequences(db, model.name);
   const letters = db.sql.selectFrom('diascope_dead_letters').select(['sequence', 'message']);

@@ -15,7 +15,7 @@ import { invalidValue } from './values.js';
 import { VersionedPart } from './versioned-part.js';
 
 /** PostgreSQL limits an index entry to 2,704 bytes. The same budget holds on SQLite, so that both keep the same rows. */
-export const MAX_INDEXED_BYTES = 2000;
+const MAX_INDEXED_BYTES = 2000;
 
 export interface Deletion {
   readonly at: number;

@@ -1,5 +1,5 @@
 import type { Database } from '../../db/database.js';
-import { DiascopeError } from '../../errors.js';
+import { hasCode } from '../../errors.js';
 import type { Log } from '../../log/log.js';
 import type { Logger } from '../../logger.js';
 import { awaitToken, type FreshnessOptions } from '../../runner/freshness.js';
@@ -43,7 +43,7 @@ export class LiveRows {
         this.#source ??= await this.#find();
         return await work(this.#source);
       } catch (error) {
-        if (!(error instanceof DiascopeError) || error.code !== 'MISSING_TABLE' || attempt === 3) throw error;
+        if (!hasCode(error, 'MISSING_TABLE') || attempt === 3) throw error;
         this.#source = undefined;
       }
     }

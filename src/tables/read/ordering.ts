@@ -1,10 +1,9 @@
+import { fromCursor, toCursor } from '../../cursor.js';
 import type { Value } from '../../db/dialect.js';
 import { isPlainObject, show } from '../../text.js';
 import type { Field } from '../fold/layout.js';
 import { REVEAL } from '../fold/values.js';
 import { type Conditions, columnOf, fieldNamed, invalidQuery } from './conditions.js';
-
-const MAX_CURSOR_LENGTH = 2 ** 23;
 
 interface Term {
   readonly field: Field;
@@ -39,8 +38,9 @@ export class Ordering {
   }
 
   cursorAt(valueAt: (field: Field) => Value): string {
-    return Buffer.from(JSON.stringify([this.#name, ...this.#terms.map(({ field }) => valueAt(field))])).toString(
-      'base64url',
+    return toCursor(
+      this.#name,
+      this.#terms.map(({ field }) => valueAt(field)),
     );
   }
 
@@ -77,17 +77,12 @@ export class Ordering {
   }
 
   #parse(cursor: unknown): Value[] {
-    try {
-      if (typeof cursor !== 'string' || cursor.length > MAX_CURSOR_LENGTH) throw new TypeError();
-      const [name, ...values] = JSON.parse(Buffer.from(cursor, 'base64url').toString());
-      if (name !== this.#name) throw new TypeError();
-      return this.#terms.map(({ field }, index) => {
-        const value: Value = values[index];
+    return fromCursor(this.#name, cursor, (values) =>
+      this.#terms.map(({ field }, index) => {
+        const value = values[index] as Value;
         return value === null && field.readsNull ? null : field.accept(REVEAL[field.type]?.(value) ?? value);
-      });
-    } catch {
-      throw invalidQuery('The cursor is not one that this ordering gave. Start again without it.');
-    }
+      }),
+    );
   }
 }
 

@@ -3,7 +3,7 @@
 //   listed before the first purge ─▶ the log up to that purge ─▶ the purge ─▶ listed after it ─▶ the log up to the next …
 
 import type { Executor } from '../../db/database.js';
-import { DiascopeError, messageOf } from '../../errors.js';
+import { DiascopeError, hasCode, messageOf } from '../../errors.js';
 import type { Park } from '../../runner/consumer.js';
 import type { Stop } from '../../runner/rebuild/rebuild-types.js';
 import { show } from '../../text.js';
@@ -25,7 +25,7 @@ export async function tableStops(
   const hasListings = new Set(await listedAfterPurges(db, name, tenant));
   // A listed event has no sequence of its own to be parked under, and its row must not go missing unnoticed.
   const refuse: Park = ({ type, tenantId }, cause) => {
-    if (cause instanceof DiascopeError && cause.code === ROW_PURGED) return;
+    if (hasCode(cause, ROW_PURGED)) return;
     throw new DiascopeError(
       'LISTING_FAILED',
       `${name} cannot apply a ${type} event that its rebuildFrom listed for tenant ${show(tenantId)}. Mend the mapper, ` +

@@ -78,6 +78,6 @@ export async function compareRollup(
   const source = (await ownLiveGeneration(snapshot, rollup.source)).id;
   const sums = await sumAfresh(snapshot, rollup, { generation, source, partitions: ALL_PARTITIONS, tenant });
   for (const error of sums.failures.values()) throw refusal(error);
-  const checkpoints = (await loadCheckpoints(snapshot)).filter((each) => each.generation === source);
+  const checkpoints = await loadCheckpoints(snapshot, source);
   return { ...sums, position: Math.max(...checkpoints.map(({ position }) => position)) };
 }

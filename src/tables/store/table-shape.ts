@@ -39,7 +39,7 @@ export function storedTable({ name, version, shape }: Generation): Table {
   return { ...rest, kind: 'table', name, version, key: Object.fromEntries(key), groups: Object.fromEntries(ordered) };
 }
 
-export function describeColumns(columns: Columns): Record<string, object> {
+function describeColumns(columns: Columns): Record<string, object> {
   return Object.fromEntries(
     Object.entries(columns).map(([name, { type, isNullable, scale }]) => [name, { type, isNullable, scale }]),
   );

@@ -1,3 +1,4 @@
+import { fromCursor, toCursor } from '../../cursor.js';
 import type { Value } from '../../db/dialect.js';
 import type { Row } from '../../db/row-shape.js';
 import { isPlainObject, show } from '../../text.js';
@@ -7,6 +8,7 @@ import { keyValues, type PublicRow, rowPresenter } from '../read/row-source.js';
 import type { TargetModel } from './target-model.js';
 
 const SCAN_SIZE = 500;
+const ORDER = 'stored key';
 
 /** Reads the visible rows of one space. A store has only the key's order, so a filter is a scan. */
 export class TargetSource {
@@ -39,7 +41,7 @@ export class TargetSource {
     let last = '';
     const size = where === undefined ? Math.min(limit + 1, SCAN_SIZE) : SCAN_SIZE;
     for await (const [key, row] of this.#scan(tenant, where, parseCursor(cursor), size)) {
-      if (rows.length === limit) return { rows, nextCursor: toCursor(last) };
+      if (rows.length === limit) return { rows, nextCursor: toCursor(ORDER, [last]) };
       rows.push(this.#present(row));
       last = key;
     }
@@ -83,13 +85,7 @@ export class TargetSource {
   }
 }
 
-function toCursor(key: string): string {
-  return Buffer.from(`k${key}`).toString('base64url');
-}
-
 function parseCursor(cursor: unknown): string | undefined {
   if (cursor === undefined) return undefined;
-  const key = Buffer.from(String(cursor), 'base64url').toString().slice(1);
-  if (toCursor(key) === cursor) return key;
-  throw invalidQuery('The cursor is not one that this table gave. Start again without it.');
+  return fromCursor(ORDER, cursor, ([key]) => (typeof key === 'string' ? key : undefined));
 }

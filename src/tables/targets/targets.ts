@@ -1,5 +1,6 @@
 import type { Database } from '../../db/database.js';
 import type { DefinitionFault } from '../../errors.js';
+import { hasCode } from '../../errors.js';
 import type { Logger } from '../../logger.js';
 import { generationsInUse } from '../../runner/generations.js';
 import type { Job } from '../../runner/job.js';
@@ -40,7 +41,7 @@ export class Targets {
   jobs(onRefill: () => Promise<unknown>): Job[] {
     // Intake runs before every catch-up. A store that is down must fail only those of its own tables.
     const tolerate = (error: unknown): void => {
-      if ((error as { code?: unknown }).code !== 'STORE_UNAVAILABLE') throw error;
+      if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
       this.#logger.warn({ err: error }, 'A store could not be checked');
     };
     const step = async (): Promise<boolean> => {

@@ -1,0 +1,15 @@
+/** Runs work one piece at a time, in the order given. A failure reaches only its own caller. */
+export class Turns {
+  #last: Promise<unknown> = Promise.resolve();
+
+  take<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    const turn = this.#last.then(work);
+    this.#last = turn.catch(() => {});
+    return turn;
+  }
+
+  /** Resolves once all the work that was given so far has ended. */
+  async settled(): Promise<void> {
+    await this.#last;
+  }
+}
