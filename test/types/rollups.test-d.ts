@@ -35,6 +35,7 @@ group({ version, owns, on: [each(OrderSaved, () => [{ lineId: 'a' }])] });
 group({
   version,
   owns,
+  // @ts-expect-error A set cannot share its group with a full state.
   on: [each(OrderSaved, () => [{ lineId: 'a', sku: 's' }]), fullState(OrderSaved, () => ({ sku: 's' }))],
 });
 
