@@ -1,3 +1,4 @@
+import { checkOptionsOf } from './app-options.js';
 import type { Config } from './config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { dropProjector } from './documents/drop-documents.js';
@@ -45,12 +46,14 @@ export class App implements AsyncDisposable {
   }
 
   /** Starts the background work in this process. It goes on, through any outage, until `close()`. */
-  start(options?: RunOptions): Promise<void> {
+  async start(options?: RunOptions): Promise<void> {
+    checkOptionsOf('start', options);
     return this.#engine.runner.start(options);
   }
 
   /** Applies everything that has been committed so far. It needs no `start()`. */
-  catchUp(options?: CatchUpOptions): Promise<void> {
+  async catchUp(options?: CatchUpOptions): Promise<void> {
+    checkOptionsOf('catchUp', options);
     return this.#engine.runner.catchUp(options);
   }
 
@@ -60,12 +63,14 @@ export class App implements AsyncDisposable {
    * @example
    * await app.rebuild('taskboard.board', { onProgress: console.log });
    */
-  rebuild(name: string, options?: RebuildOptions): Promise<RebuildResult> {
+  async rebuild(name: string, options?: RebuildOptions): Promise<RebuildResult> {
+    checkOptionsOf('rebuild', options);
     return this.#engine.runner.rebuild(name, options);
   }
 
   /** Rebuilds every read model whose `version` is higher than the stored one. `start()` does so in the background. */
-  migrate(options?: MigrateOptions): Promise<{ readonly rebuilt: string[] }> {
+  async migrate(options?: MigrateOptions): Promise<{ readonly rebuilt: string[] }> {
+    checkOptionsOf('migrate', options);
     return this.#engine.runner.migrate(options);
   }
 
@@ -76,6 +81,7 @@ export class App implements AsyncDisposable {
    * const { differing, differences } = await app.verify('taskboard.board');
    */
   async verify(name: string, options: VerifyOptions = {}): Promise<VerifyResult> {
+    checkOptionsOf('verify', options);
     return verify(this.#engine.db, this.#engine.tables.model(name), options);
   }
 
@@ -86,6 +92,7 @@ export class App implements AsyncDisposable {
    * const { purged } = await app.purge('taskboard.board', { olderThan: '30d' });
    */
   async purge(name: string, options: PurgeOptions): Promise<PurgeResult> {
+    checkOptionsOf('purge', options);
     const { runner, tables, config } = this.#engine;
     return purge(runner, tables.model(name), options, config.replayHorizon);
   }
@@ -141,7 +148,8 @@ export class App implements AsyncDisposable {
   readonly project: Projecting['project'] = (query: ProjectionQuery) => this.#engine.views.project(query);
 
   /** Deletes the views' snapshots that have not been refreshed for a while, and gives their number. */
-  pruneSnapshots(options: PruneOptions): Promise<number> {
+  async pruneSnapshots(options: PruneOptions): Promise<number> {
+    checkOptionsOf('pruneSnapshots', options);
     return this.#engine.views.pruneSnapshots(options);
   }
 
@@ -162,23 +170,27 @@ export class App implements AsyncDisposable {
    * @example
    * const { head } = await app.backup('./backups/app.backup');
    */
-  backup(file: string, options?: CopyOptions): Promise<BackupResult> {
+  async backup(file: string, options?: CopyOptions): Promise<BackupResult> {
+    checkOptionsOf('backup', options);
     return backup(this.#engine.db, file, options);
   }
 
   /** Fills this store, which must be empty, from a backup of either database. It gets a new store ID. */
-  restore(file: string, options?: CopyOptions): Promise<RestoreResult> {
+  async restore(file: string, options?: CopyOptions): Promise<RestoreResult> {
+    checkOptionsOf('restore', options);
     return this.#engine.log.writer.alone(() => restore(this.#engine.db, file, options));
   }
 
   /** Gives back disk space, and refreshes the planner's statistics. On SQLite, writes wait meanwhile. */
-  maintain(options: MaintainOptions = {}): Promise<Maintenance> {
+  async maintain(options: MaintainOptions = {}): Promise<Maintenance> {
+    checkOptionsOf('maintain', options);
     return this.#engine.db.maintain(options);
   }
 
   /** Deletes every tenant's events, documents and read models for good, and gives the store a new ID. */
-  async reset({ signal }: { readonly signal?: AbortSignal | undefined } = {}): Promise<{ readonly storeId: string }> {
-    const result = await this.#engine.log.writer.alone(() => this.#engine.db.transaction(reset), signal);
+  async reset(options: { readonly signal?: AbortSignal | undefined } = {}): Promise<{ readonly storeId: string }> {
+    checkOptionsOf('reset', options);
+    const result = await this.#engine.log.writer.alone(() => this.#engine.db.transaction(reset), options.signal);
     await this.#engine.tables.targets.dropUnused();
     return result;
   }

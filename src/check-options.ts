@@ -5,6 +5,8 @@ import { show } from './text.js';
 
 /** Ignoring a misspelt option would skip a condition, or widen a read. */
 export function checkOptions(options: object | undefined, known: readonly string[], code = 'INVALID_QUERY'): void {
+  if (options !== undefined && (typeof options !== 'object' || Array.isArray(options)))
+    throw new DiascopeError(code, `The options must be an object with any of ${known.join(', ')}.`);
   for (const name in options) {
     if (!known.includes(name))
       throw new DiascopeError(code, `${show(name)} is not an option. The options are ${known.join(', ')}.`);

@@ -47,10 +47,11 @@ export class Tenant {
    */
   append(events: readonly NewEvent[], options?: AppendOptions): Promise<AppendResult>;
   append(
-    events: readonly NewEvent[],
+    given: readonly NewEvent[],
     options?: AppendOptions & { readonly transaction?: unknown },
   ): OutboxResult | Promise<OutboxResult> {
-    const { log } = this.#engine;
+    const { log, events: catalog } = this.#engine;
+    const events = Array.isArray(given) ? given.map((event) => catalog.complete(event)) : given;
     // A transaction that is undefined by mistake must not become a write outside it.
     return options && 'transaction' in options
       ? log.outbox.append(this.id, events, options)

@@ -1,3 +1,4 @@
+import { checkOptions } from '../check-options.js';
 import type { DocumentLookup } from '../documents/document-store.js';
 import { type DocumentTypeOrName, type TypedDocument, toDocumentType, withData } from '../documents/document-type.js';
 import type { FreshnessOptions } from '../runner/freshness.js';
@@ -26,8 +27,10 @@ export class RemoteDocuments {
   async read(
     type: DocumentTypeOrName<unknown>,
     id: string,
-    { token, waitMs, signal }: FreshnessOptions & Abortable = {},
+    options: FreshnessOptions & Abortable = {},
   ): Promise<DocumentLookup> {
+    checkOptions(options, ['token', 'waitMs', 'signal']);
+    const { token, waitMs, signal } = options;
     const key = { type: toDocumentType(type).type, id };
     const { body } = await this.#transport.json<DocumentLookup>({
       path: '/v1/documents/get',
@@ -49,8 +52,9 @@ export class RemoteDocuments {
   }
 
   /** A repeat would also delete what others wrote after the first. */
-  async #delete(body: object, { signal }: Abortable = {}): Promise<number> {
-    const exchange = { path: '/v1/documents/delete', body, signal };
+  async #delete(body: object, options: Abortable = {}): Promise<number> {
+    checkOptions(options, ['signal'], 'INVALID_ARGUMENT');
+    const exchange = { path: '/v1/documents/delete', body, signal: options.signal };
     return (await this.#transport.json<{ deleted: number }>(exchange, { repeatable: false })).body.deleted;
   }
 }

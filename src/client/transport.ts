@@ -1,3 +1,4 @@
+import { checkOptions } from '../check-options.js';
 import { DiascopeError } from '../errors.js';
 import { connectionFailed, isTransient, leavesDoubt, outcomeUnknown, toHttpError } from './errors.js';
 
@@ -43,6 +44,7 @@ export class Transport {
   readonly #base: string;
 
   constructor(options: ClientOptions) {
+    checkOptions(options, ['url', 'credential', 'retries', 'timeoutMs', 'fetch'], 'INVALID_ARGUMENT');
     this.#options = options;
     this.#base = String(options.url).replace(/\/+$/, '');
     // A path alone is for a page of the same origin. `fetch` would put a password into its error.

@@ -1,3 +1,4 @@
+import { checkOptions } from '../check-options.js';
 import type { FreshnessOptions } from '../runner/freshness.js';
 import type { DocumentLookup, DocumentStore } from './document-store.js';
 import { type DocumentTypeOrName, type TypedDocument, toDocumentType, withData } from './document-type.js';
@@ -32,18 +33,24 @@ export class TenantDocuments {
   }
 
   /** The document as it is stored, with the store's ID, and whether it may lack the write of `token`. */
-  read(type: DocumentTypeOrName<unknown>, id: string, options?: FreshnessOptions): Promise<DocumentLookup> {
+  async read(type: DocumentTypeOrName<unknown>, id: string, options?: FreshnessOptions): Promise<DocumentLookup> {
+    checkOptions(options, ['token', 'waitMs']);
     return this.#store.read(this.#tenant, toDocumentType(type).type, id, options);
   }
 
   /** Deletes the documents of one type, whatever their versions, and gives their number. */
-  deleteType(type: DocumentTypeOrName<unknown>, { signal }: BulkDeleteOptions = {}): Promise<number> {
+  deleteType(type: DocumentTypeOrName<unknown>, options?: BulkDeleteOptions): Promise<number> {
     // A missing type must be refused, and never come to mean every type.
-    return this.#store.deleteAll(this.#tenant, toDocumentType(type).type ?? '', signal);
+    return this.#delete(toDocumentType(type).type ?? '', options);
   }
 
   /** Deletes every document that no projector owns, and gives their number. */
-  deleteAll({ signal }: BulkDeleteOptions = {}): Promise<number> {
-    return this.#store.deleteAll(this.#tenant, undefined, signal);
+  deleteAll(options?: BulkDeleteOptions): Promise<number> {
+    return this.#delete(undefined, options);
+  }
+
+  async #delete(type: string | undefined, options: BulkDeleteOptions = {}): Promise<number> {
+    checkOptions(options, ['signal'], 'INVALID_ARGUMENT');
+    return this.#store.deleteAll(this.#tenant, type, options.signal);
   }
 }

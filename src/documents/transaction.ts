@@ -1,5 +1,6 @@
 // The HTTP client imports this file, so it must run without Node.
 
+import { checkOptions } from '../check-options.js';
 import { DiascopeError, messageOf } from '../errors.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendCondition } from '../log/append-condition.js';
@@ -40,8 +41,10 @@ const MAX_PAUSE_MS = 250;
 export async function runTransaction<Value, Written extends object, Event extends Pick<StoredEvent, 'sequence'>>(
   store: TransactionStore<Written, Event>,
   decide: (tx: Transaction<Event>) => Value | Promise<Value>,
-  { attempts = 20, signal }: TransactionOptions = {},
+  given: TransactionOptions = {},
 ): Promise<Written & { readonly value: Value }> {
+  checkOptions(given, ['attempts', 'signal'], 'INVALID_ARGUMENT');
+  const { attempts = 20, signal } = given;
   if (!Number.isInteger(attempts) || attempts < 1) {
     throw new DiascopeError('INVALID_ARGUMENT', `attempts must be a whole number from 1, but is ${show(attempts)}.`);
   }

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { checkOptions } from '../check-options.js';
 import { type DefinitionFault, DiascopeError, refuseFaults, TenantMismatchError } from '../errors.js';
 import { show } from '../text.js';
 import { parseArrived } from './arrived-payload.js';
@@ -41,6 +42,9 @@ export interface EventOptions<Input, Data> {
   readonly upcasts?: readonly Upcast<Input>[];
 }
 
+const OPTIONS = ['tenantFrom', 'identifiers', 'metadata', 'upcasts'];
+const ENVELOPE = ['id', 'occurredAt', 'identifiers', 'metadata', 'tenantId'];
+
 /**
  * Reads stored events of an older type as a newer one. The log is not rewritten.
  *
@@ -65,7 +69,7 @@ export function defineEvent<Input, Data>(
 ): EventDefinition<Input, Data> {
   const { tenantFrom, identifiers, metadata, upcasts = [] } = options;
   const storedTypes = [type, ...upcasts.flatMap(({ from }) => from.storedTypes)];
-  refuseFaults(`Event ${show(type)}`, findFaults(type, schema, storedTypes));
+  refuseFaults(`Event ${show(type)}`, findFaults(type, schema, storedTypes, options));
 
   function complete(data: Data, payload: string, envelope: Partial<NewEvent>): NewEvent & { data: Data } {
     const tenantId = tenantFrom === undefined ? envelope.tenantId : (data[tenantFrom] as string);
@@ -91,6 +95,7 @@ export function defineEvent<Input, Data>(
   }
 
   function create(input: Input, envelope: Envelope = {}): NewEvent & { data: Data } {
+    checkEnvelope(envelope);
     const data = parseData(type, schema, input);
     return complete(data, toPayload(type, schema, input, data), envelope);
   }
@@ -114,6 +119,12 @@ export function isEventType(value: unknown): value is EventType {
   return typeof (value as Partial<EventType> | undefined)?.decode === 'function';
 }
 
+/** A misspelt `id` would let a retry count twice. A whole event may lend its envelope, and `map` passes an index. */
+function checkEnvelope(envelope: Envelope): void {
+  const isLent = typeof envelope === 'object' && ('sequence' in envelope || 'payload' in envelope);
+  if (!isLent && typeof envelope !== 'number') checkOptions(envelope, ENVELOPE, 'INVALID_EVENT');
+}
+
 function joinTags(derived: Tags | undefined, given: Tags | undefined): Tags | undefined {
   if (!derived || !given) return derived ?? given;
   const shared = Object.keys(derived).filter((name) => Object.hasOwn(given, name));
@@ -121,8 +132,16 @@ function joinTags(derived: Tags | undefined, given: Tags | undefined): Tags | un
   return { ...derived, ...given, ...Object.fromEntries(joined) };
 }
 
-function findFaults(type: unknown, schema: unknown, storedTypes: readonly string[]): DefinitionFault[] {
-  const faults: DefinitionFault[] = [];
+function findFaults(
+  type: unknown,
+  schema: unknown,
+  storedTypes: readonly string[],
+  options: object,
+): DefinitionFault[] {
+  // A misspelt `identifiers` would hide the events from conditions and from erasure.
+  const faults: DefinitionFault[] = Object.keys(options)
+    .filter((name) => !OPTIONS.includes(name))
+    .map((name) => ({ code: 'UNKNOWN_OPTION', message: `${show(name)} is none of ${OPTIONS.join(', ')}.` }));
   if (typeof type !== 'string' || type === '') {
     faults.push({ code: 'INVALID_NAME', message: 'Its type must be a text, such as "tasks.task.saved.v1".' });
   }

@@ -29,4 +29,18 @@ export class EventCatalog {
   admit(event: NewEvent): NewEvent {
     return this.#byType.get(event.type)?.admit(event) ?? event;
   }
+
+  /**
+   * Gives a plain event of a defined type the tenant and tags of its definition, by which conditions and erasure find it.
+   * One whose payload does not fit has none to derive. It stays as it is, and its readers park it.
+   */
+  complete(event: NewEvent): NewEvent {
+    if (!this.#byType.has(event?.type) || 'data' in event) return event;
+    try {
+      const admitted = this.admit({ ...event, tenantId: undefined });
+      return { ...admitted, tenantId: admitted.tenantId ?? event.tenantId };
+    } catch {
+      return event;
+    }
+  }
 }

@@ -1,3 +1,4 @@
+import { checkOptions } from '../check-options.js';
 import type { Database } from '../db/database.js';
 import { DiascopeError } from '../errors.js';
 import type { Logger } from '../logger.js';
@@ -54,12 +55,15 @@ export class Feeds {
   }
 
   /** Compares every row with the ledger again, and sends what differs: after a projector or a filter has changed. */
-  async backfill(feed: string, { domain }: Pick<ResendOptions, 'domain'> = {}): Promise<void> {
-    for (const { id } of await this.#streams(feed, domain)) await restartWalk(this.#db, id);
+  async backfill(feed: string, options: Pick<ResendOptions, 'domain'> = {}): Promise<void> {
+    checkOptions(options, ['domain'], 'INVALID_ARGUMENT');
+    for (const { id } of await this.#streams(feed, options.domain)) await restartWalk(this.#db, id);
   }
 
   /** Sends records again under new revisions, though they are unchanged, and gives their number. */
-  async resend(feed: string, { domain, tenantId, sourceIds }: ResendOptions = {}): Promise<number> {
+  async resend(feed: string, options: ResendOptions = {}): Promise<number> {
+    checkOptions(options, ['domain', 'tenantId', 'sourceIds'], 'INVALID_ARGUMENT');
+    const { domain, tenantId, sourceIds } = options;
     const wanted = sourceIds && new Set(sourceIds);
     let count = 0;
     for (const { id } of await this.#streams(feed, domain)) {
@@ -76,8 +80,9 @@ export class Feeds {
   }
 
   /** Forgets a feed, or a domain of it, that is no longer wanted. Until then, its tables go on queueing their changes. */
-  async remove(feed: string, { domain }: Pick<ResendOptions, 'domain'> = {}): Promise<void> {
-    for (const { id, watches } of await this.#streams(feed, domain)) {
+  async remove(feed: string, options: Pick<ResendOptions, 'domain'> = {}): Promise<void> {
+    checkOptions(options, ['domain'], 'INVALID_ARGUMENT');
+    for (const { id, watches } of await this.#streams(feed, options.domain)) {
       await this.#db.transaction(async (tx) => {
         await tx.lockSchema();
         await fenceWatched(tx, JSON.parse(watches));

@@ -1,6 +1,9 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
+import { createClient } from '../../src/client/index.js';
 import { defineEvent, defineProjector, evolve, open } from '../../src/index.js';
+import { startServer } from '../http/start-server.js';
+import { onSqlite } from '../support/databases.js';
 
 const Boarded = defineEvent('boarded.v1', z.object({ ferry: z.string() }));
 
@@ -21,4 +24,35 @@ it('explains a transaction that saves over a document without reading it', async
   const save = () => app.tenant('t').transaction((tx) => tx.documents.save('note', 'n', ''), { attempts: 1 });
   await save();
   await expect(save()).rejects.toThrow('A `save` only creates, unless a `get`');
+});
+
+it("refuses what an event's definition or envelope does not have, but takes a stored event's", () => {
+  expect(() => defineEvent('a', z.string(), { identifier: () => ({}) } as any)).toThrow('"identifier" is none of');
+  expect(() => Boarded({ ferry: 'f1' }, { eventId: 'e1' } as any)).toThrow('"eventId" is not an option');
+  const stored = { sequence: 1, time: new Date(), type: 'old', id: 'e1' };
+  expect(Boarded({ ferry: 'f1' }, stored).id).toBe('e1');
+});
+
+onSqlite('an option that would narrow an operation, if it existed', (database) => {
+  it('is refused before anything is done', async () => {
+    const { app, url } = (await startServer(database)) as any;
+    const [tenant, client] = [app.tenant('default'), createClient({ url }) as any];
+    await tenant.append([Boarded({ ferry: 'f1' })], { documents: { create: [{ type: 'a', id: 'b', payload: 'c' }] } });
+    const calls = [
+      () => app.reset({ tenant: 'other' }),
+      () => app.reset('other'),
+      () => app.purge('ferries', { olderThan: '30d', dryRun: true }),
+      () => app.rebuild('ferries', { tenantId: 'other' }),
+      () => app.catchUp({ name: 'ferries' }),
+      () => app.feeds.resend('port', { tenant: 'other' }),
+      ...[tenant, client].flatMap((store) => [
+        () => store.documents.deleteAll({ type: 'other' }),
+        () => store.transaction(() => {}, { retries: 0 }),
+      ]),
+      async () => createClient({ url, token: 'secret' } as any),
+    ];
+    for (const call of calls) await expect(call(), String(call)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+    expect((await app.status()).head).toBe(1);
+    expect(await tenant.documents.get('a', 'b')).toMatchObject({ payload: 'c' });
+  });
 });

@@ -1,0 +1,22 @@
+import { checkOptions } from './check-options.js';
+
+const PROGRESS = ['signal', 'onProgress'];
+
+const OPTIONS = {
+  start: ['names', 'dev'],
+  catchUp: ['names', 'dev', 'onProgress'],
+  rebuild: ['tenant', 'source', 'forget', 'restart', ...PROGRESS],
+  migrate: PROGRESS,
+  verify: ['tenant', 'limit', ...PROGRESS],
+  purge: ['olderThan'],
+  pruneSnapshots: ['unusedForSeconds', 'view'],
+  backup: PROGRESS,
+  restore: PROGRESS,
+  maintain: ['full'],
+  reset: ['signal'],
+};
+
+/** An option that is ignored, such as a `tenant` for `reset` or a `dryRun` for `purge`, would destroy what it was to spare. */
+export function checkOptionsOf(method: keyof typeof OPTIONS, options: object | undefined): void {
+  checkOptions(options, OPTIONS[method], 'INVALID_ARGUMENT');
+}
