@@ -2,10 +2,10 @@ import { Alarm } from '../db/alarm.js';
 import type { Database } from '../db/database.js';
 import { isUnavailable } from '../db/database-error.js';
 import type { EventRow, LogPosition, Selector } from '../db/log-store.js';
-import { DiascopeError } from '../errors.js';
 import type { StoredEvent } from '../events/envelope.js';
 import { selects } from './event-query.js';
 import { LogEntry } from './log-entry.js';
+import { storeChanged } from './read-to-head.js';
 import { type LogPage, Scanner } from './scanner.js';
 
 const EVENTS_PER_READ = 256;
@@ -58,9 +58,7 @@ export class Subscriptions {
           if (this.#stops.has(stop)) await alarm.wait(RETRY_MS);
           continue;
         }
-        if ((last?.storeId ?? store ?? step.storeId) !== step.storeId) {
-          throw new DiascopeError('STORE_CHANGED', 'The store was reset or restored. Subscribe again from sequence 0.');
-        }
+        if ((last?.storeId ?? store ?? step.storeId) !== step.storeId) throw storeChanged();
         for (const entry of step.entries) if (this.#stops.has(stop)) yield entry.toJSON();
         last = step;
         position = step.through;

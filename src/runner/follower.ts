@@ -20,6 +20,8 @@ export class Follower {
   outrun = false;
   /** What a `catchUp()` is waiting for. Background passes take along the partitions that are short of it, leased or not. */
   goal = 0;
+  /** By partition, the revisions that were known to be stored when the last load ended, and so before the next began. */
+  #stored: readonly number[] = [];
 
   constructor(generation: Generation, consumer: Consumer) {
     this.generation = generation;
@@ -30,13 +32,22 @@ export class Follower {
     return lowestPosition(this.checkpoints);
   }
 
-  /** A load may have begun before this follower's own last commit, so only higher revisions count. */
+  /** Loads must not overlap. */
   adopt(loaded: readonly Checkpoint[]): void {
-    if (this.pass) return;
+    if (!this.pass) this.#take(loaded);
+    this.#stored = this.checkpoints.map(({ revision }) => revision);
+  }
+
+  /**
+   * A load may have begun before this follower's own last commit, so a lower revision does not count, unless it was
+   * passed before the load began. Then the database has gone back, as in a failover, and no other would ever match.
+   */
+  #take(loaded: readonly Checkpoint[]): void {
     const before = this.checkpoints;
     this.checkpoints = loaded.map((checkpoint) => {
       const known = this.checkpoints[checkpoint.partition];
-      if (known && known.revision >= checkpoint.revision) return known;
+      const hasGoneBack = checkpoint.revision < (this.#stored[checkpoint.partition] ?? 0);
+      if (known && known.revision >= checkpoint.revision && !hasGoneBack) return known;
       this.due = true;
       return checkpoint;
     });

@@ -4,7 +4,7 @@
 //                                    └▶ fails: each share repeats that stretch alone, halving it to find a bad event
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { DiascopeError } from '../errors.js';
+import { isUnavailable } from '../db/database-error.js';
 import type { LogEntry } from '../log/log-entry.js';
 import { Scanner } from '../log/scanner.js';
 import { CheckpointMovedError } from './checkpoints.js';
@@ -58,7 +58,7 @@ export async function runLane(context: LaneContext, shares: readonly Share[]): P
     try {
       if (failure) {
         follower.due = true;
-        if (!isEventFault(failure.error) && (shares.length === 1 || isOutage(failure.error))) throw failure.error;
+        if (!isEventFault(failure.error) && (shares.length === 1 || isUnavailable(failure.error))) throw failure.error;
         await repeatAlone(context, share, failure.through);
       }
       follower.backoff.succeed();
@@ -161,8 +161,4 @@ async function repeatAlone(context: LaneContext, share: Share, through: number):
 function scannerFor({ db }: LaneContext, shares: readonly Share[]): Scanner {
   const wanted = shares.map(({ follower }) => follower.consumer.types);
   return new Scanner(db.log, wanted.includes(null) ? null : [...new Set(wanted.flatMap((types) => types ?? []))]);
-}
-
-function isOutage(error: unknown): boolean {
-  return error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE';
 }

@@ -1,3 +1,4 @@
+import { checkOptions } from '../../check-options.js';
 import { DiascopeError } from '../../errors.js';
 import { checkTenant } from '../../log/names.js';
 import { isPlainObject, show, textFault } from '../../text.js';
@@ -21,14 +22,14 @@ export type DeadLetterChoice = ({ readonly ids: readonly (string | number)[] } |
 };
 
 export function checkQuery(query: DeadLetterQuery): void {
-  checkOptions(query, ['name', 'tenantId', 'limit', 'cursor']);
+  checkChoice(query, ['name', 'tenantId', 'limit', 'cursor']);
   const { limit = 1 } = query;
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_DEAD_LETTERS)
     throw invalid(`limit must be from 1 to ${MAX_DEAD_LETTERS}, but is ${show(limit)}.`);
 }
 
 export function toSelection(choice: unknown): Selection {
-  checkOptions(choice, ['ids', 'all', 'tenantId']);
+  checkChoice(choice, ['ids', 'all', 'tenantId']);
   const { ids, all, tenantId } = choice as { ids?: unknown; all?: unknown; tenantId?: string };
   if (all === true && ids === undefined) return { tenantId };
   if (all || !Array.isArray(ids) || ids.length > MAX_DEAD_LETTERS || !ids.every(isId))
@@ -49,10 +50,9 @@ export function parseCursor(cursor: string): [name: string, id: string] {
 }
 
 /** A misspelt `tenantId` would otherwise select every tenant's. */
-function checkOptions(given: unknown, known: readonly string[]): void {
+function checkChoice(given: unknown, known: readonly string[]): void {
   if (!isPlainObject(given)) throw invalid(`The options must be an object, but are ${show(given)}.`);
-  const unknown = Object.keys(given).find((option) => !known.includes(option));
-  if (unknown !== undefined) throw invalid(`${show(unknown)} is not an option. The options are ${known.join(', ')}.`);
+  checkOptions(given, known);
   if (given.tenantId !== undefined) checkTenant(given.tenantId, 'tenantId');
 }
 

@@ -1,5 +1,7 @@
 // What a table does to the database's schema over the life of a generation.
+
 import type { Transaction } from '../../db/database.js';
+import { isUnavailable } from '../../db/database-error.js';
 import type { Dialect } from '../../db/dialect.js';
 import { DiascopeError, messageOf } from '../../errors.js';
 import { type Generation, liveGeneration } from '../../runner/generations.js';
@@ -54,7 +56,7 @@ async function refusingSwap({ name }: Generation, work: () => Promise<void>): Pr
   try {
     await work();
   } catch (error) {
-    if (error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE') throw error;
+    if (isUnavailable(error)) throw error;
     throw new DiascopeError(
       'SWAP_REFUSED',
       `The new rows of ${name} cannot be swapped in, since a view, index or policy that was added to the table does not ` +
