@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
+import { resolve } from 'node:path';
 import type { App } from '../app.js';
 import { type Config, DEFAULT_DATABASE } from '../config.js';
 import { DiascopeError } from '../errors.js';
@@ -89,6 +90,11 @@ export class Cli {
         throw new DiascopeError('STORE_NOT_FOUND', `There is no store at "${database}". Name it with --db.`);
       }
     }
+    const isNamed =
+      this.#options().db !== undefined || this.#options().config !== undefined || existsSync(DEFAULT_CONFIG);
+    // As when a command is run in a project's subfolder.
+    if (!isNamed && database === DEFAULT_DATABASE && !existsSync(database) && !this.json)
+      this.note(`There is no ${DEFAULT_CONFIG} here, so this makes a new store at ${resolve(database)}.`);
     const app = new App(await Engine.open(config, { register: !needs.existingStore }));
     this.#apps.push(app);
     return app;

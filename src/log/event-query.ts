@@ -20,11 +20,14 @@ export interface QueryItem {
 /** Every event, or those that match any of the items. */
 export type EventQuery = '*' | 'all' | readonly QueryItem[];
 
+const TYPES_EXAMPLE = '["task.saved.v1"]';
+const TAGS_EXAMPLE = '[{ "name": "taskId", "value": "t1" }]';
+
 /** Checks a query, and merges its identical items. */
 export function toSelectors(tenant: string, query: EventQuery, after: number): Selector[] {
   if (query === '*' || query === 'all') return [{ tenant, after, types: null, tags: [], tagHashes: [] }];
   if (!Array.isArray(query) || query.length === 0)
-    throw invalid('query', 'must be "*" or an array of at least one item');
+    throw invalid('query', `must be "*" or an array of at least one item, such as [{ "types": ${TYPES_EXAMPLE} }]`);
   if (query.length === 1) return [toSelector(tenant, query[0], after, 'query[0]')];
   const selectors = new Map<string, Selector>();
   for (const [index, item] of query.entries()) {
@@ -58,9 +61,9 @@ function toSelector(tenant: string, item: unknown, after: number, place: string)
   const { types, identifiers, metadata, ...rest } = item;
   for (const key in rest) throw invalid(place, `has the unknown key ${show(key)}`);
   const lists = [
-    listOf(types, `${place}.types`),
-    listOf(identifiers, `${place}.identifiers`),
-    listOf(metadata, `${place}.metadata`),
+    listOf(types, `${place}.types`, TYPES_EXAMPLE),
+    listOf(identifiers, `${place}.identifiers`, TAGS_EXAMPLE),
+    listOf(metadata, `${place}.metadata`, TAGS_EXAMPLE),
   ] as const;
   const count = lists[0].length + lists[1].length + lists[2].length;
   if (count === 0) throw invalid(place, 'needs types, identifiers or metadata');
@@ -73,9 +76,10 @@ function toSelector(tenant: string, item: unknown, after: number, place: string)
   return { tenant, after, types: wanted, ...indexTags(tenant, tags) };
 }
 
-function listOf(list: unknown, place: string): readonly unknown[] {
+function listOf(list: unknown, place: string, example: string): readonly unknown[] {
   if (list === undefined) return [];
-  if (!Array.isArray(list) || list.length === 0) throw invalid(place, 'must be an array that is not empty');
+  if (!Array.isArray(list) || list.length === 0)
+    throw invalid(place, `must be an array that is not empty, such as ${example}`);
   return list;
 }
 

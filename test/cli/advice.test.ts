@@ -31,3 +31,10 @@ it('says why rows may not be the expected ones', { timeout: 120_000 }, async () 
 it("lists each of the config's names once, and none of the engine's", async () => {
   expect((await project.cli(['run', 'ferry', '--once'])).stderr).toContain('The config has: ferries, fleet, port.');
 });
+
+it('says when it makes a store that nothing named', async () => {
+  const elsewhere = userProject();
+  const input = line('boarded.v1', 'north', 2);
+  expect((await elsewhere.cli(['import', '-'], { input })).stderr).toContain('makes a new store');
+  expect((await elsewhere.cli(['import', '-'], { input })).stderr).not.toContain('makes a new store');
+});

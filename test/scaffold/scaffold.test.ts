@@ -22,6 +22,9 @@ describe('diascope init', () => {
     ])
       expect(await project.json(['add', ...words.split(' ')])).toMatchObject([{ listed: true }]);
     expect(read(project, 'diascope.config.ts')).toContain('tables: [shopOrdersTable, loadRollup, tasks],');
+    linkPackages(project, ['@types/node']);
+    const tsc = await project.node([join(packageRoot, 'node_modules/typescript/bin/tsc')]).exited;
+    expect(tsc, 'under the tsconfig.json that init wrote').toMatchObject({ code: 0, stdout: '' });
     expect(await compile(project, STRICTEST)).toBe('');
 
     project.write(
@@ -69,6 +72,7 @@ describe('diascope init', () => {
     const { stderr } = await project.cli(['init']);
     expect(stderr).toMatch(/Add diascope\.db\* to \.gitignore.*npm install zod\n.*npx vitest run/s);
     expect([read(project, 'package.json'), read(project, '.gitignore')]).toEqual([manifest, 'dist']);
+    expect(existsSync(join(project.directory, 'tsconfig.json'))).toBe(false);
     const tested = await project.node(['node_modules/vitest/vitest.mjs', 'run'], { env: { NO_COLOR: '1' } }).exited;
     expect(tested).toMatchObject({ code: 0, stdout: expect.stringContaining('3 passed') });
 

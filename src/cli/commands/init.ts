@@ -4,9 +4,16 @@ import type { Command } from 'commander';
 import { DiascopeError } from '../../errors.js';
 import { type Cli, DEFAULT_CONFIG } from '../cli.js';
 import { createFile, isTaken, readDependencies } from '../scaffold/project.js';
-import { SAMPLE_EVENTS, STARTER_CONFIG, STARTER_TEST, starterFiles } from '../scaffold/starter-files.js';
+import {
+  SAMPLE_EVENTS,
+  STARTER_CONFIG,
+  STARTER_TEST,
+  STARTER_TSCONFIG,
+  starterFiles,
+} from '../scaffold/starter-files.js';
 
 const IGNORED = 'diascope.db*';
+const STARTER_PACKAGES = ['diascope', 'zod', 'typescript', '@types/node'];
 
 export function define(command: Command, cli: Cli): void {
   command.action(async () => {
@@ -27,9 +34,12 @@ export function define(command: Command, cli: Cli): void {
         throw new DiascopeError('FILE_EXISTS', `"${path}" is in the way, so nothing was written. ${advice}`);
       }
     }
+    // In a project that has other tools, a new tsconfig.json could change what they do.
+    const isNew = [...listed].every((name) => STARTER_PACKAGES.includes(name));
     const files = [
       ['package.json', `${JSON.stringify({ private: true, type: 'module', scripts: { test } }, null, 2)}\n`],
       ['.gitignore', `node_modules\n${IGNORED}\n`],
+      ...(isNew ? [['tsconfig.json', STARTER_TSCONFIG] as const] : []),
       ...starters,
       // Last, so that a project with a config has all that it imports.
       [config, STARTER_CONFIG],

@@ -3,6 +3,19 @@ import { DEFINITIONS } from './project.js';
 export const SAMPLE_EVENTS = 'sample-events.ndjson';
 export const STARTER_TEST = `${DEFINITIONS}/tasks.test.ts`;
 
+/** The definitions' compile errors need `strict`. Modules resolve as the CLI resolves them. */
+export const STARTER_TSCONFIG = `{
+  "compilerOptions": {
+    "strict": true,
+    "target": "es2022",
+    "module": "preserve",
+    "types": ["node"],
+    "skipLibCheck": true,
+    "noEmit": true
+  }
+}
+`;
+
 export const STARTER_CONFIG = `import { defineConfig } from 'diascope';
 import { tasks } from './${DEFINITIONS}/tasks.js';
 
