@@ -11,7 +11,7 @@ export function toMilliseconds(duration: unknown, name: string): number {
   const ms = unit ? Number(count) * UNITS[unit as keyof typeof UNITS] : duration;
   if (Number.isSafeInteger(ms) && (ms as number) >= 0) return ms as number;
   throw new DiascopeError(
-    'INVALID_DURATION',
+    'INVALID_ARGUMENT',
     `${name} must be a whole number and one of the units ms, s, m, h, d and w, such as 30d, but is ${show(duration)}.`,
   );
 }

@@ -6,5 +6,5 @@ export function describeFailure(error: unknown): { code: string; message: string
   if (error instanceof DiascopeError) return { code: error.code, message };
   // The operating system's refusals name their cause and their file.
   if (error instanceof Error && 'syscall' in error) return { code: 'SYSTEM_ERROR', message };
-  return { code: 'UNEXPECTED', message: `${message} (set DIASCOPE_DEBUG=1 to see where)` };
+  return { code: 'INTERNAL_ERROR', message: `${message} (set DIASCOPE_DEBUG=1 to see where)` };
 }

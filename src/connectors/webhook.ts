@@ -98,15 +98,15 @@ function checkOptions(options: WebhookOptions, counts: Record<string, number>): 
   list.checkOptions('It', options, ['url', 'secret', 'batch', 'concurrency', 'timeoutMs', 'headers']);
   list.checkCounts(counts);
   const url = URL.canParse(String(options.url)) ? new URL(options.url) : undefined;
-  if (!/^https?:$/.test(url?.protocol ?? '')) list.add('INVALID_URL', '`url` must start with http:// or https://.');
+  if (!/^https?:$/.test(url?.protocol ?? '')) list.add('INVALID_OPTION', '`url` must start with http:// or https://.');
   const encoded = [options.secret]
     .flat()
     .map((secret) => typeof secret === 'string' && SECRET.exec(secret.trim())?.[1]);
   if (encoded.length === 0 || !encoded.every(Boolean))
-    list.add('INVALID_SECRET', '`secret` must be whsec_ and then base64, such as `openssl rand -base64 32` prints.');
+    list.add('INVALID_OPTION', '`secret` must be whsec_ and then base64, such as `openssl rand -base64 32` prints.');
   for (const [name, value] of Object.entries(options.headers ?? {})) {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || typeof value !== 'string' || !/^[\t\x20-\x7e]*$/.test(value))
-      list.add('INVALID_HEADER', `The header ${show(name)} needs a plain name, and one line of ASCII as its value.`);
+      list.add('INVALID_OPTION', `The header ${show(name)} needs a plain name, and one line of ASCII as its value.`);
   }
   refuseFaults('The webhook', list.faults);
   return { url: url as URL, keys: encoded.map((key) => Buffer.from(key as string, 'base64')) };

@@ -47,6 +47,9 @@ export interface Dialect {
   readonly sequenceKey: string;
 }
 
+/** The setting that holds the tenant which a transaction has bound. */
+export const TENANT_SETTING = 'diascope.tenant';
+
 /** How a database keeps plain SQL to one tenant's rows. Names are quoted and qualified. */
 export interface RowSecurity {
   /** Follows a view's name in CREATE VIEW. */

@@ -3,10 +3,10 @@
 //   followed by the runner ─▶ the log is locked, and its last events folded ─▶ kept up to date by every commit
 
 import type { Database, Transaction } from '../db/database.js';
+import { entryPages } from '../log/entry-pages.js';
 import { readPosition } from '../log/position.js';
 import { AHEAD_OF_LOG, fenceGeneration, loadCheckpoints, lowestPosition } from '../runner/checkpoints.js';
 import { discardedSequences } from '../runner/discards.js';
-import { entryPages } from '../runner/entry-pages.js';
 import { type Generation, liveGeneration } from '../runner/generations.js';
 import type { Job } from '../runner/job.js';
 import { isGenerationOf } from '../runner/read-model.js';

@@ -100,16 +100,16 @@ function* findFaults(name: unknown, version: number, mode: string, handlers: unk
     yield { code: 'INVALID_VERSION', message: `Its version must be a whole number from 1, but is ${show(version)}.` };
   }
   if (mode !== 'atomic' && mode !== 'eventual') {
-    yield { code: 'INVALID_MODE', message: `Its mode must be "atomic" or "eventual", but is ${show(mode)}.` };
+    yield { code: 'INVALID_OPTION', message: `Its mode must be "atomic" or "eventual", but is ${show(mode)}.` };
   }
   if (!Array.isArray(handlers) || handlers.length === 0) {
-    return yield { code: 'INVALID_HANDLER', message: '`on` must list at least one evolve(…).' };
+    return yield { code: 'INVALID_RULE', message: '`on` must list at least one evolve(…).' };
   }
   for (const [index, handler] of handlers.entries()) {
     const { event, document, id, apply } = handler ?? {};
     const badType = nameFault(document?.type, LIMITS.documentNameBytes);
     if (!isEventType(event) || typeof id !== 'function' || typeof apply !== 'function') {
-      yield { code: 'INVALID_HANDLER', message: `on[${index}] must be evolve(event, document, { id, apply }).` };
+      yield { code: 'INVALID_RULE', message: `on[${index}] must be evolve(event, document, { id, apply }).` };
     } else if (badType) yield { code: 'INVALID_NAME', message: `The document type of on[${index}] ${badType}.` };
   }
 }

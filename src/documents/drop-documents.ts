@@ -1,13 +1,11 @@
 import type { Database, Transaction } from '../db/database.js';
 import { DOCUMENTS } from '../db/document-rows.js';
+import { keyedPages } from '../db/keyed-pages.js';
 import { keyColumns, type RowShape } from '../db/row-shape.js';
-import { DiascopeError } from '../errors.js';
+import { dropReadModel } from '../runner/drop-read-model.js';
 import { type Generation, generationsInUse } from '../runner/generations.js';
 import type { ReadModel } from '../runner/read-model.js';
-import { deleteRecord } from '../runner/rebuild/rebuild-record.js';
 import { retire } from '../runner/rebuild/swap.js';
-import { rowPages } from '../store/row-pages.js';
-import { show } from '../text.js';
 import { HOLDS } from './holds.js';
 import { changeRules } from './owners.js';
 import { PROJECTOR_KIND, type ProjectorShape } from './projector-shape.js';
@@ -30,7 +28,7 @@ export async function sweepDocuments(db: Database): Promise<void> {
   const generations = db.sql.selectFrom('diascope_generations').select('id').where('kind', '=', PROJECTOR_KIND);
   for (const { id } of await db.all(generations.where('state', '=', 'retired'))) {
     for (const shape of KEYS) {
-      for await (const keys of rowPages(db, shape, { where: `generation = ${id}` })) {
+      for await (const keys of keyedPages(db, shape, { where: `generation = ${id}`, measured: true })) {
         await db.transaction((tx) => tx.deleteRows(shape, keys));
       }
     }
@@ -39,20 +37,10 @@ export async function sweepDocuments(db: Database): Promise<void> {
 
 /** Removes a projector that `defined` no longer has from the store, with its documents and dead letters. */
 export async function dropProjector(db: Database, defined: readonly ReadModel[], name: string): Promise<void> {
-  if (defined.some((model) => model.name === name)) {
-    throw new DiascopeError('INVALID_ARGUMENT', `The config still defines ${name}. Take it out before you drop it.`);
-  }
-  await db.transaction(async (tx) => {
-    await tx.lockSchema();
-    const stored = (await generationsInUse(tx)).filter(({ kind }) => kind === PROJECTOR_KIND);
-    const own = stored.filter((generation) => generation.name === name);
-    if (own.length === 0) {
-      const choice = [...new Set(stored.map((generation) => generation.name))].join(', ') || 'none';
-      throw new DiascopeError('UNKNOWN_READ_MODEL', `No projector is named ${show(name)}. The store has: ${choice}.`);
-    }
-    for (const generation of own) await retire(tx, { drop: releaseTypes }, generation);
-    await deleteRecord(tx, name);
-    await tx.run(tx.sql.deleteFrom('diascope_discards').where('name', '=', name));
+  await dropReadModel(db, defined, name, {
+    noun: 'projector',
+    kinds: [PROJECTOR_KIND],
+    remove: (tx, generation) => retire(tx, { drop: releaseTypes }, generation),
   });
   await sweepDocuments(db);
 }

@@ -2,9 +2,10 @@
 //
 //   erase the events and record the debts ─▶ fold each read model again ─▶ scrub the files
 //                                         └▶ killed, or no definition here: any worker that has it carries on
+
 import { randomUUID } from 'node:crypto';
 import type { Database, Transaction } from '../db/database.js';
-import { DiascopeError } from '../errors.js';
+import { isUnavailable } from '../db/database-error.js';
 import type { Tag } from '../events/tags.js';
 import type { Log } from '../log/log.js';
 import { Backoff } from '../runner/backoff.js';
@@ -13,6 +14,7 @@ import type { Job } from '../runner/job.js';
 import { isGenerationOf } from '../runner/read-model.js';
 import type { Runner } from '../runner/runner.js';
 import type { Targets } from '../tables/targets/targets.js';
+import { Turns } from '../turns.js';
 import { addDebts, type Debt, loadDebts, THE_LOG, updateDebts } from './debts.js';
 import { eraseSources } from './erase-sources.js';
 import type { Erased, ErasureOptions, ErasureReceipt, ErasureSelector } from './erasure-types.js';
@@ -39,7 +41,7 @@ export class Erasures {
   readonly #targets: Targets;
   readonly #runner: () => Runner;
   readonly #backoff = new Backoff();
-  #lastTurn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   /** The runner is made later, since it needs this one's job. */
   constructor(log: Log, targets: Targets, runner: () => Runner) {
@@ -106,7 +108,7 @@ export class Erasures {
 
   /** One at a time in this process. */
   #settle(isChosen: (debt: Debt) => boolean, signal: AbortSignal): Promise<Settlement> {
-    const turn = this.#lastTurn.then(async () => {
+    return this.#turns.take(async () => {
       const runner = this.#runner();
       const { db } = runner.context;
       const debts = (await loadDebts(db)).filter(isChosen);
@@ -134,8 +136,6 @@ export class Erasures {
         await stamp(0);
       }
     });
-    this.#lastTurn = turn.catch(() => {});
-    return turn;
   }
 }
 
@@ -146,8 +146,7 @@ async function transact(db: Database, work: (tx: Transaction) => Promise<Erased>
       return await db.transaction(work);
     } catch (thrown) {
       if (thrown instanceof DryRun) return thrown.erased;
-      if (!(thrown instanceof DiascopeError && thrown.code === 'DATABASE_UNAVAILABLE') || attempt === ATTEMPTS)
-        throw thrown;
+      if (!isUnavailable(thrown) || attempt === ATTEMPTS) throw thrown;
     }
   }
 }

@@ -1,10 +1,10 @@
 import type { Transaction } from '../db/database.js';
 import type { ProjectorModel } from '../documents/projector-model.js';
+import { entryPages } from '../log/entry-pages.js';
 import { lockLog } from '../log/lock-log.js';
 import { readPosition } from '../log/position.js';
 import { fenceGeneration } from '../runner/checkpoints.js';
 import { discardedSequences } from '../runner/discards.js';
-import { entryPages } from '../runner/entry-pages.js';
 import type { Generation } from '../runner/generations.js';
 import { Parking } from '../runner/parking.js';
 import { partitionOf } from '../runner/partition.js';

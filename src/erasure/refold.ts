@@ -40,7 +40,7 @@ async function resumTenant(tx: Transaction, rollup: RollupModel, tenant: string)
   if ((await readStep(tx, generation, source)).partitions.has(partition)) return;
   if (!(await rollup.resum(tx, { generation, source, partitions: new Set([partition]), tenant }))) return;
   const writer = rollup.writer(generation);
-  for await (const page of keyedPages(tx, writer.storage.rows, [tenant]))
+  for await (const page of keyedPages(tx, writer.storage.rows, { prefix: [tenant] }))
     await writer.replace(
       tx,
       page.map((before) => ({ before })),

@@ -38,5 +38,5 @@ function checkKeys(
 }
 
 function invalid(message: string): DiascopeError {
-  return new DiascopeError('INVALID_ERASURE', message);
+  return new DiascopeError('INVALID_ARGUMENT', message);
 }

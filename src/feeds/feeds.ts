@@ -1,9 +1,8 @@
 import { checkOptions } from '../check-options.js';
 import type { Database } from '../db/database.js';
-import { DiascopeError } from '../errors.js';
+import { DiascopeError, unknownName } from '../errors.js';
 import type { Logger } from '../logger.js';
 import type { Tables } from '../tables/tables.js';
-import { show } from '../text.js';
 import type { Domain } from './define/define-domain.js';
 import type { Feed } from './define/define-feed.js';
 import { domainOf } from './define/domain-set.js';
@@ -149,15 +148,10 @@ export class Feeds {
     const all = await loadStreams(this.#db);
     const ofFeed = all.filter((each) => each.feed === feed);
     const picked = ofFeed.filter((each) => each.domain === (domain ?? each.domain));
-    const among = (names: string[]): string => [...new Set(names)].join(', ') || 'none';
-    if (ofFeed.length === 0) {
-      const known = among([...this.jobs.map(({ name }) => name), ...all.map((each) => each.feed)]);
-      throw new DiascopeError('UNKNOWN_FEED', `No feed is named ${show(feed)}. There are: ${known}.`);
-    }
-    if (domain !== undefined && picked.length === 0) {
-      const known = among(ofFeed.map((each) => each.domain));
-      throw new DiascopeError('UNKNOWN_DOMAIN', `No domain is named ${show(domain)}. There are: ${known}.`);
-    }
+    const feeds = [...this.jobs.map(({ name }) => name), ...all.map((each) => each.feed)];
+    if (ofFeed.length === 0) throw unknownName('UNKNOWN_FEED', 'feed', feed, feeds);
+    const domains = ofFeed.map((each) => each.domain);
+    if (picked.length === 0) throw unknownName('UNKNOWN_DOMAIN', 'domain', domain, domains);
     return picked;
   }
 }

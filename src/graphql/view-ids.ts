@@ -15,7 +15,7 @@ export function viewIds(views: readonly ViewId[]): Record<string, ViewId> {
 export function byField<View extends ViewId>(views: readonly View[]): Map<string, View> {
   const fields = new Map<string, View>();
   const faults: DefinitionFault[] = [];
-  if (views.length === 0) faults.push({ code: 'NO_VIEWS', message: 'It needs at least one view.' });
+  if (views.length === 0) faults.push({ code: 'INVALID_OPTION', message: 'It needs at least one view.' });
   for (const view of views) {
     const field = fieldOf(view);
     const other = fields.get(field);

@@ -1,5 +1,5 @@
 import type { Transaction } from '../db/database.js';
-import { entryPages } from './entry-pages.js';
+import { entryPages } from '../log/entry-pages.js';
 import { Round, type RoundContext } from './round.js';
 import type { Share } from './share.js';
 

@@ -1,8 +1,9 @@
 // Tells whether a read model's code has changed, by trying it again on a few stored events. Source text would not do:
 // it differs between bundlers, and misses the helpers that it calls.
+
 import type { Executor } from '../db/database.js';
-import { EVENT_COLUMNS, type EventRow } from '../db/log-store.js';
-import { LogEntry } from '../log/log-entry.js';
+import type { LogEntry } from '../log/log-entry.js';
+import { readEventsAt } from '../log/read-events-at.js';
 import { haveSameOutcome, isSampled, parseSamples, type Sample, toSample } from './samples.js';
 
 /** Taken from each end of a type's events. */
@@ -51,15 +52,6 @@ export async function tryCode(db: Executor, trial: CodeTrial, stored: string | n
     }
   }
   return { changed: undefined, samples: JSON.stringify([...kept.values()]), complete: !trial.types.some(lacks) };
-}
-
-/** Those of the events that are in the log and not erased. */
-export async function readEventsAt(db: Executor, sequences: readonly number[]): Promise<LogEntry[]> {
-  if (sequences.length === 0) return [];
-  const { table, oneOf, parameter } = db.dialect;
-  const wanted = oneOf('sequence', parameter(1), sequences);
-  const sql = `select ${EVENT_COLUMNS} from ${table('diascope_events')} where ${wanted.sql} and payload is not null`;
-  return (await db.rows(`${sql} order by 1`, [wanted.parameter])).map((row) => new LogEntry(row as EventRow));
 }
 
 function attempt({ outcome }: CodeTrial, event: LogEntry): Sample | undefined {

@@ -1,4 +1,5 @@
 import type { Database } from '../db/database.js';
+import { Turns } from '../turns.js';
 import { loadCheckpoints } from './checkpoints.js';
 import { discardsAhead } from './discards.js';
 import { Follower } from './follower.js';
@@ -12,7 +13,7 @@ export class Followers {
   readonly #db: Database;
   readonly #models: readonly ReadModel[];
   #byGeneration = new Map<number, Follower>();
-  #lastSurvey: Promise<unknown> = Promise.resolve();
+  readonly #surveys = new Turns();
 
   constructor(db: Database, models: readonly ReadModel[]) {
     this.#db = db;
@@ -41,9 +42,7 @@ export class Followers {
 
   /** Learns what other processes have done to generations and checkpoints. */
   survey(): Promise<Generation[]> {
-    const survey = this.#lastSurvey.then(() => this.#load());
-    this.#lastSurvey = survey.catch(() => {});
-    return survey;
+    return this.#surveys.take(() => this.#load());
   }
 
   async #load(): Promise<Generation[]> {

@@ -15,7 +15,7 @@ export async function setPaused(
     for (const { id } of await generationsNamed(tx, name)) {
       const position = lowestPosition(await fenceGeneration(tx, id));
       if (paused && position >= AHEAD_OF_LOG) {
-        throw new DiascopeError('CANNOT_PAUSE', `${name} changes as part of each write, so it cannot be paused.`);
+        throw new DiascopeError('UNSUPPORTED', `${name} changes as part of each write, so it cannot be paused.`);
       }
       await tx.run(
         tx.sql

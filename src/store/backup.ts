@@ -5,13 +5,13 @@
 // Until the last step commits, the file still restores to what the backup before it held.
 
 import type { Database, Executor, Snapshot, Transaction } from '../db/database.js';
+import { keyedPages } from '../db/keyed-pages.js';
 import type { LogPosition } from '../db/log-store.js';
 import type { RowShape } from '../db/row-shape.js';
 import { DiascopeError } from '../errors.js';
 import { readPosition } from '../log/position.js';
 import { createBackup, keptTables, markComplete, readManifest, shapeOf, withBackupFile } from './backup-file.js';
 import { copyChangedRows, mirrorRows } from './mirror-rows.js';
-import { rowPages } from './row-pages.js';
 
 export interface CopyOptions {
   /** Stops the work, and leaves what it was writing to as good as it was. */
@@ -39,7 +39,7 @@ export function backup(db: Database, file: string, { signal, onProgress }: CopyO
       const { storeId, head } = await readPosition(source);
       const held = await checkSameLog(source, tx, storeId);
       const log = await shapeOf(tx, 'diascope_events');
-      for await (const page of rowPages(source, log, { after: [held] })) {
+      for await (const page of keyedPages(source, log, { after: [held], measured: true })) {
         await tx.insertRows(log, page);
         events += page.length;
         const position = page.at(-1)?.[0] as number;

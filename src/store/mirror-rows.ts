@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Snapshot, Transaction } from '../db/database.js';
+import { keyedPages } from '../db/keyed-pages.js';
 import { keyColumns, type RowShape } from '../db/row-shape.js';
-import { rowPages } from './row-pages.js';
 
 interface Options {
   /** Picks the source's rows. */
@@ -17,7 +17,7 @@ export async function copyChangedRows(
   { where, signal }: Options,
 ): Promise<{ total: number; changed: number }> {
   const counts = { total: 0, changed: 0 };
-  for await (const page of rowPages(source, shape, { where })) {
+  for await (const page of keyedPages(source, shape, { where, measured: true })) {
     const held = await target.loadRows(shape, page);
     const changed = page.filter((row, at) => row.some((value, slot) => value !== held[at]?.[slot]));
     await target.upsertRows(shape, changed);
@@ -40,7 +40,7 @@ export async function mirrorRows(
   const [[held]] = (await target.rows(`select count(*) from ${target.dialect.table(shape.table)}`, [])) as [[number]];
   if (held === total) return changed;
   const keys = { ...shape, columns: keyColumns(shape) };
-  for await (const page of rowPages(target, keys)) {
+  for await (const page of keyedPages(target, keys, { measured: true })) {
     const current = await source.loadRows(keys, page);
     await target.deleteRows(
       shape,

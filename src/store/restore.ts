@@ -1,30 +1,21 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database, Snapshot, Transaction } from '../db/database.js';
+import { keyedPages } from '../db/keyed-pages.js';
 import type { LogPosition } from '../db/log-store.js';
-import type { Row, RowShape } from '../db/row-shape.js';
+import type { Row } from '../db/row-shape.js';
 import { takeFromWriters } from '../documents/atomic-build.js';
 import { DiascopeError } from '../errors.js';
 import { lockLog } from '../log/lock-log.js';
-import { indexTags } from '../log/tag-index.js';
+import { indexTags, TAG_INDEX } from '../log/tag-index.js';
 import type { CopyOptions } from './backup.js';
 import { damaged, keptTables, readManifest, shapeOf, withBackupFile } from './backup-file.js';
 import { reset } from './reset.js';
-import { rowPages } from './row-pages.js';
 import { STORE_TABLES } from './table-list.js';
 
 export interface RestoreResult extends LogPosition {
   /** The ID of the store that the backup was made of. */
   readonly restoredFrom: string;
 }
-
-const TAGS: RowShape = {
-  table: 'diascope_tags',
-  columns: [
-    { name: 'hash', type: 'integer' },
-    { name: 'sequence', type: 'integer' },
-  ],
-  keyLength: 2,
-};
 
 /** One transaction: a restore that stops halfway leaves the store empty. */
 export function restore(db: Database, file: string, options: CopyOptions = {}): Promise<RestoreResult> {
@@ -42,7 +33,7 @@ export function restore(db: Database, file: string, options: CopyOptions = {}): 
         await takeFromWriters(tx);
         await restoreLog(source, tx, head, options);
         for (const { shape, afterRestore } of await keptTables(source)) {
-          for await (const page of rowPages(source, shape)) await tx.insertRows(shape, page);
+          for await (const page of keyedPages(source, shape, { measured: true })) await tx.insertRows(shape, page);
           await afterRestore?.(tx);
         }
         return { storeId, head, restoredFrom };
@@ -65,7 +56,7 @@ async function restoreLog(source: Snapshot, tx: Transaction, head: number, optio
   const slotOf = (column: string): number => log.columns.findIndex(({ name }) => name === column);
   const [tenant, tags] = [slotOf('tenant'), slotOf('tags')];
   let position = 0;
-  for await (const page of rowPages(source, log, { where: `sequence <= ${Number(head)}` })) {
+  for await (const page of keyedPages(source, log, { where: `sequence <= ${Number(head)}`, measured: true })) {
     const index: Row[] = [];
     for (const row of page) {
       if (row[0] !== ++position) throw damaged(`event ${position} is missing`);
@@ -74,7 +65,7 @@ async function restoreLog(source: Snapshot, tx: Transaction, head: number, optio
       for (const hash of tagHashes) index.push([hash, position]);
     }
     await tx.insertRows(log, page);
-    await tx.insertRows(TAGS, index);
+    await tx.insertRows(TAG_INDEX, index);
     options.onProgress?.({ position, head });
     await nextTurn();
     options.signal?.throwIfAborted();

@@ -1,5 +1,5 @@
 import type { Executor } from '../db/database.js';
-import { TENANT_SETTING } from '../db/postgres/row-security.js';
+import { TENANT_SETTING } from '../db/dialect.js';
 import { DiascopeError } from '../errors.js';
 import { checkTenant } from '../log/names.js';
 

@@ -35,8 +35,6 @@ export class TableModel implements ReadModel {
   readonly mappings: ReadonlyMap<string, readonly Mapping[]>;
   /** Each is asked for each generation that this process writes, and again after anybody else has written or fenced it. */
   readonly observers: ((storage: TableStorage) => ChangeObserver)[] = [];
-  /** Each runs in a swap's transaction, while the tables of the generation before are still there. */
-  readonly swapObservers: ((tx: Transaction, storage: TableStorage, previous: Generation) => Promise<void>)[] = [];
   /** Each runs in a purge's transaction, before any row that was deleted before `cutoff` goes. It throws to refuse. */
   readonly purgeGuards: ((tx: Transaction, cutoff: number) => Promise<void>)[] = [];
   /** The rules that listed events reach. */
@@ -108,7 +106,6 @@ export class TableModel implements ReadModel {
 
   async activate(tx: Transaction, generation: Generation, previous: Generation): Promise<void> {
     const storage = this.storage(generation.id);
-    for (const observer of this.swapObservers) await observer(tx, storage, previous);
     await this.rollups.afterSwap(tx, generation.id);
     await publishStorage(tx, storage, previous);
   }

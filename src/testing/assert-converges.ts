@@ -48,7 +48,7 @@ export async function assertConverges<State, Input>(
   checkEvents(events);
   if (!(Number.isSafeInteger(runs) && runs >= 1 && Number.isSafeInteger(seed))) {
     const message = `runs must be a whole number from 1, and seed a whole number. They are ${show(runs)} and ${show(seed)}.`;
-    throw new DiascopeError('INVALID_OPTION', message);
+    throw new DiascopeError('INVALID_ARGUMENT', message);
   }
   const app = await open({ ...config, database: ':memory:' });
   try {

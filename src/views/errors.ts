@@ -63,8 +63,8 @@ export class ProjectionSnapshotScopeMismatchError extends DiascopeError {
 
 /** An `offline` read cannot be served: the view forbids it, or no snapshot fits. */
 export class ProjectionOfflineError extends DiascopeError {
-  constructor(view: string, kind: 'FORBIDDEN' | 'UNAVAILABLE', problem: string) {
-    super(`PROJECTION_OFFLINE_${kind}`, `${view} cannot be read offline: ${problem}. Use consistency "current".`);
+  constructor(view: string, code: 'PROJECTION_OFFLINE_FORBIDDEN' | 'PROJECTION_OFFLINE_UNAVAILABLE', problem: string) {
+    super(code, `${view} cannot be read offline: ${problem}. Use consistency "current".`);
   }
 }
 

@@ -98,7 +98,7 @@ export function createProjectionHost(options: ProjectionHostOptions): Projection
       const attributes = () => ({ 'diascope.tenant': query?.scope?.tenantId, 'diascope.view': query?.view?.name });
       return await traced('project', attributes, () => attempt(query, record));
     } catch (error) {
-      record.errorCode = error instanceof DiascopeError ? error.code : 'UNEXPECTED';
+      record.errorCode = error instanceof DiascopeError ? error.code : 'INTERNAL_ERROR';
       throw error;
     } finally {
       record.durationMs = performance.now() - start;

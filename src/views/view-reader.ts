@@ -39,9 +39,11 @@ export class ViewReader {
 
   async #offline(target: ViewTarget, freshness: Freshness): Promise<Outcome> {
     const label = labelOf(target.view);
-    if (!target.view.offline) throw new ProjectionOfflineError(label, 'FORBIDDEN', 'its definition forbids that');
+    if (!target.view.offline)
+      throw new ProjectionOfflineError(label, 'PROJECTION_OFFLINE_FORBIDDEN', 'its definition forbids that');
     const snapshot = await this.#load(target, freshness);
-    if (typeof snapshot === 'string') throw new ProjectionOfflineError(label, 'UNAVAILABLE', snapshot);
+    if (typeof snapshot === 'string')
+      throw new ProjectionOfflineError(label, 'PROJECTION_OFFLINE_UNAVAILABLE', snapshot);
     return this.#asItStands(target, snapshot);
   }
 

@@ -97,7 +97,7 @@ onSqlite('the admin routes', (database) => {
     ]);
     expect((await send('POST', '/v1/admin/read-models/out/rebuild')).status).toBe(404);
     const row = { tenantId: 'acme', key: { taskId: 't1' } };
-    expect((await send('POST', '/v1/admin/tables/test.consumer/explain', row)).json.code).toBe('CANNOT_EXPLAIN');
+    expect((await send('POST', '/v1/admin/tables/test.consumer/explain', row)).json.code).toBe('UNSUPPORTED');
   });
 
   it('name the cause of a bad request', async () => {

@@ -178,8 +178,7 @@ onSqlite('the history of a row', (database) => {
     await expect(explain(board, { title: 'x' })).rejects.toThrow('title is not part of the key');
     await expect(explain(board, T1, { limit: 0 })).rejects.toMatchObject({ code: 'INVALID_QUERY' });
     await expect(explain(board, T1, { signal: AbortSignal.abort() })).rejects.toMatchObject({ name: 'AbortError' });
-    for (const table of [sums, cached])
-      await expect(explain(table, T1)).rejects.toMatchObject({ code: 'CANNOT_EXPLAIN' });
+    for (const table of [sums, cached]) await expect(explain(table, T1)).rejects.toMatchObject({ code: 'UNSUPPORTED' });
   });
 });
 

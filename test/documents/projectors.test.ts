@@ -107,7 +107,7 @@ for (const mode of ['atomic', 'eventual'] as const) {
 describe('defining projectors', () => {
   it('reports every fault at once', () => {
     const define = () => defineProjector('', { mode: 'inline', version: 0, on: [{}] } as never);
-    expect(define).toThrow(/INVALID_NAME.*INVALID_VERSION.*INVALID_MODE.*INVALID_HANDLER/s);
+    expect(define).toThrow(/INVALID_NAME.*INVALID_VERSION.*INVALID_OPTION.*INVALID_RULE/s);
   });
 
   it('refuses two that claim one type of document', async () => {

@@ -274,10 +274,10 @@ onSqlite('erase', (database) => {
       { identifier: ANN.identifiers },
     ];
     for (const selector of [...selectors, ...identifiers.map((each) => ({ identifiers: each }))])
-      await expect(acme.erase(selector)).rejects.toMatchObject({ code: 'INVALID_ERASURE' });
+      await expect(acme.erase(selector)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
     for (const options of [{ dryrun: true }, { dryRun: 'true' }])
-      await expect(acme.erase(ANN, options)).rejects.toMatchObject({ code: 'INVALID_ERASURE' });
-    await expect(acme.erase({ ...ANN, dryRun: true })).rejects.toMatchObject({ code: 'INVALID_ERASURE' });
+      await expect(acme.erase(ANN, options)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+    await expect(acme.erase({ ...ANN, dryRun: true })).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
     expect(await textsIn(app)).toEqual(['by ann']);
   });
 });

@@ -102,7 +102,7 @@ eachDatabase('purge', (database) => {
     expect(await rowsOf(app, lines)).toMatchObject([{ lineId: 'a' }]);
     await app.tenant('acme').append([order('o1', 3, ['b'])]);
     expect(await rowsOf(app, lines)).toMatchObject([{ lineId: 'b', price: '1.10' }]);
-    await expect(app.purge(revenue.name, MONTH)).rejects.toMatchObject({ code: 'INVALID_PURGE' });
+    await expect(app.purge(revenue.name, MONTH)).rejects.toMatchObject({ code: 'UNSUPPORTED' });
     expect(await app.verify(revenue.name)).toMatchObject({ differing: 0, rows: 1 });
     expect(await app.verify(lines.name)).toMatchObject({ differing: 0 });
   });
@@ -121,7 +121,7 @@ eachDatabase('purge', (database) => {
     const app = await openApp(database, { tables: [board], replayHorizon: '2d' });
     await expect(app.purge(board.name, { olderThan: '47h' })).rejects.toMatchObject({ code: 'BELOW_HORIZON' });
     await expect(app.purge(board.name, { olderThan: 'a month' as any })).rejects.toMatchObject({
-      code: 'INVALID_DURATION',
+      code: 'INVALID_ARGUMENT',
     });
     await expect((await openApp(database)).purge(board.name, { olderThan: '6d' })).rejects.toThrow('7d');
     await app.tenant('acme').append([oldDelete('t1', 2), CommentAdded({ taskId: 't2', count: 0.5 }, daysAgo(32.5))]);

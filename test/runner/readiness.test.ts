@@ -59,7 +59,7 @@ eachDatabase('readiness', (database) => {
     const on = [evolve(TaskSaved, 'title', { id: (e) => e.taskId, apply: (_, e) => e.title })];
     const app = await openApp(database, { projectors: [defineProjector('ops.titles', { mode: 'atomic', on })] });
     expect(await app.ready()).toBe(true);
-    await expect(app.pause('ops.titles')).rejects.toMatchObject({ code: 'CANNOT_PAUSE' });
+    await expect(app.pause('ops.titles')).rejects.toMatchObject({ code: 'UNSUPPORTED' });
   });
 
   it('pauses a read model in every process, and resumes it where it stood', async () => {

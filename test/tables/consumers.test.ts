@@ -156,6 +156,6 @@ it("reports all of a consumer's faults together", () => {
   const groups = { a: { owns: { x: column.text() } }, b: { owns: { x: column.text() } } };
   const define = () =>
     defineConsumer('bad', { key: { id: column.text() }, groups, matchBy: [['nope']], on: [] } as any);
-  const codes = ['INVALID_HANDLER', 'DUPLICATE_COLUMN', 'UNKNOWN_COLUMN'];
+  const codes = ['INVALID_RULE', 'DUPLICATE_COLUMN', 'UNKNOWN_COLUMN'];
   expect(define).toThrow(expect.objectContaining({ faults: codes.map((code) => expect.objectContaining({ code })) }));
 });

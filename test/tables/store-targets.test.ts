@@ -124,7 +124,7 @@ function suite(newStore: () => RowStore) {
       expect(await table.get({ taskId: 't2' })).toBeUndefined();
       expect(await table.count({ where: { title: 'v1' } })).toBe(2);
       expect(await app.tenant('globex').table(tasks).count()).toBe(0);
-      await expect(app.verify(tasks.name)).rejects.toMatchObject({ code: 'NEEDS_DATABASE' });
+      await expect(app.verify(tasks.name)).rejects.toMatchObject({ code: 'UNSUPPORTED' });
       for (const options of [{ orderBy: 'title' }, { where: { title: { gt: 'a' } } }, { cursor: 'x' }])
         await expect(table.query(options as any)).rejects.toMatchObject({ code: 'INVALID_QUERY' });
     });

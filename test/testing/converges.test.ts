@@ -111,6 +111,6 @@ describe('assertConverges', () => {
     await expect(assertConverges(posts, [Liked({ id: 'a', likes: 0.5 })])).rejects.toMatchObject({ code: 'PARKED' });
     for (const events of [[], [{ type: 'other', payload: '' }]])
       await expect(assertConverges(posts, events)).rejects.toThrow('reads none of these events');
-    await expect(assertConverges(posts, sound, { runs: 0 })).rejects.toMatchObject({ code: 'INVALID_OPTION' });
+    await expect(assertConverges(posts, sound, { runs: 0 })).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   });
 });

@@ -120,7 +120,7 @@ describe('the audit record', () => {
   it('is made once when authorize throws, and withholds the state when it cannot be made', async () => {
     const failing = memoryHost(total, { authorize: () => Promise.reject(new Error('policy is down')) });
     await expect(failing.read()).rejects.toThrow('policy is down');
-    expect([failing.records, failing.calls]).toMatchObject([[{ allowed: false, errorCode: 'UNEXPECTED' }], []]);
+    expect([failing.records, failing.calls]).toMatchObject([[{ allowed: false, errorCode: 'INTERNAL_ERROR' }], []]);
     const unaudited = memoryHost(total, { onQuery: () => Promise.reject(new Error('audit is down')) });
     await expect(unaudited.read()).rejects.toThrow('audit is down');
   });

@@ -70,7 +70,7 @@ function stoppedAt(run: Run, cause: unknown): DiascopeError {
   // The log names an event by its index in the append.
   const [place = '', index = 0] = /^events\[(\d+)\]: /.exec(messageOf(cause)) ?? [];
   return new DiascopeError(
-    cause instanceof DiascopeError ? cause.code : 'UNEXPECTED',
+    cause instanceof DiascopeError ? cause.code : 'INTERNAL_ERROR',
     `line ${(run[Number(index)] ?? run[0]).line}: ${messageOf(cause).slice(place.length)}\n` +
       `The events before line ${run[0].line} are stored. Run the same import again to store the rest.`,
     { cause },

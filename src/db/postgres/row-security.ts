@@ -3,8 +3,7 @@
 // restrictive policy shows nothing to those who may not read the view. A grant on the stable name is all that it takes.
 
 import type { RowSecurity } from '../dialect.js';
-
-export const TENANT_SETTING = 'diascope.tenant';
+import { TENANT_SETTING } from '../dialect.js';
 
 /** It repeats the definition's view name and conditions, so each generation has its own. */
 export const VIEW_POLICY = 'diascope_view';

@@ -2,20 +2,15 @@
 // rows that seem to be gone.
 
 import type { Database, Transaction } from '../../db/database.js';
+import { readPosition } from '../../log/position.js';
 import { loadCheckpoints, lowestPosition } from '../../runner/checkpoints.js';
 import type { DomainSource } from '../source/domain-source.js';
 import type { Stream } from './streams.js';
 import { feedSql } from './tables.js';
 
 export async function holdStreams(tx: Transaction): Promise<void> {
-  const [last] = await tx.all(
-    tx.sql.selectFrom('diascope_events').select('sequence').orderBy('sequence', 'desc').limit(1),
-  );
-  await tx.run(
-    feedSql(tx)
-      .updateTable('diascope_feed_streams')
-      .set({ progress: '{}', held_until: last?.sequence ?? 0 }),
-  );
+  const { head } = await readPosition(tx);
+  await tx.run(feedSql(tx).updateTable('diascope_feed_streams').set({ progress: '{}', held_until: head }));
 }
 
 export async function isHeld(db: Database, { id, held_until }: Stream, source: DomainSource): Promise<boolean> {

@@ -1,5 +1,5 @@
 import type { Database } from '../../db/database.js';
-import { DiascopeError } from '../../errors.js';
+import { hasCode } from '../../errors.js';
 import { describeFault } from '../../log/fault.js';
 import type { Logger } from '../../logger.js';
 import type { Job } from '../../runner/job.js';
@@ -119,11 +119,11 @@ export class FeedJob implements Job {
       if (stream.error !== null && !(await hasFailedItems(db, [stream.id]))) await recordError(db, stream.id, null);
       return more;
     } catch (error) {
-      const code = error instanceof DiascopeError && error.code;
-      if (code === 'CHECKPOINT_MOVED') return true;
+      if (hasCode(error, 'CHECKPOINT_MOVED')) return true;
       // A process that defines the live version delivers, or this one once its own has been built.
-      if (code === 'TABLE_NOT_READY') return false;
-      if (code === 'MISSING_TABLE' && (await this.#parts.sources.open(domain)).generations !== generations) return true;
+      if (hasCode(error, 'TABLE_NOT_READY')) return false;
+      if (hasCode(error, 'MISSING_TABLE') && (await this.#parts.sources.open(domain)).generations !== generations)
+        return true;
       throw error;
     }
   }

@@ -3,6 +3,7 @@ import type { Database, Executor, Transaction } from '../../db/database.js';
 import { toJsonSchema } from '../../events/schema.js';
 import { fenceGeneration } from '../../runner/checkpoints.js';
 import { generationsInUse } from '../../runner/generations.js';
+import { sourceName } from '../../tables/rollups/steps.js';
 import type { Domain } from '../define/define-domain.js';
 import type { Feed } from '../define/define-feed.js';
 import type { ScanPosition } from '../source/sql-source.js';
@@ -94,7 +95,7 @@ export async function fenceWatched(tx: Transaction, watches: readonly Watch[]): 
   const generations = await generationsInUse(tx);
   const watched = generations.filter(({ name }) => watches.some(({ table }) => table === name));
   // A rollup is written under the lock of its table.
-  const writers = new Set(watched.map(({ kind, name, shape }) => (kind === 'rollup' ? JSON.parse(shape).from : name)));
+  const writers = new Set(watched.map((generation) => sourceName(generation) ?? generation.name));
   for (const { id, name } of generations) if (writers.has(name)) await fenceGeneration(tx, id);
 }
 

@@ -26,7 +26,7 @@ export async function findColumns(db: Executor, table: SqlTable, isDomain: boole
   if (unreadable) refuseFaults(subject, [{ code: 'MISSING_TABLE', message: `It cannot be read. ${unreadable}` }]);
   const faults: DefinitionFault[] = [];
   const lacks = (name: string, advice: string): void =>
-    void faults.push({ code: 'MISSING_COLUMN', message: `It has no column ${name}. ${advice}` });
+    void faults.push({ code: 'UNKNOWN_COLUMN', message: `It has no column ${name}. ${advice}` });
   const present = new Set<Role>();
   for (const [role, name] of Object.entries(table.names) as [Role, string | null][]) {
     if (name === null) continue;

@@ -156,7 +156,7 @@ export class SqlSource implements Source {
   #idOf([id, text]: unknown[]): unknown {
     if (typeof id === 'number' || typeof id === 'string') return Number.isSafeInteger(id) ? id : text;
     const problem = `${this.#table.name}.${this.#table.names.id} must be text or a whole number, but is ${show(id)}.`;
-    throw new DiascopeError('INVALID_SOURCE', problem);
+    throw new DiascopeError('INVALID_VALUE', problem);
   }
 
   readonly #toSourceRow = (selected: unknown[]): SourceRow => {

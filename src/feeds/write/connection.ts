@@ -36,7 +36,7 @@ export interface Connection {
 export function connectionOf(given: SqliteConnection | PostgresConnection): Connection {
   if (typeof (given as SqliteConnection)?.prepare === 'function') return sqlite(given as SqliteConnection);
   if (typeof (given as PostgresConnection)?.query === 'function') return postgres(given as PostgresConnection);
-  throw new DiascopeError('INVALID_CONNECTION', 'The connection must be a better-sqlite3 Database, or a pg client.');
+  throw new DiascopeError('INVALID_ARGUMENT', 'The connection must be a better-sqlite3 Database, or a pg client.');
 }
 
 function sqlite(db: SqliteConnection): Connection {

@@ -10,8 +10,7 @@ export type Wire<Value> = Value extends Date | bigint
 
 const ERRORS = {
   INVALID_TENANT: 'InvalidRequest',
-  CANNOT_EXPLAIN: 'InvalidRequest',
-  CANNOT_PAUSE: 'InvalidRequest',
+  UNSUPPORTED: 'InvalidRequest',
   UNKNOWN_TABLE: 'NotFound',
   UNKNOWN_READ_MODEL: 'NotFound',
   TASK_RUNNING: 'Conflict',

@@ -35,7 +35,6 @@ export function eraseRoutes(): Route[] {
         dryRun: z.boolean().optional(),
         wait: z.boolean().optional(),
       }),
-      errors: { INVALID_ERASURE: 'InvalidRequest' },
       response: { schema: Receipt },
       handle: ({ tenant, body: { dryRun, wait, ...selector } }) =>
         tenant.erase(selector as ErasureSelector, { dryRun, wait }),

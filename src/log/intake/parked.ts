@@ -33,7 +33,7 @@ const PARKED = rowShape(
 /** Parking the same id again replaces it. */
 export function park<Item>(tx: Transaction, name: string, refused: readonly Refused<Item>[]): Promise<void> {
   const rows = refused.map(({ id, item, tenant, type, fault }) => {
-    const { code, message } = describeFault(fault, 'UNREADABLE');
+    const { code, message } = describeFault(fault, 'INVALID_EVENT');
     return [name, id, storable(tenant), storable(type), code, message, JSON.stringify(item), Date.now()];
   });
   return tx.upsertRows(PARKED, rows);

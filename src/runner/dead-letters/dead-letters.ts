@@ -1,10 +1,10 @@
 import { unknownName } from '../../errors.js';
 import {
   checkQuery,
+  cursorAt,
   type DeadLetterChoice,
   type DeadLetterQuery,
   parseCursor,
-  toCursor,
   toSelection,
 } from './read-input.js';
 import type { DeadLetter, DeadLetterDetail, DeadLetterSource, RetryResult } from './source.js';
@@ -41,7 +41,7 @@ export class DeadLetters {
       found.push(...(await source.list(name, { tenantId }, page)));
     }
     const last = found.length > limit ? found[limit - 1] : undefined;
-    return { deadLetters: found.slice(0, limit), nextCursor: last && toCursor(last.name, last.id) };
+    return { deadLetters: found.slice(0, limit), nextCursor: last && cursorAt(last) };
   }
 
   /** One dead letter with what was parked, or undefined. */

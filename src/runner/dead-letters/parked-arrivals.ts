@@ -69,7 +69,7 @@ export class ParkedArrivals implements DeadLetterSource {
         for (const [index, [id]] of rows.entries()) {
           const outcome = outcomes[index] as Outcome;
           if ('fault' in outcome) {
-            const again = { ...describeFault(outcome.fault, 'UNREADABLE'), parked_at: Date.now() };
+            const again = { ...describeFault(outcome.fault, 'INVALID_EVENT'), parked_at: Date.now() };
             result.failed += await tx.run(
               tx.sql.updateTable('diascope_parked').set(again).where('name', '=', name).where('id', '=', id),
             );

@@ -1,6 +1,6 @@
 import type { Database } from '../../db/database.js';
 import { DiascopeError } from '../../errors.js';
-import { readEventsAt } from '../code-trial.js';
+import { readEventsAt } from '../../log/read-events-at.js';
 import { generationsInUse } from '../generations.js';
 import { generationsNamed } from '../generations-named.js';
 import { isGenerationOf, type ReadModel, refuseSilentChange } from '../read-model.js';

@@ -1,10 +1,12 @@
 import { checkOptions } from '../../check-options.js';
+import { fromCursor, toCursor } from '../../cursor.js';
 import { DiascopeError } from '../../errors.js';
 import { checkTenant } from '../../log/names.js';
 import { isPlainObject, show, textFault } from '../../text.js';
-import type { Selection } from './source.js';
+import type { DeadLetter, Selection } from './source.js';
 
 export const MAX_DEAD_LETTERS = 1000;
+const ORDER = 'dead letters';
 
 export interface DeadLetterQuery {
   /** Every read model, feed and relay by default. */
@@ -37,16 +39,14 @@ export function toSelection(choice: unknown): Selection {
   return { ids: ids.map(String), tenantId };
 }
 
-export function toCursor(name: string, id: string): string {
-  return Buffer.from(JSON.stringify([name, id])).toString('base64url');
+export function cursorAt({ name, id }: DeadLetter): string {
+  return toCursor(ORDER, [name, id]);
 }
 
-export function parseCursor(cursor: string): [name: string, id: string] {
-  try {
-    const [name, id] = JSON.parse(Buffer.from(cursor, 'base64url').toString());
-    if (typeof name === 'string' && isId(id)) return [name, String(id)];
-  } catch {}
-  throw invalid('The cursor is not one that this list gave. Start again without it.');
+export function parseCursor(cursor: string): string[] {
+  return fromCursor(ORDER, cursor, ([name, id]) =>
+    typeof name === 'string' && isId(id) ? [name, String(id)] : undefined,
+  );
 }
 
 /** A misspelt `tenantId` would otherwise select every tenant's. */

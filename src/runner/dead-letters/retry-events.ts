@@ -2,8 +2,8 @@
 // the dead letters. Whoever finds one of them gone has lost a race, writes nothing, and looks again.
 
 import type { Database } from '../../db/database.js';
+import { readEventsAt } from '../../log/read-events-at.js';
 import { CheckpointMovedError, fenceGeneration } from '../checkpoints.js';
-import { readEventsAt } from '../code-trial.js';
 import { type Batch, type Consumer, isEventFault } from '../consumer.js';
 import { Parking } from '../parking.js';
 import { deleteLetters, type ParkedEvent, selectLetters } from './select-letters.js';

@@ -6,6 +6,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Transaction } from '../../db/database.js';
+import { isUnavailable } from '../../db/database-error.js';
 import { DiascopeError } from '../../errors.js';
 import { readPosition } from '../../log/position.js';
 import { CheckpointMovedError, loadCheckpoints, moveCheckpoints } from '../checkpoints.js';
@@ -120,7 +121,7 @@ export class Build {
   async #reload(): Promise<boolean> {
     const { db } = this.#context;
     const { id, name } = this.#generation;
-    const checkpoints = (await loadCheckpoints(db)).filter(({ generation }) => generation === id);
+    const checkpoints = await loadCheckpoints(db, id);
     this.#stops = (await this.#model.stops?.(db, this.#generation)) ?? [];
     const isEmpty = this.#stops.length === 0 && checkpoints.every(({ revision }) => revision === 0);
     const follower = new Follower(this.#generation, this.#model.consumer(this.#generation, isEmpty));
@@ -149,5 +150,5 @@ export class Build {
 
 /** A lock that a long reader holds, or an event of the tail that an ordinary pass must park. */
 function isPassing(error: unknown): boolean {
-  return isEventFault(error) || (error instanceof DiascopeError && error.code === 'DATABASE_UNAVAILABLE');
+  return isEventFault(error) || isUnavailable(error);
 }

@@ -29,7 +29,7 @@ export async function rebuild(lane: LaneContext, model: ReadModel, request: Rebu
 
   if (request.tenant !== undefined) {
     if (!model.rebuildTenant)
-      throw new DiascopeError('INVALID_REBUILD', `${name} is a ${model.kind}, and is rebuilt for all tenants at once.`);
+      throw new DiascopeError('UNSUPPORTED', `${name} is a ${model.kind}, and is rebuilt for all tenants at once.`);
     const listed = await model.rebuildTenant(context, request.tenant);
     return { ...(await describeLive(db, name, request.tenant)), listed, resumed: false };
   }

@@ -81,7 +81,7 @@ function* findFaults(handlers: unknown, batchSize: number, shared: object): Gene
   const isHandler = (each: unknown): boolean =>
     isPlainObject(each) && isEventType(each.event) && typeof each.handle === 'function';
   if (!Array.isArray(handlers) || handlers.length === 0 || !handlers.every(isHandler))
-    yield { code: 'INVALID_HANDLER', message: '`on` must be (handle) => [handle(Event, (data, unit) => { … })].' };
+    yield { code: 'INVALID_RULE', message: '`on` must be (handle) => [handle(Event, (data, unit) => { … })].' };
   if (!Number.isSafeInteger(batchSize) || batchSize < 1)
     yield {
       code: 'INVALID_OPTION',

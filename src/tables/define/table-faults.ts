@@ -46,7 +46,7 @@ export function findTableFaults(table: Table & { readonly anchor?: unknown }): D
   for (const name of Object.values(table.times)) if (name) list.declare('`times`', { [name]: column.timestamp() });
   list.checkIndexes(table.indexes);
   if (table.rebuildFrom !== undefined && !isRebuildSource(table.rebuildFrom))
-    list.add('INVALID_SOURCE', 'Its `rebuildFrom` must have the functions `tenants` and `list`, and may have `get`.');
+    list.add('INVALID_OPTION', 'Its `rebuildFrom` must have the functions `tenants` and `list`, and may have `get`.');
   checkTarget(list, table, groups);
   return list.faults;
 }

@@ -37,7 +37,7 @@ export function canExplain({ table }: TablePlan): boolean {
 
 export function cannotExplain({ table }: TablePlan): DiascopeError {
   return new DiascopeError(
-    'CANNOT_EXPLAIN',
+    'UNSUPPORTED',
     `${table.name} has no row history. Only a table from defineTable() that lives in the store's own database has one.`,
   );
 }

@@ -24,7 +24,7 @@ export interface Purge {
 
 export async function readPurges(db: Executor, name: string): Promise<Purge[]> {
   const purges: Purge[] = [];
-  for await (const page of keyedPages(db, PURGES, [name])) {
+  for await (const page of keyedPages(db, PURGES, { prefix: [name] })) {
     for (const [, number, position, cutoff, watermark] of page as [string, number, number, number, number][])
       purges.push({ number, position, cutoff, watermark });
   }
@@ -41,7 +41,7 @@ export async function applyPurge(tx: Transaction, writer: TableWriter, { cutoff,
   if (plan.deletedSlot === undefined) return 0;
   const hidden = `t.${quote((rows.columns[plan.deletedSlot] as ColumnShape).name)} is not null`;
   let count = 0;
-  for await (const page of keyedPages(tx, rows, [], hidden)) {
+  for await (const page of keyedPages(tx, rows, { where: hidden })) {
     const changes = page.flatMap((before) => {
       const after = purgedRow(plan, before, cutoff, watermark);
       return after ? [{ before, after }] : [];

@@ -2,12 +2,12 @@
 // by the table's own write path. So versions decide as always, and the rows keep their deltas.
 import type { Database } from '../../db/database.js';
 import { DiascopeError } from '../../errors.js';
+import { entryPages } from '../../log/entry-pages.js';
 import type { Log } from '../../log/log.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { locateAppend } from '../../log/outbox/outbox-claim.js';
 import { readPosition } from '../../log/position.js';
 import { discardedSequences } from '../../runner/discards.js';
-import { entryPages } from '../../runner/entry-pages.js';
 import { ownLiveGeneration } from '../../runner/own-generation.js';
 import type { RebuildSource } from '../define/rebuild-source.js';
 import { Fold } from '../fold/fold.js';

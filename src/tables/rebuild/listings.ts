@@ -97,7 +97,11 @@ export async function* listedEntries(
   tenant: string | undefined,
   purge: number,
 ): AsyncGenerator<LogEntry[]> {
-  for await (const page of keyedPages(db, LISTINGS, tenant === undefined ? [name] : [name, tenant], `purge = ${purge}`))
+  for await (const page of keyedPages(db, LISTINGS, {
+    prefix: tenant === undefined ? [name] : [name, tenant],
+    where: `purge = ${purge}`,
+    measured: true,
+  }))
     yield page.map((row) => new LogEntry([row[POSITION], row[1], ...row.slice(TYPE)] as EventRow));
 }
 
@@ -109,7 +113,7 @@ export async function eraseListed(
   matches: (tags: string | null) => boolean,
 ): Promise<number> {
   let count = 0;
-  for await (const page of keyedPages(tx, LISTINGS, [name, tenant])) {
+  for await (const page of keyedPages(tx, LISTINGS, { prefix: [name, tenant], measured: true })) {
     const matching = page.filter((row) => matches(row[TAGS] as string | null));
     await tx.deleteRows(LISTINGS, matching);
     count += matching.length;
@@ -118,6 +122,9 @@ export async function eraseListed(
 }
 
 export async function forgetListed(tx: Transaction, name: string, tenant: string | undefined): Promise<void> {
-  for await (const page of keyedPages(tx, LISTINGS, tenant === undefined ? [name] : [name, tenant]))
+  for await (const page of keyedPages(tx, LISTINGS, {
+    prefix: tenant === undefined ? [name] : [name, tenant],
+    measured: true,
+  }))
     await tx.deleteRows(LISTINGS, page);
 }

@@ -4,10 +4,10 @@ import { connect } from '../../db/connect.js';
 import type { Database, Executor, Snapshot, Transaction } from '../../db/database.js';
 import { keyedPages } from '../../db/keyed-pages.js';
 import type { RowShape } from '../../db/row-shape.js';
+import { entryPages } from '../../log/entry-pages.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { type Checkpoint, loadCheckpoints } from '../../runner/checkpoints.js';
 import { discardedSequences } from '../../runner/discards.js';
-import { entryPages } from '../../runner/entry-pages.js';
 import { Parking } from '../../runner/parking.js';
 import { partitionOf } from '../../runner/partition.js';
 import { isSameRow } from '../fold/row-map.js';
@@ -42,7 +42,7 @@ export async function withRefold<Result>(
   }
 }
 
-export class Refold {
+class Refold {
   readonly #scope: RefoldScope;
   readonly #scratch: Database;
   readonly #writer: TableWriter;
@@ -69,7 +69,7 @@ export class Refold {
    */
   async advance(db: Executor): Promise<number> {
     const { model, generation, tenant, signal, onProgress } = this.#scope;
-    const checkpoints = (await loadCheckpoints(db)).filter((each) => each.generation === generation);
+    const checkpoints = await loadCheckpoints(db, generation);
     const positionOf = (id: string): number =>
       (checkpoints[partitionOf(id, checkpoints.length)] as Checkpoint).position;
     const head = tenant === undefined ? Math.max(...checkpoints.map(({ position }) => position)) : positionOf(tenant);
@@ -100,7 +100,7 @@ export class Refold {
     const { tenant, signal } = this.#scope;
     const prefix = tenant === undefined ? [] : [tenant];
     for (const shape of [rows, ...snapshots.values()]) {
-      for await (const page of keyedPages(db, shape, prefix)) {
+      for await (const page of keyedPages(db, shape, { prefix })) {
         signal?.throwIfAborted();
         const fresh = await this.#scratch.loadRows(shape, page);
         const changes = page
@@ -108,7 +108,7 @@ export class Refold {
           .filter(({ before, after }) => !after || !isSameRow(before, after));
         yield { shape, changes, compared: page.length };
       }
-      for await (const page of keyedPages(this.#scratch, shape, prefix)) {
+      for await (const page of keyedPages(this.#scratch, shape, { prefix })) {
         signal?.throwIfAborted();
         const stored = await db.loadRows(shape, page);
         const changes = page.filter((_, index) => !stored[index]).map((after) => ({ before: undefined, after }));

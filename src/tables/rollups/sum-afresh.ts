@@ -48,7 +48,7 @@ export async function sumAfresh(db: Executor, rollup: RollupModel, scope: SumSco
     const share = shares.shareOf(row);
     if (share) totals.add(share, 1, row);
   };
-  for await (const page of keyedPages(db, rollup.source.storage(scope.source).rows, prefix))
+  for await (const page of keyedPages(db, rollup.source.storage(scope.source).rows, { prefix }))
     for (const row of page) attempt(row, addRow);
 
   const { rows } = rollup.storage(scope.generation);
@@ -57,7 +57,7 @@ export async function sumAfresh(db: Executor, rollup: RollupModel, scope: SumSco
     attempt(total.key, (key) => missing.set(key, totals.sum(undefined, total)));
   const compared = [shares.countSlot, ...shares.sums.map(({ slot }) => slot)];
   const edits: RowEdit[] = [];
-  for await (const page of keyedPages(db, rows, prefix)) {
+  for await (const page of keyedPages(db, rows, { prefix })) {
     for (const before of page.filter(isWanted)) {
       const after = missing.get(before);
       missing.set(before, undefined);

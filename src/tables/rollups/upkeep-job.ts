@@ -46,7 +46,7 @@ export function upkeepJob(db: Database, rollup: RollupModel): Job {
       const pair = await rollup.live(db);
       if (!pair || pair.own.paused) return false;
       const { own, source } = pair;
-      const checkpoints = (await loadCheckpoints(db)).filter(({ generation }) => generation === own.id);
+      const checkpoints = await loadCheckpoints(db, own.id);
       const state = JSON.stringify(checkpoints);
       if (state !== sampledAt) await tryRow(db, rollup, own.id, source.id);
       sampledAt = state;

@@ -9,7 +9,7 @@ import { storedSqlName } from './table-shape.js';
 import { physicalName, type TableStorage } from './table-storage.js';
 
 /** A building generation gets its read indexes when it is full, and the view when it is swapped in. */
-export function creationSql(dialect: Dialect, storage: TableStorage, state: Generation['state']): string[] {
+function creationSql(dialect: Dialect, storage: TableStorage, state: Generation['state']): string[] {
   const tables = [...storage.createTables(dialect), ...securitySql(dialect, storage)];
   if (state !== 'live') return tables;
   const { name, columns, from } = storage.view(dialect);

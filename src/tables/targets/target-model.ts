@@ -62,7 +62,7 @@ export class TargetModel implements ReadModel {
 
   needsDatabase(): DiascopeError {
     const message = `${this.name} lives in the store "${this.target}", and this needs a table in the database.`;
-    return new DiascopeError('NEEDS_DATABASE', message);
+    return new DiascopeError('UNSUPPORTED', message);
   }
 
   consumer({ id }: Generation): Consumer {

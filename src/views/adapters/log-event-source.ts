@@ -1,5 +1,6 @@
 // One read of all that is new in the scope answers nearly every warm query. Only when that page is full is it worth
 // finding out which types are wanted: a tenant's are then scanned in bulk, and a space's or subject's read by their tags.
+
 import type { Database } from '../../db/database.js';
 import type { OutboxPeek, Selector } from '../../db/log-store.js';
 import { waitUntil } from '../../db/wait-until.js';
@@ -8,9 +9,9 @@ import type { Tag } from '../../events/tags.js';
 import type { Log } from '../../log/log.js';
 import { LogEntry } from '../../log/log-entry.js';
 import { checkTenant } from '../../log/names.js';
+import { readEventsAt } from '../../log/read-events-at.js';
 import { Scanner } from '../../log/scanner.js';
 import { indexTags, sequencedTags } from '../../log/tag-index.js';
-import { readEventsAt } from '../../runner/code-trial.js';
 import { familyOf } from '../define-view.js';
 import { invalidQuery, ProjectionCursorUnavailableError } from '../errors.js';
 import type { CheckpointRequest, EventPage, EventRequest, ProjectionEventSource } from '../event-source.js';

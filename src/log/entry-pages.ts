@@ -1,6 +1,6 @@
 import type { Executor } from '../db/database.js';
 import { EVENT_COLUMNS, type EventRow } from '../db/log-store.js';
-import { LogEntry } from '../log/log-entry.js';
+import { LogEntry } from './log-entry.js';
 
 const MAX_EVENTS = 5000;
 const MAX_BYTES = 8 * 2 ** 20;
