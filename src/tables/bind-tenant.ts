@@ -23,7 +23,7 @@ export async function bindTenant(connection: SqlConnection, tenant: string): Pro
   const { rows } = await connection.query('select current_setting($1, true) as tenant', [TENANT_SETTING]);
   if (rows[0]?.tenant !== tenant) {
     throw new DiascopeError(
-      'NOT_IN_TRANSACTION',
+      'INVALID_TRANSACTION',
       'A tenant is bound for one transaction. Call bindTenant() after BEGIN, on that same client rather than a pool.',
     );
   }

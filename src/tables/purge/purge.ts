@@ -49,10 +49,7 @@ export async function purge(
 ): Promise<PurgeResult> {
   const { name } = model;
   if (model.keptBy)
-    throw new DiascopeError(
-      'INVALID_PURGE',
-      `${name} is a rollup, which keeps no deleted rows. Purge ${model.keptBy}.`,
-    );
+    throw new DiascopeError('UNSUPPORTED', `${name} is a rollup, which keeps no deleted rows. Purge ${model.keptBy}.`);
   const { context } = runner;
   const age = toMilliseconds(options?.olderThan, 'olderThan');
   const least = toMilliseconds(horizon ?? DEFAULT_HORIZON, 'replayHorizon');
