@@ -40,6 +40,8 @@ export interface Dialect {
   readonly keyedTable: string;
   /** Follows an index's column, to put null before every value. */
   readonly nullsFirst: string;
+  /** Statements that follow the making of a generation's indexes, so that they are used from the first row on. */
+  readonly afterIndexes: readonly string[];
   /** Statements that come before, and after, the tables of the first format. */
   readonly beforeTables: readonly string[];
   readonly afterTables: readonly string[];

@@ -37,6 +37,7 @@ export const dialect: Dialect = {
   randomUuid: 'gen_random_uuid()::text',
   keyedTable: '',
   nullsFirst: ' nulls first',
+  afterIndexes: [],
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
   afterTables: [...LOG_FUNCTIONS, ...OUTBOX_ORDER],

@@ -2,6 +2,7 @@ import { DummyDriver, Kysely, SqliteAdapter, SqliteIntrospector, SqliteQueryComp
 import type { QueryBuilder } from '../database.js';
 import { type Dialect, quote } from '../dialect.js';
 import { findDocumentSql } from '../find-document.js';
+import { ASSUME_STATISTICS } from './assumed-statistics.js';
 import { OUTBOX_ORDER } from './outbox-order.js';
 
 const afterSortKey = (column: string): string => `substr(${column}, instr(${column}, ' ') + 1)`;
@@ -42,6 +43,7 @@ export const dialect: Dialect = {
   randomUuid: `lower(${[4, 2, 2, 2, 6].map((bytes) => `hex(randomblob(${bytes}))`).join(" || '-' || ")})`,
   keyedTable: ' without rowid',
   nullsFirst: '',
+  afterIndexes: ASSUME_STATISTICS,
   beforeTables: [],
   afterTables: OUTBOX_ORDER,
   sequenceKey: 'integer primary key',

@@ -37,17 +37,19 @@ export class TableStorage {
     return [
       ...tables,
       ...this.#lookupIndexes().map((fields, index) => this.#createIndex(dialect, `by${index}`, fields, [])),
+      ...dialect.afterIndexes,
     ];
   }
 
   /** The indexes that only reading needs. */
   createIndexes(dialect: Dialect): string[] {
     const existing = [[], ...this.#lookupIndexes()].map((fields) => this.#indexColumns(dialect, fields));
-    return this.plan.indexes.flatMap((fields, index) =>
+    const indexes = this.plan.indexes.flatMap((fields, index) =>
       existing.includes(this.#indexColumns(dialect, fields))
         ? []
         : [this.#createIndex(dialect, `i${index}`, fields, this.visible)],
     );
+    return indexes.length > 0 ? [...indexes, ...dialect.afterIndexes] : [];
   }
 
   /** What the table's stable name shows: the visible rows, with the tenant and the declared columns. */
