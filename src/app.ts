@@ -5,6 +5,7 @@ import { dropProjector } from './documents/drop-documents.js';
 import { Engine } from './engine.js';
 import { unfinishedErasures } from './erasure/erasure-status.js';
 import type { ErasureStatus } from './erasure/erasure-types.js';
+import { holdStreams } from './feeds/delivery/hold-streams.js';
 import type { FeedStatus } from './feeds/feed-status.js';
 import type { AppFeeds } from './feeds/feeds.js';
 import type { DeadLetters } from './runner/dead-letters/dead-letters.js';
@@ -160,7 +161,7 @@ export class App implements AsyncDisposable {
 
   /** Removes a table or a rollup that the config no longer has from the store, with its kept listings. */
   async dropTable(name: string): Promise<void> {
-    await dropTable(this.#engine.db, this.#engine.runner.models, name);
+    await dropTable(this.#engine.db, this.#engine.runner.models, name, holdStreams);
     await this.#engine.tables.targets.dropUnused();
   }
 

@@ -30,6 +30,8 @@ export interface Dialect {
   readonly tableNames: string;
   /** The query for a `FoundDocument`. */
   readonly findDocument: string;
+  /** True where a transaction holds up every other write to the store. */
+  readonly hasOneWriter: boolean;
   /** Undefined where the database has no roles. */
   readonly rowSecurity?: RowSecurity;
   /** An expression for the database's clock, in milliseconds since 1970. */
@@ -60,6 +62,8 @@ export interface RowSecurity {
   seal(table: string): string[];
   /** Statements that show the bound tenant's `visible` rows of a sealed table to whoever may read `view`. */
   admit(table: string, view: string, visible: readonly string[]): string[];
+  /** Statements that seal the store's own tables. Whoever may insert into the outbox still can. */
+  readonly sealStore: readonly string[];
   /** A query for the tables whose rows are hidden from this connection. */
   readonly hiddenTables: string;
 }

@@ -1,6 +1,7 @@
 import { DiascopeError } from '../errors.js';
 import type { Database, Executor, Transaction } from './database.js';
 import { createStore } from './format/create-store.js';
+import { refuseBoundRole } from './refuse-bound-role.js';
 
 export type Migration = (tx: Transaction) => Promise<void>;
 
@@ -28,8 +29,10 @@ async function storedFormat(db: Executor, newest: number): Promise<number> {
     );
   }
   const [store] = await db.all(db.sql.selectFrom('diascope_store').select('format'));
-  if (!store)
+  if (!store) {
+    await refuseBoundRole(db);
     throw new DiascopeError('STORE_DAMAGED', 'The table diascope_store is empty. Restore the store from a backup.');
+  }
   checkFormat(store.format, newest);
   return store.format;
 }

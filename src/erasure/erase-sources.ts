@@ -3,7 +3,6 @@ import { UNOWNED } from '../db/document-rows.js';
 import { releaseTypes } from '../documents/drop-documents.js';
 import { PROJECTOR_KIND } from '../documents/projector-shape.js';
 import type { Tag } from '../events/tags.js';
-import { feedSql } from '../feeds/delivery/tables.js';
 import { eraseParked } from '../log/intake/erase-parked.js';
 import { lockLog } from '../log/lock-log.js';
 import { fenceGeneration } from '../runner/checkpoints.js';
@@ -16,6 +15,7 @@ import { dropStorage } from '../tables/store/generation-storage.js';
 import { dropSnapshots } from '../views/adapters/sql-snapshot-store.js';
 import { eraseEvents, tagMatcher } from './erase-events.js';
 import type { Erased } from './erasure-types.js';
+import { forgetMessages } from './forget-messages.js';
 
 /** The kinds of read model that keep what they make of events. A publisher keeps nothing, and must not send all again. */
 const KEEPING_KINDS = ['table', 'store-table', PROJECTOR_KIND];
@@ -57,11 +57,7 @@ export async function eraseSources(
   for (const generation of reached.filter(({ state, kind }) => state === 'building' && kind !== 'rollup'))
     await retire(tx, { drop: generation.kind === PROJECTOR_KIND ? releaseTypes : dropStorage }, generation);
   const owed = reached.filter(({ state }) => state === 'live');
-
-  // What a projector threw or a receiver answered may quote a row. A retry brings the message back if it still holds.
-  const rejected = feedSql(tx).updateTable('diascope_feed_parked').where('tenant', '=', tenant);
-  if (owed.length > 0)
-    await tx.run(rejected.set({ message: 'An erasure removed this message. Retry to see it again.' }));
+  if (owed.length > 0) await forgetMessages(tx, tenant);
 
   const erased = {
     events: sum(types.values()),

@@ -11,7 +11,6 @@ import type { Log } from '../log/log.js';
 import { Backoff } from '../runner/backoff.js';
 import { generationsInUse } from '../runner/generations.js';
 import type { Job } from '../runner/job.js';
-import { isGenerationOf } from '../runner/read-model.js';
 import type { Runner } from '../runner/runner.js';
 import type { Targets } from '../tables/targets/targets.js';
 import { Turns } from '../turns.js';
@@ -94,9 +93,7 @@ export class Erasures {
     const runner = this.#runner();
     const { db } = runner.context;
     if ((runner.started && this.#backoff.waitMs > 0) || (await loadDebts(db)).length === 0) return false;
-    const foreign = (await generationsInUse(db)).filter(
-      (each) => !runner.models.some((model) => isGenerationOf(model, each)),
-    );
+    const foreign = (await generationsInUse(db)).filter((each) => !runner.followers.writerOf(each));
     const isOurs = ({ generation, state, active_at }: Debt): boolean =>
       (state === 'lingering' || !foreign.some(({ id }) => id === generation)) &&
       (!runner.started || active_at < Date.now() - SILENCE_MS);

@@ -1,12 +1,12 @@
 import { sweepDocuments } from '../documents/drop-documents.js';
 import { DiascopeError, messageOf } from '../errors.js';
 import { generationsInUse } from '../runner/generations.js';
-import { isGenerationOf } from '../runner/read-model.js';
 import type { Runner } from '../runner/runner.js';
 import { unusedSpaces } from '../tables/targets/spaces.js';
 import type { Targets } from '../tables/targets/targets.js';
 import { type Debt, deleteDebts, loadDebts, updateDebts } from './debts.js';
 import type { PendingErasure } from './erasure-types.js';
+import { forgetMessages } from './forget-messages.js';
 import { refold } from './refold.js';
 
 export interface Settlement {
@@ -20,6 +20,7 @@ export interface Settlement {
 export async function payOwed(runner: Runner, debts: readonly Debt[], signal: AbortSignal): Promise<Settlement> {
   const { db } = runner.context;
   const inUse = await generationsInUse(db);
+  await runner.followers.survey();
   const retired = debts.filter(({ generation }) => !inUse.some(({ id }) => id === generation));
   await updateDebts(db, retired, { state: 'lingering' });
   const parts: Settlement[] = [];
@@ -27,7 +28,7 @@ export async function payOwed(runner: Runner, debts: readonly Debt[], signal: Ab
     const own = debts.filter((debt) => debt.generation === generation.id);
     const tenant = own[0]?.tenant;
     if (tenant === undefined) continue;
-    const model = runner.models.find((each) => isGenerationOf(each, generation));
+    const model = runner.followers.writerOf(generation);
     const keeper = inUse.find(({ name, state }) => name === model?.keptBy && state === 'live');
     const pay = async (): Promise<string | undefined> => {
       if (!model)
@@ -36,6 +37,7 @@ export async function payOwed(runner: Runner, debts: readonly Debt[], signal: Ab
         debt.generation === keeper?.id && debt.tenant === tenant && debt.state === 'owed';
       if (keeper && (await loadDebts(db)).some(isKeepers)) return `It waits for ${keeper.name}.`;
       await refold(runner, model, generation, tenant, signal);
+      await forgetMessages(db, tenant);
       await updateDebts(db, own, { state: 'lingering' });
       return undefined;
     };

@@ -1,7 +1,15 @@
 import type { Transaction } from '../db/database.js';
+import { DiascopeError } from '../errors.js';
 import { entryPages } from '../log/entry-pages.js';
 import { Round, type RoundContext } from './round.js';
 import type { Share } from './share.js';
+
+/** The tail is for an ordinary pass: code that waits, perhaps for a write, must not run under the only write lock. */
+export class TailLeftError extends DiascopeError {
+  constructor(name: string) {
+    super('CHECKPOINT_MOVED', `${name} has events left to apply. Let it catch up, and try again.`);
+  }
+}
 
 /**
  * Brings a share, whose checkpoints `tx` has fenced, to `through`. It is for a short tail: others wait meanwhile. An
@@ -22,6 +30,8 @@ export async function advanceWithin(
     after: share.position,
     through,
   })) {
+    if (entries.length > 0 && share.follower.consumer.alone && tx.dialect.hasOneWriter)
+      throw new TailLeftError(share.follower.generation.name);
     const round = new Round([share]);
     for (const entry of entries) round.add(entry);
     await round.commit(within, entries.at(-1)?.sequence ?? 0);

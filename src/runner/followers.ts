@@ -1,6 +1,7 @@
 import type { Database } from '../db/database.js';
 import { Turns } from '../turns.js';
 import { loadCheckpoints } from './checkpoints.js';
+import { tryCode } from './code-trial.js';
 import { discardsAhead } from './discards.js';
 import { Follower } from './follower.js';
 import { type Generation, generationsInUse } from './generations.js';
@@ -12,6 +13,7 @@ export class Followers {
   generations: readonly Generation[] = [];
   readonly #db: Database;
   readonly #models: readonly ReadModel[];
+  readonly #ofOtherCode = new Set<number>();
   #byGeneration = new Map<number, Follower>();
   readonly #surveys = new Turns();
 
@@ -40,6 +42,12 @@ export class Followers {
     return live !== undefined && this.#models.some((model) => isGenerationOf(model, live));
   }
 
+  /** The definition with which this process may write the generation, as far as the last survey tells. */
+  writerOf(generation: Generation): ReadModel | undefined {
+    if (this.#ofOtherCode.has(generation.id)) return undefined;
+    return this.#models.find((model) => isGenerationOf(model, generation));
+  }
+
   /** Learns what other processes have done to generations and checkpoints. */
   survey(): Promise<Generation[]> {
     return this.#surveys.take(() => this.#load());
@@ -53,9 +61,10 @@ export class Followers {
     const discards = await discardsAhead(this.#db);
     const followers = new Map<number, Follower>();
     for (const generation of generations) {
-      const model = this.#models.find((candidate) => isGenerationOf(candidate, generation));
+      const model = this.writerOf(generation);
       const own = checkpoints.filter((checkpoint) => checkpoint.generation === generation.id);
       if (!model || model.keptBy || generation.state !== 'live' || own.length === 0) continue;
+      if (await this.#isOfOtherCode(model, generation)) continue;
       const follower = this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation));
       follower.generation = generation;
       if (!follower.pass) follower.discarded = discards.get(generation.id);
@@ -65,5 +74,12 @@ export class Followers {
     this.#byGeneration = followers;
     this.generations = generations;
     return generations;
+  }
+
+  /** A start tries the code on what is live by then. This is for a generation that is swapped in later. */
+  async #isOfOtherCode({ trial }: ReadModel, { id, samples }: Generation): Promise<boolean> {
+    if (!trial || this.generations.length === 0 || this.#byGeneration.has(id)) return false;
+    if ((await tryCode(this.#db, trial, samples)).changed) this.#ofOtherCode.add(id);
+    return this.#ofOtherCode.has(id);
   }
 }

@@ -35,6 +35,8 @@ export interface ReadModel {
   finish?(tx: Transaction, generation: Generation): Promise<void>;
   /** Repairs one tenant in the live generation. Gives the number of events that it gathered. */
   rebuildTenant?(context: RebuildContext, tenant: string): Promise<number>;
+  /** Runs once dead letters have been applied, with the lowest of their sequences for each tenant. */
+  afterRetry?(context: RebuildContext, generation: Generation, earliest: ReadonlyMap<string, number>): Promise<void>;
   /** Runs in the transaction that makes a rebuilt generation live, and may throw to refuse that. */
   activate?(tx: Transaction, generation: Generation, previous?: Generation): Promise<void>;
   /** Removes the storage of a generation that is being retired, which may be of an older definition. */

@@ -1,6 +1,6 @@
 import type { Transaction } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
-import { holdStreams } from '../feeds/delivery/after-restore.js';
+import { holdStreams } from '../feeds/delivery/hold-streams.js';
 import { placeAheadOfNewAppends } from '../log/outbox/outbox-rows.js';
 import { outdateKeptInputs } from '../runner/rebuild/outdate.js';
 

@@ -1,4 +1,3 @@
-import type { Executor } from '../db/database.js';
 import { TENANT_SETTING } from '../db/dialect.js';
 import { DiascopeError } from '../errors.js';
 import { checkTenant } from '../log/names.js';
@@ -27,15 +26,4 @@ export async function bindTenant(connection: SqlConnection, tenant: string): Pro
       'A tenant is bound for one transaction. Call bindTenant() after BEGIN, on that same client rather than a pool.',
     );
   }
-}
-
-/** The engine scopes its reads itself. Under the policies it would find every table empty, and say nothing. */
-export async function refuseBoundRole(db: Executor): Promise<void> {
-  const { rowSecurity } = db.dialect;
-  if (!rowSecurity || (await db.rows(rowSecurity.hiddenTables, [])).length === 0) return;
-  throw new DiascopeError(
-    'NOT_OWNER',
-    "Row-level security hides the tables' rows from this role. Connect Diascope as their owner, or as a member of that " +
-      'role, and keep this one for plain SQL.',
-  );
 }

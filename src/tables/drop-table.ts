@@ -10,8 +10,17 @@ import { dropStorage } from './store/generation-storage.js';
 import { storedSqlName } from './store/table-shape.js';
 
 /** Removes a table or a rollup that `defined` no longer has from the store. */
-export function dropTable(db: Database, defined: readonly ReadModel[], name: string): Promise<void> {
-  return dropReadModel(db, defined, name, { noun: 'table', kinds: ['table', 'rollup', 'store-table'], remove });
+export function dropTable(
+  db: Database,
+  defined: readonly ReadModel[],
+  name: string,
+  onDrop: (tx: Transaction, name: string) => Promise<void>,
+): Promise<void> {
+  return dropReadModel(db, defined, name, {
+    noun: 'table',
+    kinds: ['table', 'rollup', 'store-table'],
+    remove: (tx, generation, stored) => remove(tx, generation, stored).then(() => onDrop(tx, name)),
+  });
 }
 
 async function remove(tx: Transaction, generation: Generation, stored: readonly Generation[]): Promise<void> {

@@ -11,6 +11,7 @@ import { eventsOf, type Mapping, mappingsOf } from './fold/event-mapping.js';
 import { Fold } from './fold/fold.js';
 import { mapperTrial } from './fold/mapper-trial.js';
 import { TablePlan } from './fold/table-plan.js';
+import { repeatPurges } from './purge/repeat-purges.js';
 import { gather } from './rebuild/gather.js';
 import { withoutDeltas } from './rebuild/listings.js';
 import { rebuildTenant } from './rebuild/rebuild-tenant.js';
@@ -28,6 +29,8 @@ export class TableModel implements ReadModel {
   /** A rollup's table. */
   readonly keptBy: string | undefined;
   readonly partitioned = true;
+  /** Whether its fold runs code that may wait for anything. */
+  readonly hasHandlers: boolean = false;
   readonly name: string;
   readonly version: number;
   readonly shape: string;
@@ -100,6 +103,10 @@ export class TableModel implements ReadModel {
     return rebuildTenant(this, context, tenant);
   }
 
+  afterRetry(context: RebuildContext, generation: Generation, earliest: ReadonlyMap<string, number>): Promise<void> {
+    return repeatPurges(this, context, generation, earliest);
+  }
+
   finish(tx: Transaction, generation: Generation): Promise<void> {
     return tx.script(this.storage(generation.id).createIndexes(tx.dialect));
   }
@@ -116,6 +123,7 @@ export class TableModel implements ReadModel {
 
   consumer(generation: Generation, isEmpty = false): Consumer {
     const written = isEmpty ? new WrittenKeys() : undefined;
+    const trials = generation.state === 'building' ? [this.rollups.onTrial(this.name)] : [];
     let writer = this.ownWriter(generation.id);
     return {
       forget: () => {
@@ -128,7 +136,7 @@ export class TableModel implements ReadModel {
           rollups = await this.rollups.moveAlong(tx, from, position);
         };
         return Object.assign(
-          this.batch(() => writer.telling(rollups), this.mappings, written),
+          this.batch(() => writer.telling([...trials, ...rollups]), this.mappings, written),
           { moved },
         );
       },

@@ -69,6 +69,15 @@ onPostgres('row-level security', (database) => {
     expect(await seen('acme', 'diascope_g1')).toEqual([]);
   });
 
+  it("shows nothing of the store's own tables, even under a grant on all tables", async () => {
+    const { client, asOwner, reader } = await setUp();
+    await asOwner(`grant select on all tables in schema diascope to ${reader}`);
+    const unsealed = "select tablename from pg_tables where schemaname = 'diascope' and not rowsecurity";
+    expect(await asOwner(unsealed)).toEqual([]);
+    for (const table of ['diascope_events', 'diascope_store'])
+      expect((await client.query(`select from diascope.${table}`)).rowCount).toBe(0);
+  });
+
   it('keeps grants and policies through a rebuild, and through a version with another name and fewer columns', async () => {
     const { app, seen, asOwner, reader, ownerUrl } = await setUp();
     await app.tenant('acme').append([saved('hidden')]);
@@ -98,6 +107,7 @@ onPostgres('row-level security', (database) => {
   it('refuses to open as a role that would find every table empty', async () => {
     const { asOwner, reader, readerUrl } = await setUp();
     await asOwner(`grant select on all tables in schema diascope to ${reader}`);
-    await expect(open({ database: readerUrl, tables: [board] })).rejects.toMatchObject({ code: 'NOT_OWNER' });
+    for (const tables of [[board], []])
+      await expect(open({ database: readerUrl, tables })).rejects.toMatchObject({ code: 'NOT_OWNER' });
   });
 });

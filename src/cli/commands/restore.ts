@@ -11,5 +11,7 @@ export function define(command: Command, cli: Cli): void {
     });
     await cli.print(result, `Restored ${counted(result.head, 'event')}. The new store ID is ${result.storeId}.`);
     cli.note('Read models start from nothing: `diascope run --once` builds them.');
+    if ((await app.status()).feeds.length > 0)
+      cli.note('If a feed has sent records since this backup, correct its receiver with `diascope feed resend`.');
   });
 }

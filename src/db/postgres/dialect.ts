@@ -8,6 +8,8 @@ import { rowSecurity } from './row-security.js';
 
 export const SCHEMA = 'diascope';
 
+const security = rowSecurity(SCHEMA);
+
 export const dialect: Dialect = {
   codecs: {
     // Byte order, as in SQLite, whatever the database's locale.
@@ -32,15 +34,16 @@ export const dialect: Dialect = {
   oneOf: (column, placeholder, values) => ({ sql: `${column} = any(${placeholder})`, parameter: values }),
   tableNames: `select tablename from pg_tables where schemaname = '${SCHEMA}'`,
   findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4, $5)`,
-  rowSecurity: rowSecurity(SCHEMA),
+  rowSecurity: security,
   now: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
   randomUuid: 'gen_random_uuid()::text',
+  hasOneWriter: false,
   keyedTable: '',
   nullsFirst: ' nulls first',
   afterIndexes: [],
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
-  afterTables: [...LOG_FUNCTIONS, ...OUTBOX_ORDER],
+  afterTables: [...LOG_FUNCTIONS, ...OUTBOX_ORDER, ...security.sealStore],
   sequenceKey: 'bigint primary key',
 };
 

@@ -19,7 +19,16 @@ export function rowSecurity(schema: string): RowSecurity {
        using (${[`(select has_table_privilege('${view}'::text, 'select'))`, ...visible].join(' and ')})`,
       `grant select on ${table} to public`,
     ],
+    // They hold every tenant's data and the key that signs tokens, and a grant on all tables of a schema is common.
+    sealStore: [
+      `do $$ declare name text; begin
+        for name in select tablename from pg_tables where schemaname = '${schema}' and tablename ~ '^diascope_' loop
+          execute format('alter table ${schema}.%I enable row level security', name);
+        end loop;
+      end $$`,
+      `create policy diascope_append on ${schema}.diascope_outbox for insert with check (true)`,
+    ],
     hiddenTables: `select relname from pg_class where relnamespace = '${schema}'::regnamespace
-      and relname ~ '^diascope_g\\d+$' and row_security_active(oid)`,
+      and relname ~ '^diascope_' and row_security_active(oid)`,
   };
 }

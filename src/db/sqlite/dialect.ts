@@ -41,6 +41,7 @@ export const dialect: Dialect = {
   findDocument: findDocumentSql(quote, () => '?'),
   now: "cast(unixepoch('subsec') * 1000 as integer)",
   randomUuid: `lower(${[4, 2, 2, 2, 6].map((bytes) => `hex(randomblob(${bytes}))`).join(" || '-' || ")})`,
+  hasOneWriter: true,
   keyedTable: ' without rowid',
   nullsFirst: '',
   afterIndexes: ASSUME_STATISTICS,

@@ -8,12 +8,12 @@ import type { Feed } from '../define/define-feed.js';
 import { ReceiverUnavailableError } from '../destination.js';
 import type { Sources } from '../source/domain-source.js';
 import { RowProjector } from '../source/project-rows.js';
-import { isHeld } from './after-restore.js';
 import { fromOverlap, fromQueue, fromScan, fromWalk, REST_FACTOR } from './find-work.js';
+import { isHeld } from './hold-streams.js';
 import { PageSize } from './page-size.js';
 import { hasFailedItems, hurry } from './queue.js';
 import { type Finder, StreamTurn } from './stream-turn.js';
-import { loadStreams, recordError, registerStreams, restartWalk, type Stream } from './streams.js';
+import { loadStreams, recordError, registerStreams, restartWalk, type Stream, watchesOf } from './streams.js';
 
 export interface FeedParts {
   readonly db: Database;
@@ -110,7 +110,7 @@ export class FeedJob implements Job {
     try {
       const source = await this.#parts.sources.open(domain);
       generations = source.generations;
-      if (await isHeld(db, stream, source)) return false;
+      if (await isHeld(db, stream, source, watchesOf(domain))) return false;
       const turn = new StreamTurn(
         { ...this.#parts, feed, source, projector: new RowProjector(domain, feed), pageSize, signal },
         stream,

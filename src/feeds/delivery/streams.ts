@@ -7,6 +7,7 @@ import { sourceName } from '../../tables/rollups/steps.js';
 import type { Domain } from '../define/define-domain.js';
 import type { Feed } from '../define/define-feed.js';
 import type { ScanPosition } from '../source/sql-source.js';
+import { holdStream } from './hold-streams.js';
 import { type FeedTables, feedSql } from './tables.js';
 
 export type Stream = FeedTables['diascope_feed_streams'];
@@ -68,8 +69,9 @@ export async function registerStreams(db: Database, feed: Feed): Promise<void> {
       const watches = watchesOf(domain);
       await fenceWatched(tx, watches);
       const fresh = { shape: shapeOf(domain), watches: JSON.stringify(watches), progress: '{}' };
+      const known = streams.find((each) => each.feed === feed.name && each.domain === domain.name);
       const first = {
-        id: streams.find((each) => each.feed === feed.name && each.domain === domain.name)?.id ?? ++lastId,
+        id: known?.id ?? ++lastId,
         feed: feed.name,
         domain: domain.name,
         revision: Date.now(),
@@ -86,6 +88,7 @@ export async function registerStreams(db: Database, feed: Feed): Promise<void> {
               .doUpdateSet((column) => ({ ...fresh, revision: column('diascope_feed_streams.revision', '+', 1) })),
           ),
       );
+      if (known && known.watches !== fresh.watches) await holdStream(tx, known.id);
     }
   });
 }
@@ -113,7 +116,7 @@ export async function recordError(db: Database, stream: number, error: string | 
   await db.run(feedSql(db).updateTable('diascope_feed_streams').set({ error }).where('id', '=', stream));
 }
 
-function watchesOf({ table, relations }: Domain): Watch[] {
+export function watchesOf({ table, relations }: Domain): Watch[] {
   if (table.kind === 'sql') return [];
   const children = Object.values(relations).map(({ table, by }) => ({ table: table.name, columns: [by] }));
   return [{ table: table.name, columns: Object.keys(table.key) }, ...children];

@@ -56,10 +56,14 @@ export class ParkedEvents implements DeadLetterSource {
         `A retry runs the code of ${name}, so the config must define it at version ${stored}.`,
       );
     }
-    const retries = own.map(
-      (generation) => new EventRetry(this.#db, generation.id, model.consumer(generation), signal),
-    );
-    for (const retry of retries) await retry.run(selection);
+    const retries: EventRetry[] = [];
+    for (const generation of own) {
+      const retry = new EventRetry(this.#db, generation.id, model.consumer(generation), signal);
+      retries.push(retry);
+      await retry
+        .run(selection)
+        .finally(() => model.afterRetry?.({ db: this.#db, signal }, generation, retry.earliest));
+    }
     const count = (which: 'tried' | 'failed'): number => new Set(retries.flatMap((retry) => [...retry[which]])).size;
     return { applied: count('tried') - count('failed'), failed: count('failed') };
   }

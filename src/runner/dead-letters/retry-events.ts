@@ -16,6 +16,8 @@ export class EventRetry {
   /** The sequences that it has dealt with, and among them those that are parked again. */
   readonly tried = new Set<number>();
   readonly failed = new Set<number>();
+  /** For each tenant, the lowest sequence that it has applied. */
+  readonly earliest = new Map<string, number>();
   readonly #db: Database;
   readonly #generation: number;
   readonly #consumer: Consumer;
@@ -72,6 +74,8 @@ export class EventRetry {
     }
     await batch.deliver?.(parking.park, this.#signal);
     await this.#commit(sequences, parking, batch);
+    for (const { sequence, tenant } of letters)
+      if (!parking.has(sequence) && !this.earliest.has(tenant)) this.earliest.set(tenant, sequence);
   }
 
   async #commit(sequences: readonly number[], parking: Parking, batch?: Batch): Promise<void> {

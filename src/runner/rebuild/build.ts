@@ -9,6 +9,7 @@ import type { Transaction } from '../../db/database.js';
 import { isUnavailable } from '../../db/database-error.js';
 import { DiascopeError } from '../../errors.js';
 import { readPosition } from '../../log/position.js';
+import { TailLeftError } from '../advance-within.js';
 import { CheckpointMovedError, loadCheckpoints, moveCheckpoints } from '../checkpoints.js';
 import { isEventFault } from '../consumer.js';
 import { discardedSequences } from '../discards.js';
@@ -57,6 +58,7 @@ export class Build {
         isSwapping = true;
         return await db.transaction((tx) => swap(tx, this.#context, this.#model, this.#follower));
       } catch (error) {
+        if (error instanceof TailLeftError) continue;
         if (error instanceof CheckpointMovedError) await this.#standBy();
         else if (!isSwapping || !isPassing(error) || attempt++ === SWAP_ATTEMPTS) throw error;
       }

@@ -15,6 +15,7 @@ import { WriteRules } from './write-rules.js';
 export class ConsumerModel extends TableModel {
   override readonly shape: string;
   override readonly trial = undefined;
+  override readonly hasHandlers = true;
   readonly #rules: WriteRules;
   readonly #table: ConsumerTable;
   readonly #handlers = new Map<string, Handler[]>();

@@ -1,7 +1,7 @@
 import type { Executor, Transaction } from '../../db/database.js';
 import { type Duration, showDuration, toMilliseconds } from '../../duration.js';
 import { DiascopeError } from '../../errors.js';
-import { advanceWithin } from '../../runner/advance-within.js';
+import { advanceWithin, TailLeftError } from '../../runner/advance-within.js';
 import { fenceGeneration } from '../../runner/checkpoints.js';
 import { discardedSequences } from '../../runner/discards.js';
 import { Follower } from '../../runner/follower.js';
@@ -17,6 +17,7 @@ import type { TableModel } from '../table-model.js';
 import { applyPurge, readPurges, recordPurge } from './purge-log.js';
 
 const DEFAULT_HORIZON = '7d';
+const ATTEMPTS = 20;
 
 export interface PurgeOptions {
   /** How long ago a row must have been deleted, by its tombstone's `occurredAt`. */
@@ -57,7 +58,18 @@ export async function purge(
   const cutoff = Date.now() - age;
   await refuseDuringRebuild(context.db, name);
   await ownLiveGeneration(context.db, model);
-  await runner.advance(name);
+  for (let attempt = 1; ; attempt++) {
+    await runner.advance(name);
+    try {
+      return await purgeBefore(context, model, cutoff);
+    } catch (error) {
+      if (!(error instanceof TailLeftError) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
+
+function purgeBefore(context: RoundContext, model: TableModel, cutoff: number): Promise<PurgeResult> {
+  const { name } = model;
   return context.db.transaction(async (tx) => {
     await tx.lockSchema();
     await refuseDuringRebuild(tx, name);

@@ -1,4 +1,4 @@
-import type { Executor, Transaction } from '../../db/database.js';
+import type { Database, Executor, Transaction } from '../../db/database.js';
 import { checkTenant } from '../../log/names.js';
 import { fenceGeneration } from '../../runner/checkpoints.js';
 import { ownLiveGeneration } from '../../runner/own-generation.js';
@@ -7,52 +7,79 @@ import type { RebuildContext } from '../../runner/rebuild/rebuild-types.js';
 import { retireBuilding } from '../../runner/rebuild/swap.js';
 import type { TableModel } from '../table-model.js';
 import { gather } from './gather.js';
-import { type RefoldScope, withRefold } from './refold.js';
+import { type Refold, type RefoldScope, withRefold } from './refold.js';
+
+type TenantScope = RefoldScope & { readonly tenant: string };
+type Repair = Omit<TenantScope, 'generation'>;
 
 /**
  * Makes one tenant's rows of a generation what the log, the kept listings, the purges and the discards give, as `tx`
  * sees them. Observers hear of every row that changes or goes. Gives the number of those.
  */
-export async function refoldTenant(tx: Transaction, scope: RefoldScope & { readonly tenant: string }): Promise<number> {
+export async function refoldTenant(tx: Transaction, scope: TenantScope): Promise<number> {
   await fenceGeneration(tx, scope.generation);
   return withRefold(scope, (refold) => refold.reconcile(tx));
 }
 
-/** The long part, the fold, holds no lock. Gives the number of events that were listed. */
+/** Gives the number of events that were listed. */
 export async function rebuildTenant(model: TableModel, context: RebuildContext, tenant: string): Promise<number> {
   const { db, signal } = context;
   checkTenant(tenant);
-  const { id } = await ownLiveGeneration(db, model);
+  await ownLiveGeneration(db, model);
   await refuseDuringRebuild(db, model.name);
   const listed = await gather(model, context);
   const onProgress: RefoldScope['onProgress'] = (progress) => context.onProgress?.({ phase: 'folding', ...progress });
-  const scope = { model, generation: id, tenant, retry: true, signal, onProgress };
-  await withRefold(scope, async (refold) => {
-    const seen = await db.snapshot(async (snapshot) => {
-      if ((await ownLiveGeneration(snapshot, model)).id === id) await refold.advance(snapshot);
-      return inputsOf(snapshot, model, tenant);
-    });
-    await db.transaction(async (tx) => {
-      await tx.lockSchema();
-      if (listed !== undefined) await retireBuilding(tx, model);
-      const live = await ownLiveGeneration(tx, model);
-      await fenceGeneration(tx, live.id);
-      if (live.id === id && (await inputsOf(tx, model, tenant)) === seen) await refold.reconcile(tx);
-      else await refoldTenant(tx, { ...scope, generation: live.id });
-    });
-  });
+  await repairTenant(db, { model, tenant, retry: true, signal, onProgress }, listed !== undefined);
   return listed ?? 0;
 }
 
+/** Makes a tenant's live rows what a fold gives. The long part, the fold, holds no lock. */
+export async function repairTenant(db: Database, repair: Repair, hasListed = false): Promise<void> {
+  for (let isDone = false; !isDone; ) {
+    const scope = { ...repair, generation: (await ownLiveGeneration(db, repair.model)).id };
+    isDone = await withRefold(scope, (refold) => foldAndReconcile(db, scope, refold, hasListed));
+  }
+}
+
+/** False when the fold has become worthless, and another must be made. */
+async function foldAndReconcile(
+  db: Database,
+  scope: TenantScope,
+  refold: Refold,
+  hasListed: boolean,
+): Promise<boolean> {
+  const { model, generation } = scope;
+  // A handler may wait for a write, so it never runs under the only write lock.
+  const mayFoldWithin = !(model.hasHandlers && db.dialect.hasOneWriter);
+  for (let seen: string | undefined; ; ) {
+    await db.snapshot(async (snapshot) => {
+      seen ??= await inputsOf(snapshot, scope, refold);
+      if ((await ownLiveGeneration(snapshot, model)).id === generation) await refold.advance(snapshot);
+    });
+    const outcome = await db.transaction(async (tx) => {
+      await tx.lockSchema();
+      if (hasListed) await retireBuilding(tx, model);
+      const live = await ownLiveGeneration(tx, model);
+      // This commits in any case. It sets the workers back, so that a fold which is behind them gains on them.
+      await fenceGeneration(tx, live.id);
+      const isCurrent = live.id === generation && (await inputsOf(tx, scope, refold)) === seen;
+      if (!mayFoldWithin && !isCurrent) return 'worthless';
+      if (!mayFoldWithin && (await refold.isBehind(tx))) return 'behind';
+      await (isCurrent ? refold.reconcile(tx) : refoldTenant(tx, { ...scope, generation: live.id }));
+      return 'done';
+    });
+    if (outcome !== 'behind') return outcome === 'done';
+  }
+}
+
 /** Differs after anything but an append has changed what a fold gives. */
-async function inputsOf(db: Executor, { name }: TableModel, tenant: string): Promise<string> {
+async function inputsOf(db: Executor, { model, tenant }: TenantScope, refold: Refold): Promise<string> {
   const { table, parameter } = db.dialect;
   const sql = `select (select store_id from ${table('diascope_store')}),
     (select count(*) from ${table('diascope_events')} where payload is null),
     (select count(*) from ${table('diascope_discards')}),
     (select count(*) from ${table('diascope_purges')}),
-    (select count(*) from ${table('diascope_dead_letters')} where code = 'DATA_REFUSED'),
     count(*), max(time), sum(position) from ${table('diascope_listings')}
     where name = ${parameter(1)} and tenant = ${parameter(2)}`;
-  return String(await db.rows(sql, [name, tenant]));
+  return JSON.stringify([await db.rows(sql, [model.name, tenant]), await refold.keptLetters(db)]);
 }

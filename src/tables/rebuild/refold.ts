@@ -1,8 +1,9 @@
 // A generation's rows folded afresh, by the ordinary write path, into a temporary SQLite file. So memory stays bounded,
 // the store is only read, and the store's own transaction can be the reader.
-import { connect } from '../../db/connect.js';
-import type { Database, Executor, Snapshot, Transaction } from '../../db/database.js';
+
+import type { Executor, Snapshot, Transaction } from '../../db/database.js';
 import { keyedPages } from '../../db/keyed-pages.js';
+import { openScratch, type Scratch } from '../../db/open-scratch.js';
 import type { RowShape } from '../../db/row-shape.js';
 import { entryPages } from '../../log/entry-pages.js';
 import type { LogEntry } from '../../log/log-entry.js';
@@ -16,6 +17,9 @@ import { TableWriter } from '../store/table-writer.js';
 import type { TableModel } from '../table-model.js';
 import { applyEntries, type FoldTarget } from './apply-entries.js';
 import { tableStops } from './table-stops.js';
+
+/** The faults that a fold cannot meet again, since it has neither the store's constraints nor its rollups. */
+export const STORE_FAULTS = ['DATA_REFUSED', 'ROLLUP_FAILED'];
 
 export interface RefoldScope {
   readonly model: TableModel;
@@ -32,26 +36,26 @@ export async function withRefold<Result>(
   scope: RefoldScope,
   work: (refold: Refold) => Promise<Result>,
 ): Promise<Result> {
-  const scratch = await connect(':memory:');
+  const scratch = await openScratch();
   try {
     const storage = scope.model.storage(scope.generation);
     await scratch.transaction((tx) => tx.script(storage.createTables(tx.dialect)));
     return await work(new Refold(scope, scratch));
   } finally {
-    await scratch.close();
+    scratch.close();
   }
 }
 
-class Refold {
+export class Refold {
   readonly #scope: RefoldScope;
-  readonly #scratch: Database;
+  readonly #scratch: Scratch;
   readonly #writer: TableWriter;
   readonly #target: FoldTarget;
   readonly #parking: Parking;
   /** Undefined before the first `advance`. */
   #position: number | undefined;
 
-  constructor(scope: RefoldScope, scratch: Database) {
+  constructor(scope: RefoldScope, scratch: Scratch) {
     this.#scope = scope;
     this.#scratch = scratch;
     this.#writer = new TableWriter(scope.model.storage(scope.generation));
@@ -74,7 +78,7 @@ class Refold {
       (checkpoints[partitionOf(id, checkpoints.length)] as Checkpoint).position;
     const head = tenant === undefined ? Math.max(...checkpoints.map(({ position }) => position)) : positionOf(tenant);
     const skipped = await discardedSequences(db, model.name);
-    for (const { sequence } of await db.all(this.#letters(db, 'kept'))) skipped.add(sequence);
+    for (const sequence of await this.keptLetters(db)) skipped.add(sequence);
     const isApplied = ({ sequence, tenantId }: LogEntry): boolean =>
       sequence <= positionOf(tenantId) && !skipped.has(sequence);
     const { types } = model;
@@ -92,6 +96,21 @@ class Refold {
     }
     await foldTo(head);
     return head;
+  }
+
+  /** The sequences of the dead letters that it passes over. */
+  async keptLetters(db: Executor): Promise<number[]> {
+    return (await db.all(this.#letters(db, 'kept').orderBy('sequence'))).map(({ sequence }) => sequence);
+  }
+
+  /** Whether the generation has applied events of the tenant that this fold has not. */
+  async isBehind(db: Executor): Promise<boolean> {
+    const { model, generation, tenant } = this.#scope;
+    const checkpoints = (await loadCheckpoints(db)).filter((each) => each.generation === generation);
+    const { position: through } = checkpoints[partitionOf(tenant as string, checkpoints.length)] as Checkpoint;
+    for await (const entries of entryPages(db, { types: model.types, tenant, after: this.#position ?? 0, through }))
+      if (entries.length > 0) return true;
+    return false;
   }
 
   /** How the stored rows, and then the lookups' snapshots, differ from the fresh ones. `before` is what is stored. */
@@ -143,7 +162,7 @@ class Refold {
       .where('generation', '=', generation)
       .$if(tenant !== undefined, (letters) => letters.where('tenant', '=', tenant as string))
       .where((column) => {
-        const isRetried = retry ? column('code', 'not in', ['DATA_REFUSED', 'ROLLUP_FAILED']) : column.lit(false);
+        const isRetried = retry ? column('code', 'not in', STORE_FAULTS) : column.lit(false);
         return which === 'retried' ? isRetried : column.not(isRetried);
       });
   }

@@ -14,7 +14,7 @@ import type { TableWriter } from '../store/table-writer.js';
 import { TableModel } from '../table-model.js';
 import type { Rollup } from './define-rollup.js';
 import { RollupPlan, refusal } from './rollup-plan.js';
-import { storeSamples, takeSamples, tryRow } from './row-trial.js';
+import { compareRow, storeSamples, takeSamples, tryRow } from './row-trial.js';
 import { setStep } from './steps.js';
 import { type SumScope, sumAfresh } from './sum-afresh.js';
 import { upkeepJob } from './upkeep-job.js';
@@ -32,6 +32,8 @@ export class RollupModel extends TableModel {
   override readonly trial = undefined;
   readonly source: TableModel;
   readonly shares: RollupPlan;
+  /** By generation. */
+  readonly #hasSameCode = new Map<number, boolean>();
 
   constructor(rollup: Rollup, source: TableModel) {
     super(rollup);
@@ -106,6 +108,13 @@ export class RollupModel extends TableModel {
   async checkCode(db: Executor): Promise<void> {
     const pair = await this.live(db);
     if (pair) await tryRow(db, this, pair.own.id, pair.source.id);
+  }
+
+  /** False for a generation that another process has summed with another `row`, at the same version. */
+  async mayWrite(db: Executor, generation: number, source: number): Promise<boolean> {
+    const isSame = this.#hasSameCode.get(generation) ?? !(await compareRow(db, this, generation, source)).isChanged;
+    this.#hasSameCode.set(generation, isSame);
+    return isSame;
   }
 
   #required(pair: LivePair | undefined): LivePair {

@@ -11,12 +11,8 @@ const ROWS_PER_END = 32;
 
 /** Throws if `row` makes something else of a sampled row than it did. Else it samples the rows that there are now. */
 export async function tryRow(db: Executor, rollup: RollupModel, generation: number, source: number): Promise<void> {
-  const [stored] = await db.all(
-    db.sql.selectFrom('diascope_generations').select('samples').where('id', '=', generation),
-  );
-  const earlier: Record<string, string> = JSON.parse(stored?.samples ?? '{}');
-  const samples = await takeSamples(db, rollup, source);
-  if (Object.entries(samples).some(([row, outcome]) => (earlier[row] ?? outcome) !== outcome)) {
+  const { isChanged, isNew, samples } = await compareRow(db, rollup, generation, source);
+  if (isChanged) {
     const { name, version } = rollup;
     throw new DiascopeError(
       'DEFINITION_CHANGED',
@@ -25,7 +21,23 @@ export async function tryRow(db: Executor, rollup: RollupModel, generation: numb
         'the row, such as the clock.',
     );
   }
-  if (Object.keys(samples).some((row) => !earlier[row])) await storeSamples(db, generation, samples);
+  if (isNew) await storeSamples(db, generation, samples);
+}
+
+/** Takes samples, and compares them with the stored ones. It writes nothing. */
+export async function compareRow(
+  db: Executor,
+  rollup: RollupModel,
+  generation: number,
+  source: number,
+): Promise<{ isChanged: boolean; isNew: boolean; samples: Record<string, string> }> {
+  const [stored] = await db.all(
+    db.sql.selectFrom('diascope_generations').select('samples').where('id', '=', generation),
+  );
+  const earlier: Record<string, string> = JSON.parse(stored?.samples ?? '{}');
+  const samples = await takeSamples(db, rollup, source);
+  const isChanged = Object.entries(samples).some(([row, outcome]) => (earlier[row] ?? outcome) !== outcome);
+  return { isChanged, isNew: Object.keys(samples).some((row) => !earlier[row]), samples };
 }
 
 export async function takeSamples(db: Executor, rollup: RollupModel, source: number): Promise<Record<string, string>> {

@@ -25,6 +25,7 @@ export function upkeepJob(db: Database, rollup: RollupModel): Job {
       const pair = await rollup.hold(tx);
       if (!pair || pair.own.paused) return undefined;
       const [generation, source] = [pair.own.id, pair.source.id];
+      if (!(await rollup.mayWrite(tx, generation, source))) return undefined;
       const level = (await readStep(tx, generation, source)).partitions;
       const partitions = new Set([...ALL_PARTITIONS].filter((partition) => !level.has(partition)));
       return partitions.size > 0 ? rollup.resum(tx, { generation, source, partitions }) : undefined;
