@@ -1,4 +1,4 @@
-import { DiascopeError, messageOf } from '../errors.js';
+import { DiascopeError, hasCode, messageOf } from '../errors.js';
 
 /** The server's refusal. `code` is the one that the library would have thrown in its place. */
 export class HttpError extends DiascopeError {
@@ -34,20 +34,13 @@ export function outcomeUnknown(cause: unknown): DiascopeError {
   return new DiascopeError('OUTCOME_UNKNOWN', message, { cause });
 }
 
-export function codeOf(error: unknown): unknown {
-  return (error as { code?: unknown } | undefined)?.code;
-}
-
 /** Whether the same request may succeed a little later. */
 export function isTransient(error: unknown): boolean {
-  return error instanceof HttpError
-    ? [429, 502, 503, 504].includes(error.status)
-    : codeOf(error) === 'CONNECTION_FAILED';
+  return error instanceof HttpError ? [429, 502, 503, 504].includes(error.status) : hasCode(error, 'CONNECTION_FAILED');
 }
 
 /** Whether a transient failure leaves open that the request was carried out. */
 export function leavesDoubt(error: unknown): boolean {
-  if (!(error instanceof HttpError))
-    return !['ECONNREFUSED', 'ENOTFOUND'].includes(codeOf((error as Error).cause) as string);
+  if (!(error instanceof HttpError)) return !hasCode((error as Error).cause, 'ECONNREFUSED', 'ENOTFOUND');
   return error.status !== 429 && ['DATABASE_UNAVAILABLE', 'UNEXPECTED_RESPONSE'].includes(error.code);
 }

@@ -1,9 +1,9 @@
+import { hasCode } from '../errors.js';
 import type { NewEvent } from '../events/envelope.js';
 import { HEADERS } from '../http-headers.js';
 import { newEventId } from '../log/event-id.js';
 import type { AppendResult } from '../log/log.js';
 import type { AppendOptions } from '../log/pending-write.js';
-import { codeOf } from './errors.js';
 import type { Transport } from './transport.js';
 
 /**
@@ -36,7 +36,7 @@ export async function sendWrite(
     },
   };
   const settles = (error: unknown): boolean =>
-    events.length > 0 && ['CONDITION_FAILED', 'DOCUMENT_CONFLICT', 'ID_CONFLICT'].includes(codeOf(error) as string);
+    events.length > 0 && hasCode(error, 'CONDITION_FAILED', 'DOCUMENT_CONFLICT', 'ID_CONFLICT');
   const { body, headers } = await transport.json<AppendResult>(
     { path: '/v1/write', body: write, signal },
     { repeatable: true, settles },

@@ -1,7 +1,7 @@
 // The HTTP client imports this file, so it must run without Node.
 
 import { checkOptions } from '../check-options.js';
-import { DiascopeError, messageOf } from '../errors.js';
+import { DiascopeError, hasCode, messageOf } from '../errors.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendCondition } from '../log/append-condition.js';
 import type { DocumentChanges } from '../log/document-changes.js';
@@ -56,9 +56,9 @@ export async function runTransaction<Value, Written extends object, Event extend
     try {
       return Object.assign(await store.append(events, { ...options, signal }), { value });
     } catch (cause) {
-      if (!(cause instanceof DiascopeError && CONFLICTS.includes(cause.code))) throw cause;
+      if (!hasCode(cause, ...CONFLICTS)) throw cause;
       if (attempt === attempts) {
-        const mayBeBlind = cause.code === 'DOCUMENT_CONFLICT' && options.documents?.create?.length;
+        const mayBeBlind = hasCode(cause, 'DOCUMENT_CONFLICT') && options.documents?.create?.length;
         const advice = mayBeBlind ? ' A `save` only creates, unless a `get` of that document comes before it.' : '';
         const message = `The transaction met a conflict in each of ${attempts} attempts. The last: ${messageOf(cause)}${advice}`;
         throw new DiascopeError('TRANSACTION_CONFLICT', message, { cause });

@@ -1,11 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Database } from '../db/database.js';
 import { closedError } from '../db/database-error.js';
-import { DiascopeError } from '../errors.js';
+import { unknownName } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { OUTBOX } from '../log/outbox/outbox-claim.js';
 import type { Logger } from '../logger.js';
-import { show } from '../text.js';
 import { Background } from './background.js';
 import type { Follower } from './follower.js';
 import { Followers } from './followers.js';
@@ -195,11 +194,7 @@ export class Runner {
     const unknown = names?.find((name) => !known.includes(name));
     if (unknown !== undefined) {
       const own = known.filter((name) => name !== OUTBOX && !name.startsWith('diascope.'));
-      const choice = [...new Set(own)].join(', ') || 'none';
-      throw new DiascopeError(
-        'UNKNOWN_READ_MODEL',
-        `No read model is named ${show(unknown)}. The config has: ${choice}.`,
-      );
+      throw unknownName('UNKNOWN_READ_MODEL', 'read model', unknown, own);
     }
   }
 

@@ -99,7 +99,7 @@ it.each([() => '600', () => new Date(Date.now() + 600_000).toUTCString()])(
 it('refuses bad webhook options together, and repeats no secret', () => {
   const make = () =>
     webhook({ url: 'ftp://user:hunter2@localhost', secret: 'hunter2!', batch: 0, headers: { a: 'hunter2\n' } });
-  expect(make).toThrow(/INVALID_OPTION.*INVALID_OPTION.*INVALID_OPTION.*INVALID_OPTION/s);
+  expect(make).toThrow(/whole number.*`url` must.*`secret` must.*The header/s);
   expect(make).not.toThrow(/hunter2/);
 });
 

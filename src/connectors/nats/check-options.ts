@@ -40,7 +40,7 @@ export function checkOptions(subject: string, options: NatsOptions, checks: read
   );
   const known = ['connection', ...all.map(([option]) => option)];
   for (const key of Object.keys(options)) {
-    if (!known.includes(key)) faults.push({ code: 'INVALID_OPTION', message: `${show(key)} is not an option.` });
+    if (!known.includes(key)) faults.push({ code: 'UNKNOWN_OPTION', message: `${show(key)} is not an option.` });
   }
   refuseFaults(subject, faults);
 }

@@ -40,7 +40,7 @@ export interface RedisStoreOptions {
  */
 export function redisStore({ url, prefix = 'diascope:' }: RedisStoreOptions): RowStore {
   if (typeof url !== 'string' || !/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url))
-    throw new DiascopeError('INVALID_OPTION', 'redisStore() needs `url`: a redis:// or rediss:// URL with a host.');
+    throw new DiascopeError('INVALID_ARGUMENT', 'redisStore() needs `url`: a redis:// or rediss:// URL with a host.');
   const connection = new Connection(url);
   const within = (space: string, name: string): string => `${prefix}{${space}}:${name}`;
   const rowName = (space: string, tenant: string, key: string): string =>

@@ -52,7 +52,7 @@ export async function writeInOrder<Item>(
   return first.concat(await writeInOrder(writer, items.slice(half), read, storeId));
 }
 
-export function codeOf(error: unknown): string {
+function codeOf(error: unknown): string {
   return error instanceof DiascopeError ? error.code : '';
 }
 

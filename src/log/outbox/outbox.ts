@@ -1,11 +1,10 @@
 import { checkOptions } from '../../check-options.js';
 import type { Database } from '../../db/database.js';
 import { waitUntil } from '../../db/wait-until.js';
-import { DiascopeError } from '../../errors.js';
+import { DiascopeError, hasCode } from '../../errors.js';
 import type { NewEvent } from '../../events/envelope.js';
 import { Turns } from '../../turns.js';
 import { newEventId } from '../event-id.js';
-import { codeOf } from '../intake/write-in-order.js';
 import { APPEND_OPTIONS } from '../option-names.js';
 import { type AppendOptions, PendingWrite } from '../pending-write.js';
 import type { OutboxClaim, TokenClaim, Tokens } from '../tokens.js';
@@ -84,7 +83,7 @@ export class Outbox {
       while ((await this.#relay(tenant)) && !(await isGone()));
     } catch (error) {
       // A process that lacks an atomic projector cannot write its events, but one that has it may be about to.
-      if (codeOf(error) !== 'PROJECTOR_MISSING') throw error;
+      if (!hasCode(error, 'PROJECTOR_MISSING')) throw error;
       if (!(await waitUntil(this.#db.signals, 'progress', WAIT_FOR_OTHER_RELAY_MS, isGone))) throw error;
     }
   }

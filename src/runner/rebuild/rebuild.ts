@@ -84,7 +84,7 @@ function begin(
   });
 }
 
-export async function generationsOf(db: Executor, name: string): Promise<Generation[]> {
+async function generationsOf(db: Executor, name: string): Promise<Generation[]> {
   return (await generationsInUse(db)).filter((generation) => generation.name === name);
 }
 
@@ -98,7 +98,7 @@ function describeLive(db: Database, name: string, tenant?: string): Promise<Omit
 }
 
 async function positionOf(db: Executor, id: number): Promise<number> {
-  return lowestPosition((await loadCheckpoints(db)).filter(({ generation }) => generation === id));
+  return lowestPosition(await loadCheckpoints(db, id));
 }
 
 async function countParked(db: Executor, generation: number, tenant?: string): Promise<number> {
