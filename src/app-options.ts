@@ -5,9 +5,9 @@ const PROGRESS = ['signal', 'onProgress'];
 const OPTIONS = {
   start: ['names', 'dev'],
   catchUp: ['names', 'dev', 'onProgress'],
-  rebuild: ['tenant', 'source', 'forget', 'restart', ...PROGRESS],
+  rebuild: ['tenantId', 'source', 'forget', 'restart', ...PROGRESS],
   migrate: PROGRESS,
-  verify: ['tenant', 'limit', ...PROGRESS],
+  verify: ['tenantId', 'limit', ...PROGRESS],
   purge: ['olderThan'],
   pruneSnapshots: ['unusedForSeconds', 'view'],
   backup: PROGRESS,
@@ -16,7 +16,7 @@ const OPTIONS = {
   reset: ['signal'],
 };
 
-/** An option that is ignored, such as a `tenant` for `reset` or a `dryRun` for `purge`, would destroy what it was to spare. */
+/** An option that is ignored, such as a `tenantId` for `reset` or a `dryRun` for `purge`, would destroy what it was to spare. */
 export function checkOptionsOf(method: keyof typeof OPTIONS, options: object | undefined): void {
   checkOptions(options, OPTIONS[method], 'INVALID_ARGUMENT');
 }

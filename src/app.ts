@@ -15,7 +15,7 @@ import { type Readiness, readReadiness } from './runner/readiness.js';
 import type { RebuildOptions, RebuildResult } from './runner/rebuild/rebuild-types.js';
 import type { MigrateOptions } from './runner/rebuild/upgrades.js';
 import type { CatchUpOptions, RunOptions } from './runner/runner.js';
-import { readStatus, type Status } from './runner/status.js';
+import { type RunnerStatus, readStatus } from './runner/status.js';
 import { type BackupResult, backup, type CopyOptions } from './store/backup.js';
 import { reset } from './store/reset.js';
 import { type RestoreResult, restore } from './store/restore.js';
@@ -25,6 +25,13 @@ import { type VerifyOptions, type VerifyResult, verify } from './tables/rebuild/
 import { Tenant } from './tenant.js';
 import type { Projecting, PruneOptions } from './views/projection-host.js';
 import type { ProjectionQuery } from './views/query.js';
+
+/** Where all the work on a store stands. */
+export interface Status extends RunnerStatus {
+  readonly feeds: readonly FeedStatus[];
+  readonly intakes: readonly IntakeStatus[];
+  readonly erasures: readonly ErasureStatus[];
+}
 
 /** For this package's own edges. It is not public. */
 export let engineOf: (app: App) => Engine;
@@ -99,13 +106,7 @@ export class App implements AsyncDisposable {
   }
 
   /** Where each read model stands, against the log's head. */
-  async status(): Promise<
-    Status & {
-      readonly feeds: readonly FeedStatus[];
-      readonly intakes: readonly IntakeStatus[];
-      readonly erasures: readonly ErasureStatus[];
-    }
-  > {
+  async status(): Promise<Status> {
     const intakes = await readIntakeStatus(this.#engine);
     const erasures = await unfinishedErasures(this.#engine.db);
     return { ...(await readStatus(this.#engine)), feeds: await this.#engine.feeds.status(), intakes, erasures };

@@ -2,9 +2,13 @@ import type { Config } from './config.js';
 import { findProjectorFaults } from './documents/define-projector.js';
 import type { DefinitionFault } from './errors.js';
 import { isEventType } from './events/define-event.js';
+import { FaultList } from './fault-list.js';
 import { findFeedFaults } from './feeds/define/define-feed.js';
-import { findConnectorFaults } from './runner/connector.js';
+import { OUTBOX } from './log/outbox/outbox-claim.js';
+import { findTokenKeyFaults } from './log/tokens.js';
+import { findLeaseFaults } from './runner/leases/lease-time.js';
 import { findSourceFaults } from './tables/rollups/define-rollup.js';
+import type { AnyTable } from './tables/tables.js';
 import { findStoreFaults } from './tables/targets/targets.js';
 import { isPlainObject, show } from './text.js';
 
@@ -43,55 +47,48 @@ export function findConfigFaults(config: Config): DefinitionFault[] {
   ];
 }
 
-function findSettingFaults({
-  tables = [],
-  projectors = [],
-  feeds = [],
-  connectors = [],
-  events = [],
-  batchSize,
-  stores,
-}: Config): DefinitionFault[] {
-  const faults: DefinitionFault[] = [];
-  if (batchSize !== undefined && !(Number.isSafeInteger(batchSize) && batchSize >= 1)) {
-    faults.push({
-      code: 'INVALID_OPTION',
-      message: `\`batchSize\` must be a whole number from 1, but is ${show(batchSize)}.`,
-    });
-  }
-  if (!Array.isArray(events) || !events.every(isEventType)) {
-    faults.push({ code: 'INVALID_OPTION', message: '`events` must be an array of what defineEvent() gives.' });
-  }
-  if (!Array.isArray(tables) || !tables.every((table) => typeof table?.sqlName === 'string')) {
-    return [...faults, { code: 'INVALID_OPTION', message: '`tables` must be an array of what defineTable() gives.' }];
-  }
-  faults.push(...findSourceFaults(tables));
-  for (const [index, { name, sqlName }] of tables.entries()) {
-    const twin = tables
-      .slice(0, index)
-      .find((other) => other.name === name || other.sqlName.toLowerCase() === sqlName.toLowerCase());
-    if (twin?.name === name) faults.push({ code: 'DUPLICATE_NAME', message: `Two tables are named ${name}.` });
-    else if (twin) {
-      faults.push({
-        code: 'DUPLICATE_NAME',
-        message: `${twin.name} and ${name} have the SQL name ${sqlName}. Set \`sqlName\` on one.`,
-      });
-    }
-  }
-  return [
-    ...faults,
-    ...findStoreFaults(tables, stores),
-    ...findConnectorFaults(
-      connectors,
-      [tables, projectors, feeds].flat().map((each) => each?.name),
-    ),
-    ...findFeedFaults(
-      feeds,
-      [tables, projectors].flat().map((each) => each?.name),
-    ),
-    ...findProjectorFaults(
-      projectors,
-      tables.map(({ name }) => name),
-    ),
+function findSettingFaults(config: Config): DefinitionFault[] {
+  const { tables = [], projectors = [], feeds = [], connectors = [], events = [], batchSize } = config;
+  const list = new FaultList();
+  const isList = <Item>(name: string, given: readonly Item[], of: string, isItem: (item: Item) => boolean): boolean => {
+    const holds = Array.isArray(given) && given.every(isItem);
+    if (!holds) list.add('INVALID_OPTION', `\`${name}\` must be an array of ${of}.`);
+    return holds;
+  };
+  list.checkCounts({ batchSize });
+  list.faults.push(...findTokenKeyFaults(config.tokenKeys), ...findLeaseFaults(config.leaseMs));
+  const areLists = [
+    isList('events', events, 'what defineEvent() gives', isEventType),
+    isList('tables', tables, 'what defineTable() gives', (table) => typeof table?.sqlName === 'string'),
+    isList('projectors', projectors, 'what defineProjector() gives', (projector) => Array.isArray(projector?.owns)),
+    isList('feeds', feeds, 'what defineFeed() gives', (feed) => feed?.kind === 'feed'),
+    isList('connectors', connectors, 'sources and publishers', (each) => typeof each?.attach === 'function'),
   ];
+  if (areLists.includes(false)) return list.faults;
+  return [
+    ...list.faults,
+    ...findSourceFaults(tables),
+    ...findStoreFaults(tables, config.stores),
+    ...findFeedFaults(feeds, tables),
+    ...findProjectorFaults(projectors),
+    ...findNameFaults([...tables, ...projectors, ...feeds, ...connectors]),
+    ...findSqlNameFaults(tables),
+  ];
+}
+
+/** All that can be run, or can park something, shares one set of names. */
+function* findNameFaults(named: readonly { readonly name: string }[]): Generator<DefinitionFault> {
+  const taken = new Set([OUTBOX]);
+  for (const { name } of named) {
+    if (taken.has(name)) yield { code: 'DUPLICATE_NAME', message: `The name ${name} is taken. Choose another.` };
+    taken.add(name);
+  }
+}
+
+function* findSqlNameFaults(tables: readonly AnyTable[]): Generator<DefinitionFault> {
+  for (const { name, sqlName } of tables) {
+    const first = tables.find((other) => other.sqlName.toLowerCase() === sqlName.toLowerCase())?.name;
+    const message = `${first} and ${name} have the SQL name ${sqlName}. Set \`sqlName\` on one.`;
+    if (first !== name) yield { code: 'DUPLICATE_NAME', message };
+  }
 }

@@ -14,14 +14,13 @@ import { ParkedRecords } from './feeds/parked-records.js';
 import type { Intake } from './log/intake/parked.js';
 import { Log } from './log/log.js';
 import { OUTBOX_INTAKE } from './log/outbox/relay.js';
-import { findTokenKeyFaults } from './log/tokens.js';
 import { type Logger, silentLogger } from './logger.js';
 import type { Attachment } from './runner/connector.js';
 import { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { ParkedArrivals } from './runner/dead-letters/parked-arrivals.js';
 import { ParkedEvents } from './runner/dead-letters/parked-events.js';
 import { addFirstGenerations } from './runner/generations.js';
-import { findLeaseFaults } from './runner/leases/lease-time.js';
+import type { Job } from './runner/job.js';
 import { findReadinessFaults } from './runner/readiness-config.js';
 import { Runner } from './runner/runner.js';
 import { Tables } from './tables/tables.js';
@@ -48,22 +47,11 @@ export class Engine {
 
   /** Without `register`, read models that are new to the store stay out of it: they get no table, and claim no documents. */
   static async open(config: Config, { register = true } = {}): Promise<Engine> {
-    refuseFaults('The app', [
-      ...findConfigFaults(config),
-      ...findTokenKeyFaults(config.tokenKeys),
-      ...findLeaseFaults(config.leaseMs),
-    ]);
+    refuseFaults('The app', findConfigFaults(config));
     const db = await connect(config.database ?? DEFAULT_DATABASE, config.leaseMs);
     try {
       const engine = new Engine(config, db, await Log.open(db, config.tokenKeys));
-      refuseFaults('The app', [
-        ...findReaderFaults(config.events ?? [], engine.events.definitions),
-        ...findReadinessFaults(
-          config.readiness ?? {},
-          engine.runner.models.map(({ name }) => name),
-        ),
-      ]);
-      if (engine.tables.models.length > 0) await refuseBoundRole(db);
+      await engine.#check();
       if (register) await addFirstGenerations(db, engine.runner.models);
       return engine;
     } catch (error) {
@@ -73,52 +61,61 @@ export class Engine {
   }
 
   private constructor(config: Config, db: Database, log: Log) {
+    const { tables = [], views = [], feeds = [], connectors = [], batchSize, leaseMs } = config;
+    const logger = config.logger ?? silentLogger;
+    const store = { db, log, logger };
     this.config = config;
-    this.logger = config.logger ?? silentLogger;
+    this.logger = logger;
     this.db = db;
     this.log = log;
+
     this.documents = new DocumentStore(db, log);
     this.views = createAppHost(config, db, log);
-    this.tables = new Tables({ db, log, logger: this.logger }, config.tables ?? [], config.stores);
-    this.events = new EventCatalog([
-      ...(config.events ?? []),
-      ...this.tables.all.flatMap(({ events }) => events),
-      ...(config.projectors ?? []).flatMap(({ events }) => events),
-      ...eventsOfViews(config.views ?? []),
-    ]);
-    const projectors = installProjectors(db, log, config.projectors ?? []);
-    const host = { db, log, logger: this.logger, admit: this.events.admit.bind(this.events) };
-    this.#connectors = (config.connectors ?? []).map((connector) => connector.attach(host));
-    this.intakes = [OUTBOX_INTAKE, ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
-    const models = [...this.tables.all, ...projectors.models, ...this.#connectors.flatMap(({ model }) => model ?? [])];
-    this.feeds = new Feeds({ db, logger: this.logger, tables: this.tables }, config.feeds ?? []);
+    this.tables = new Tables(store, tables, config.stores);
+    this.feeds = new Feeds({ ...store, tables: this.tables }, feeds);
     this.erasures = new Erasures(log, this.tables.targets, () => this.runner);
-    const jobs = [
+    const projectors = installProjectors(db, log, config.projectors ?? []);
+
+    const readers = [...this.tables.all, ...(config.projectors ?? [])].flatMap(({ events }) => events);
+    this.events = new EventCatalog([...(config.events ?? []), ...readers, ...eventsOfViews(views)]);
+    this.#connectors = connectors.map((each) => each.attach({ ...store, admit: (event) => this.events.admit(event) }));
+    this.intakes = [OUTBOX_INTAKE, ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
+
+    const models = [...this.tables.all, ...projectors.models, ...this.#connectors.flatMap(({ model }) => model ?? [])];
+    this.runner = new Runner({ ...store, models, jobs: this.#jobs(projectors.jobs), batchSize, leaseMs });
+    this.deadLetters = this.#deadLetters();
+  }
+
+  #jobs(ofProjectors: readonly Job[]): Job[] {
+    return [
       ...this.feeds.jobs,
-      log.outbox,
+      this.log.outbox,
       this.erasures.job,
-      ...projectors.jobs,
+      ...ofProjectors,
       ...this.tables.targets.jobs(() => this.runner.followers.survey()),
       ...this.#connectors.flatMap(({ job }) => job ?? []),
     ];
-    this.deadLetters = new DeadLetters([
+  }
+
+  #deadLetters(): DeadLetters {
+    const { db, log, runner } = this;
+    const feeds = this.feeds.jobs.map(({ name }) => name);
+    return new DeadLetters([
       new ParkedArrivals(db, log.writer, this.intakes),
-      new ParkedEvents(db, models),
-      new ParkedRecords(
-        db,
-        this.feeds.jobs.map(({ name }) => name),
-        (name) => this.runner.catchUp({ names: [name] }),
-      ),
+      new ParkedEvents(db, runner.models),
+      new ParkedRecords(db, feeds, (name) => runner.catchUp({ names: [name] })),
     ]);
-    this.runner = new Runner({
-      db,
-      log,
-      logger: this.logger,
-      models,
-      jobs,
-      batchSize: config.batchSize,
-      leaseMs: config.leaseMs,
-    });
+  }
+
+  /** The checks that need the parts in place. */
+  async #check(): Promise<void> {
+    const { events = [], readiness = {} } = this.config;
+    const names = this.runner.models.map(({ name }) => name);
+    refuseFaults('The app', [
+      ...findReaderFaults(events, this.events.definitions),
+      ...findReadinessFaults(readiness, names),
+    ]);
+    if (this.tables.models.length > 0) await refuseBoundRole(this.db);
   }
 
   async close(): Promise<void> {

@@ -3,7 +3,7 @@ export type Right = 'read' | 'write' | 'admin';
 
 /** Who a request speaks for. It comes from the credential, never from the request's path or body. */
 export interface Principal {
-  readonly tenant: string;
+  readonly tenantId: string;
   readonly actor: { readonly id: string; readonly type: string };
   readonly rights: readonly Right[];
   /** An open stream ends at this time. */

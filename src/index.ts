@@ -1,4 +1,4 @@
-export { type App, open } from './app.js';
+export { type App, open, type Status } from './app.js';
 export { type Config, defineConfig } from './config.js';
 export { ndjsonFile } from './connectors/ndjson-file.js';
 export { type WebhookOptions, webhook } from './connectors/webhook.js';
@@ -39,7 +39,7 @@ export type { ReadinessBounds, ReadinessConfig } from './runner/readiness-config
 export type { RebuildOptions, RebuildProgress, RebuildResult } from './runner/rebuild/rebuild-types.js';
 export type { MigrateOptions } from './runner/rebuild/upgrades.js';
 export type { CatchUpOptions, RunOptions } from './runner/runner.js';
-export type { ReadModelStatus, Status } from './runner/status.js';
+export type { ReadModelStatus } from './runner/status.js';
 export type { BackupResult, CopyOptions } from './store/backup.js';
 export type { RestoreResult } from './store/restore.js';
 export { bindTenant, type SqlConnection } from './tables/bind-tenant.js';

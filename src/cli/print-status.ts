@@ -1,9 +1,9 @@
-import type { App } from '../app.js';
+import type { Status } from '../app.js';
 import type { Cli } from './cli.js';
 import { EXIT } from './exit-codes.js';
 import { counted } from './terminal.js';
 
-export async function printStatus(cli: Cli, status: Awaited<ReturnType<App['status']>>): Promise<void> {
+export async function printStatus(cli: Cli, status: Status): Promise<void> {
   await cli.print(status, `Store ${status.storeId}: ${counted(status.head, 'event')}`);
   if (cli.json) return;
   await cli.printRows(

@@ -1,3 +1,4 @@
+import type { Status } from '../app.js';
 import { checkOptions } from '../check-options.js';
 import { runTransaction, type Transaction, type TransactionOptions } from '../documents/transaction.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
@@ -5,7 +6,6 @@ import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../
 import { APPEND_OPTIONS, READ_OPTIONS, SUBSCRIBE_OPTIONS } from '../log/option-names.js';
 import type { AppendOptions } from '../log/pending-write.js';
 import { readToHead } from '../log/read-to-head.js';
-import type { Status } from '../runner/status.js';
 import type { Table } from '../tables/define/define-table.js';
 import { followEvents } from './follow-events.js';
 import { projectOver, type RemoteProject } from './project.js';

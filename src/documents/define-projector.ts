@@ -72,19 +72,10 @@ export function defineProjector(name: string, options: ProjectorOptions): Projec
   return { name, version, mode, handlers, events, owns };
 }
 
-/** What is wrong with a config's projectors together. `taken` has the names of its other read models. */
-export function* findProjectorFaults(
-  projectors: readonly ProjectorDefinition[],
-  taken: readonly string[],
-): Generator<DefinitionFault> {
-  if (!Array.isArray(projectors) || !projectors.every((projector) => Array.isArray(projector?.owns))) {
-    return yield { code: 'INVALID_OPTION', message: '`projectors` must be an array of what defineProjector() gives.' };
-  }
-  const names = new Set(taken);
+/** What is wrong with a config's projectors together. */
+export function* findProjectorFaults(projectors: readonly ProjectorDefinition[]): Generator<DefinitionFault> {
   const owners = new Map<string, string>();
   for (const { name, owns } of projectors) {
-    if (names.has(name)) yield { code: 'DUPLICATE_NAME', message: `Two read models are named ${name}.` };
-    names.add(name);
     for (const type of owns) {
       const message = `${owners.get(type)} and ${name} both change ${show(type)} documents. Leave them to one.`;
       if (owners.has(type)) yield { code: 'DOCUMENT_TYPE_CLAIMED', message };

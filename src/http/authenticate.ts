@@ -1,5 +1,5 @@
 import { timingSafeEqual } from 'node:crypto';
-import { DiascopeError } from '../errors.js';
+import { DiascopeError, hasCode } from '../errors.js';
 import { DEFAULT_TENANT } from '../events/envelope.js';
 import type { Authenticate, Principal } from '../http-config.js';
 import { jwtVerifier } from './jwt.js';
@@ -13,7 +13,7 @@ export type Access = 'public' | 'credential' | 'read' | 'write' | 'admin' | 'ope
 
 /** The holder of the static token, or anybody at a local server that has no authentication. */
 export const OPERATOR: Principal = {
-  tenant: DEFAULT_TENANT,
+  tenantId: DEFAULT_TENANT,
   actor: { id: 'operator', type: 'service' },
   rights: ['admin'],
 };
@@ -25,14 +25,14 @@ export function authenticator({ token, jwt, authenticate }: Settings): Authentic
   );
   if (ways.length < 2) return ways[0];
   return async (request) => {
-    let refusal: DiascopeError | undefined;
+    let refusal: unknown;
     for (const way of ways) {
       try {
         const principal = await way(request);
         if (principal) return principal;
       } catch (error) {
         // One way's reason for refusing counts only if no later one accepts.
-        if (!(error instanceof DiascopeError && error.code === 'UNAUTHORIZED')) throw error;
+        if (!hasCode(error, 'UNAUTHORIZED')) throw error;
         refusal = error;
       }
     }
@@ -41,9 +41,9 @@ export function authenticator({ token, jwt, authenticate }: Settings): Authentic
   };
 }
 
-export function may({ tenant, rights }: Principal, access: Access): boolean {
+export function may({ tenantId, rights }: Principal, access: Access): boolean {
   if (access === 'public' || access === 'credential') return true;
-  if (access === 'operator') return tenant === DEFAULT_TENANT && rights.includes('admin');
+  if (access === 'operator') return tenantId === DEFAULT_TENANT && rights.includes('admin');
   return rights.includes(access) || rights.includes('admin');
 }
 

@@ -20,7 +20,7 @@ export interface Gate {
   readonly checksHost: boolean;
 }
 
-const NOBODY: Principal = { tenant: 'nobody', actor: { id: 'nobody', type: 'anonymous' }, rights: [] };
+const NOBODY: Principal = { tenantId: 'nobody', actor: { id: 'nobody', type: 'anonymous' }, rights: [] };
 /** For a caller who has left, as proxies log it. */
 const CLIENT_CLOSED = 499;
 
@@ -40,7 +40,7 @@ export function createApi(server: Server, { authenticate, checksHost }: Gate): H
       const result = await route.handle({
         context,
         principal,
-        tenant: app.tenant(principal.tenant),
+        tenant: app.tenant(principal.tenantId),
         params: context.req.param(),
         query: route.query && parseInput(route.query, context.req.query()),
         body: route.body && parseInput(route.body, await readJson(request, settings.limits.maxRequestBodySize)),

@@ -73,7 +73,7 @@ function toPrincipal(payload: JWTPayload, claims: Jwt['claims']): Principal {
   const granted = payload[claims.rights];
   const names: unknown[] = typeof granted === 'string' ? granted.split(' ') : [granted].flat();
   return {
-    tenant: text(claims.tenant),
+    tenantId: text(claims.tenant),
     actor: { id: text(claims.actor), type: text(claims.actorType, 'user') },
     rights: RIGHTS.filter((right) => names.includes(right)),
     expiresAt: new Date((Number(payload.exp) + CLOCK_SKEW_SECONDS) * 1000),

@@ -6,7 +6,7 @@ import { liveWorkers } from './leases/worker-rows.js';
 import type { ReadModel } from './read-model.js';
 import { boundsOf, type ReadinessConfig } from './readiness-config.js';
 import type { Runner } from './runner.js';
-import { readStatus, type Status } from './status.js';
+import { type RunnerStatus, readStatus } from './status.js';
 
 export interface ReadinessProblem {
   /** The read model. An `unavailable` store has none. */
@@ -45,7 +45,7 @@ export async function readReadiness(parts: Parts): Promise<Readiness> {
 async function problemOf(
   { db, runner, config }: Parts,
   { name, version, keptBy }: ReadModel,
-  { readModels }: Status,
+  { readModels }: RunnerStatus,
 ): Promise<[ReadinessProblem['reason'], string] | undefined> {
   const { required, maxLag, maxLagMs } = boundsOf(config.readiness ?? {}, name);
   if (!required) return undefined;

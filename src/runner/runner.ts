@@ -161,7 +161,7 @@ export class Runner {
   /** It starts no other read model, and no job. */
   async rebuild(name: string, options: RebuildOptions = {}): Promise<RebuildResult> {
     this.#checkNames([name], this.models);
-    if (options.tenant !== undefined) await this.advance(name);
+    if (options.tenantId !== undefined) await this.advance(name);
     const result = await (this.#upgradesOf([name])[0] as Upgrades).rebuild(options);
     this.#background?.wake();
     return result;

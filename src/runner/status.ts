@@ -23,14 +23,22 @@ export interface ReadModelStatus {
   readonly error?: string;
 }
 
-export interface Status extends LogPosition {
+export interface RunnerStatus extends LogPosition {
   /** All that the store holds, whether this process defines them or not. */
   readonly readModels: readonly ReadModelStatus[];
   /** Every started process, with what it holds. */
   readonly workers: readonly WorkerStatus[];
 }
 
-export async function readStatus({ db, log, runner }: { db: Database; log: Log; runner: Runner }): Promise<Status> {
+export async function readStatus({
+  db,
+  log,
+  runner,
+}: {
+  db: Database;
+  log: Log;
+  runner: Runner;
+}): Promise<RunnerStatus> {
   const generations = await generationsInUse(db);
   const checkpoints = await loadCheckpoints(db);
   const parked = await db.all(

@@ -1,13 +1,12 @@
 import { once } from 'node:events';
 import { Gauge, type Registry } from 'prom-client';
-import { type App, engineOf } from '../app.js';
+import { type App, engineOf, type Status } from '../app.js';
 
 export const STORE_UP = 'diascope_store_up';
 
 /** Half of Prometheus's default timeout, so that a scrape still says that the store is down. */
 const STATUS_TIMEOUT_MS = 5000;
 
-type Status = Awaited<ReturnType<App['status']>>;
 type Sample = readonly [value: number, labels?: Readonly<Record<string, string>>];
 
 interface StoreGauge {

@@ -40,7 +40,7 @@ export class DivergenceError extends DiascopeError {
 export async function assertConverges<State, Input>(
   definition: Exclude<Folded, ViewDefinition> | ViewDefinition<State, Input>,
   events: readonly NewEvent[],
-  { runs = 100, seed = 1, duplicates = true, tenant, scope, parameters }: ConvergeOptions = {},
+  { runs = 100, seed = 1, duplicates = true, tenantId, scope, parameters }: ConvergeOptions = {},
 ): Promise<void> {
   const subject = definition as Folded;
   const config = configFor(subject);
@@ -52,7 +52,7 @@ export async function assertConverges<State, Input>(
   }
   const app = await open({ ...config, database: ':memory:' });
   try {
-    const trial = { app, subject, events, tenant: tenantOf(events, tenant), view: { scope, parameters } };
+    const trial = { app, subject, events, tenant: tenantOf(events, tenantId), view: { scope, parameters } };
     await checkGivenOrder(trial);
     for (const schedule of schedules(events.length, runs, seed, duplicates)) {
       let smallest = await tryCase(trial, schedule);

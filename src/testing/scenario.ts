@@ -15,7 +15,7 @@ import { configFor, readPayloads, readRows, readState, type Subject, untestable,
 
 export interface ScenarioOptions {
   /** The tenant that is read, and that gets the events which name none. By default the first event's, or `default`. */
-  readonly tenant?: string | undefined;
+  readonly tenantId?: string | undefined;
 }
 
 /** A history of events. It never changes and holds nothing open: each read runs it through a new store in memory. */
@@ -28,7 +28,7 @@ export class Scenario {
     for (const step of steps) checkEvents(step);
     this.#steps = steps.map((step) => [...step]);
     this.#options = options;
-    this.#tenant = tenantOf(steps.flat(), options.tenant);
+    this.#tenant = tenantOf(steps.flat(), options.tenantId);
   }
 
   /** A longer history, in which these events arrive once the earlier ones have been applied and sent. */

@@ -135,7 +135,7 @@ eachDatabase('a feed of one of our tables', (database) => {
     await write(saved('t1'), saved('t2'), saved('t2', 2));
     sink.take();
     await plainSql(url, 'update diascope_events set payload = null where sequence <> 2');
-    await app.rebuild(board.name, { tenant: 'acme' });
+    await app.rebuild(board.name, { tenantId: 'acme' });
     await app.catchUp();
     expect(sink.brief()).toEqual(['t1=undefined†', 't2=v1']);
   });

@@ -66,7 +66,7 @@ onSqlite('a JWT', (database) => {
   });
 
   it("leaves a token that it refuses to the application's own function", async () => {
-    const authenticate = () => ({ tenant: 'acme', actor: { id: 'u1', type: 'user' }, rights: [] });
+    const authenticate = () => ({ tenantId: 'acme', actor: { id: 'u1', type: 'user' }, rights: [] });
     const { send } = await startServer(database, { jwt: { secret: SECRET }, authenticate });
     for (const claims of [{ tenant: undefined }, { tenant: 'acme', exp: 1 }])
       expect((await send('GET', '/health', undefined, bearer(await signToken(claims)))).status).toBe(200);
@@ -179,7 +179,7 @@ onSqlite('a mounted API', (database) => {
     const api = httpApi(app, {
       authenticate: ({ headers }) =>
         headers.get('cookie') === 'session=1'
-          ? { tenant: 'acme', actor: { id: 'u1', type: 'user' }, rights: ['write'] }
+          ? { tenantId: 'acme', actor: { id: 'u1', type: 'user' }, rights: ['write'] }
           : undefined,
     });
     const site = new Hono().route('/store', api).get('/store/about', (c) => c.text('about'));

@@ -112,7 +112,7 @@ onSqlite('the limits of the event stream', (database) => {
   it('end a stream when its credential expires', async () => {
     const { send } = await startServer(database, {
       authenticate: () => ({
-        tenant: 'acme',
+        tenantId: 'acme',
         actor: { id: 'u1', type: 'user' },
         rights: ['read'],
         expiresAt: new Date(Date.now() + 50),

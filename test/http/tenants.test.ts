@@ -83,7 +83,7 @@ eachDatabase('tenants over HTTP', (database) => {
       database,
       {
         authenticate: ({ headers }) => ({
-          tenant: headers.get('x-test-tenant')!,
+          tenantId: headers.get('x-test-tenant')!,
           actor: { id: 'u1', type: 'user' },
           rights: ['admin'],
           expiresAt: new Date(Date.now() + 1000),

@@ -167,7 +167,7 @@ describe.skipIf(!hasNats)('a NATS source', () => {
     });
 
     it('counts a message without an id once, however it is read again', async () => {
-      const { app, send } = await setUp(database, { tenant: 'acme' });
+      const { app, send } = await setUp(database, { tenantId: 'acme' });
       await send({ type: 'tasks.task.saved.v1', data: { taskId: 't1', projectId: 'p1', title: 'Ship', version: 1 } });
       for (let n = 0; n < 200; n++) await send({ type: 'tasks.comment.added.v1', data: { taskId: 't1' } });
       await send({ type: 'note', tenantId: 'other', data: {} });

@@ -59,7 +59,7 @@ eachDatabase('rebuildFrom', (database) => {
     expect(rows).toHaveLength(2);
     state.acme = [saved('t2')];
     await app.rebuild(NAME);
-    await app.rebuild(NAME, { tenant: 'acme' });
+    await app.rebuild(NAME, { tenantId: 'acme' });
     expect(await rowsOf(app, table)).toEqual(rows);
     expect(await sql(app, 'select count(*) from {diascope_listings}')).toEqual([[2]]);
 

@@ -125,7 +125,7 @@ eachDatabase('a handler that writes through the app', (database) => {
   test("holds up no tenant's repair", async () => {
     const { app, table, state } = await setUp();
     state.late = true;
-    await app.rebuild(table.name, { tenant: 'acme' });
+    await app.rebuild(table.name, { tenantId: 'acme' });
     expect(await rowsOf(app, table)).toMatchObject([{ taskId: 'late' }, { taskId: 't1' }]);
   });
 
@@ -176,7 +176,7 @@ eachDatabase("a tenant's repair", (database) => {
       expect(await app.deadLetters.retry(board.name, { all: true })).toEqual({ applied: 1, failed: 0 });
       return result;
     });
-    await app.rebuild(board.name, { tenant: 'acme' });
+    await app.rebuild(board.name, { tenantId: 'acme' });
     expect(await rowsOf(app)).toMatchObject([{ taskId: 't1' }, { taskId: 't2' }]);
   });
 
@@ -190,7 +190,7 @@ eachDatabase("a tenant's repair", (database) => {
     const listings: string[][] = [];
     const onProgress = () => void listings.push(readdirSync(folder));
     await app.verify(board.name, { onProgress });
-    await app.rebuild(board.name, { tenant: 'acme', onProgress });
+    await app.rebuild(board.name, { tenantId: 'acme', onProgress });
     expect(listings).toEqual([[], []]);
   });
 });

@@ -23,7 +23,7 @@ eachDatabase('repairing a table', (database) => {
     const { app } = await damaged();
     await app.tenant('a_b').append([comment('t1')]);
     const at = (kind, key, more?) => ({ kind, tenantId: 'a_b', key, ...more });
-    expect(await app.verify(board.name, { tenant: 'a_b' })).toEqual({
+    expect(await app.verify(board.name, { tenantId: 'a_b' })).toEqual({
       name: board.name,
       position: 8,
       rows: 3,
@@ -50,7 +50,7 @@ eachDatabase('repairing a table', (database) => {
       .observers.push(
         () => async (_, edits) => void heard.push(...edits.map(({ before, after }) => `${before?.[1]} ${after?.[1]}`)),
       );
-    expect(await app.rebuild(board.name, { tenant: 'a_b' })).toMatchObject({ generation: 1 });
+    expect(await app.rebuild(board.name, { tenantId: 'a_b' })).toMatchObject({ generation: 1 });
     expect(await rowsOf(app, board, 'a_b')).toEqual(rows);
     expect(heard).toEqual(['t1 t1', 't9 undefined', 'undefined t2']);
     const { differences } = await app.verify(board.name);
@@ -63,7 +63,7 @@ eachDatabase('repairing a table', (database) => {
     await app.start();
     await acme.append([saved('t1'), ...Array.from({ length: 500 }, () => comment('t1'))]);
     let [count, isDone] = [500, false];
-    const rebuilt = app.rebuild(board.name, { tenant: 'acme' }).finally(() => (isDone = true));
+    const rebuilt = app.rebuild(board.name, { tenantId: 'acme' }).finally(() => (isDone = true));
     for (; !isDone; count++) await acme.append([comment('t1')]);
     await rebuilt;
     expect(await rowsOf(app)).toMatchObject([{ comments: count }]);
@@ -81,7 +81,7 @@ eachDatabase('repairing a table', (database) => {
     expect(await sql(app, 'select task_id, title from {rows}')).toEqual([['t1', 'v1']]);
   });
 
-  test.each([{}, { tenant: 'acme' }])(
+  test.each([{}, { tenantId: 'acme' }])(
     'a mended mapper counts its parked delta once, and no discarded one (%o)',
     async (options) => {
       const target = await database.create();

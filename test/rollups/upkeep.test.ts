@@ -99,7 +99,7 @@ eachDatabase('a rollup', (database) => {
     const { db } = engineOf(app);
     for (const repair of [
       () => app.rebuild(load.name),
-      () => app.rebuild(load.name, { tenant: 'acme' }),
+      () => app.rebuild(load.name, { tenantId: 'acme' }),
       () => app.rebuild(board.name),
     ]) {
       const table = db.dialect.table(`diascope_g${(await statusOf(app))?.generation}`);

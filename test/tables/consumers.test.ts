@@ -65,7 +65,7 @@ eachDatabase('a hand-written consumer', (database) => {
       ]);
       expect(await rowsOf(app, table, 'aXb')).toMatchObject([{ title: 'v9', projectName: null }]);
       expect(await app.verify(table.name)).toMatchObject({ rows: 6, differing: 0 });
-      await app.rebuild(table.name, { tenant: 'aXb' });
+      await app.rebuild(table.name, { tenantId: 'aXb' });
       expect(await rowsOf(app, table, 'aXb')).toHaveLength(1);
       await app.rebuild(table.name);
     }

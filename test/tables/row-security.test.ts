@@ -50,7 +50,7 @@ onPostgres('row-level security', (database) => {
     expect(await seen('globex')).toEqual(['g1']);
     expect(await seen("acme' or true --")).toEqual([]);
     expect(await asOwner('select from diascope.taskboard_board')).toHaveLength(2);
-    await expect(bindTenant(client, 'acme')).rejects.toMatchObject({ code: 'NOT_IN_TRANSACTION' });
+    await expect(bindTenant(client, 'acme')).rejects.toMatchObject({ code: 'INVALID_TRANSACTION' });
     await expect(bindTenant(client, '')).rejects.toMatchObject({ code: 'INVALID_TENANT' });
   });
 

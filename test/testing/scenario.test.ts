@@ -64,7 +64,7 @@ describe('a scenario', () => {
 
   it('reads one tenant', async () => {
     const events = [{ ...saved('a', 'Theirs', 1), tenantId: 'globex' }, saved('b', 'Ours', 1)];
-    expect(await given(events, { tenant: 'acme' }).rows(posts)).toMatchObject([{ title: 'Ours' }]);
+    expect(await given(events, { tenantId: 'acme' }).rows(posts)).toMatchObject([{ title: 'Ours' }]);
     expect(await given(events.slice(0, 1)).rows(posts)).toMatchObject([{ title: 'Theirs' }]);
   });
 

@@ -11,11 +11,11 @@ export function define(command: Command, cli: Cli): void {
     .option('--no-source', 'do not ask rebuildFrom, and use what it listed before')
     .option('--forget', 'first drop what rebuildFrom listed before, and the rows that only it gave')
     .option('--restart', 'do not resume an interrupted rebuild')
-    .action(async (name: string, options: RebuildOptions) => {
+    .action(async (name: string, { tenant, ...options }: RebuildOptions & { tenant?: string }) => {
       const app = await cli.open({ definitions: true });
       const onProgress = (progress: RebuildProgress): void => cli.progress(describe(progress));
-      const result = await app.rebuild(name, { ...options, onProgress, signal: cli.signal });
-      const scope = options.tenant === undefined ? '' : ` for tenant ${options.tenant}`;
+      const result = await app.rebuild(name, { ...options, tenantId: tenant, onProgress, signal: cli.signal });
+      const scope = tenant === undefined ? '' : ` for tenant ${tenant}`;
       const listed = result.listed > 0 ? `, with ${counted(result.listed, 'listed event')}` : '';
       const verb = result.resumed ? 'Resumed and rebuilt' : 'Rebuilt';
       await cli.print(result, `${verb} ${name}${scope} through sequence ${result.position}${listed}.`);
@@ -27,7 +27,8 @@ export function define(command: Command, cli: Cli): void {
 }
 
 function describe(progress: RebuildProgress): string {
-  if (progress.phase === 'listing') return `Listed ${counted(progress.listed, 'event')}, at tenant ${progress.tenant}`;
+  if (progress.phase === 'listing')
+    return `Listed ${counted(progress.listed, 'event')}, at tenant ${progress.tenantId}`;
   if (progress.phase === 'swapping') return 'Swapping';
   return logProgress(progress);
 }

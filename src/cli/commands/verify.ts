@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Difference, VerifyOptions } from '../../tables/rebuild/verify.js';
+import type { Difference } from '../../tables/rebuild/verify.js';
 import type { Cli } from '../cli.js';
 import { EXIT } from '../exit-codes.js';
 import { wholeNumber } from '../option-values.js';
@@ -10,10 +10,11 @@ export function define(command: Command, cli: Cli): void {
     .argument('<name>', 'the table')
     .option('--tenant <id>', "compare only this tenant's rows")
     .option('--limit <count>', 'how many differences to list', wholeNumber, 100)
-    .action(async (name: string, options: VerifyOptions) => {
+    .action(async (name: string, { tenant, limit }: { tenant?: string; limit: number }) => {
       const app = await cli.open({ definitions: true, existingStore: true });
       const result = await app.verify(name, {
-        ...options,
+        tenantId: tenant,
+        limit,
         signal: cli.signal,
         onProgress: (progress) => cli.progress(logProgress(progress)),
       });

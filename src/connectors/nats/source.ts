@@ -15,7 +15,7 @@ export interface NatsSourceOptions extends NatsOptions {
   /** The durable consumer, which is made if it is missing. By default it is named after the source. */
   readonly consumer?: string | undefined;
   /** The tenant of every event. A message that names another is parked. By default each message names its own. */
-  readonly tenant?: string | undefined;
+  readonly tenantId?: string | undefined;
 }
 
 /**
@@ -26,20 +26,20 @@ export interface NatsSourceOptions extends NatsOptions {
  * open({ tables: [sales], connectors: [natsSource('orders-in', { servers, stream: 'SHOP' })] });
  */
 export function natsSource(name: string, options: NatsSourceOptions): Connector {
-  const { stream, subject, consumer, tenant } = options;
+  const { stream, subject, consumer, tenantId } = options;
   const resource = 'a name without dots, spaces, slashes or wildcards';
   checkOptions(`The NATS source ${name}`, options, [
     nameCheck(name),
     ['stream', resource, isResourceName(stream)],
     ['consumer', resource, consumer === undefined || isResourceName(consumer)],
     ['subject', 'a subject, perhaps with wildcards', subject === undefined || isFilter(subject)],
-    ['tenant', "a tenant's id", tenant === undefined || !nameFault(tenant, LIMITS.tenantBytes)],
+    ['tenantId', "a tenant's id", tenantId === undefined || !nameFault(tenantId, LIMITS.tenantBytes)],
   ]);
   const subscription = { stream, subject, consumer: consumer ?? name.replaceAll('.', '_') };
   return {
     name,
     attach(host) {
-      const intake = intakeOf(name, host, tenant);
+      const intake = intakeOf(name, host, tenantId);
       const job = new Ingest(host, new Broker(options), subscription, intake);
       return { job, intake, close: () => job.close() };
     },

@@ -72,17 +72,15 @@ export function defineFeed<const Member extends Domain>(name: string, options: F
   return { kind: 'feed', name, domains: ordered, to, system, filter: picks, pollMs, overlapMs, walkEveryMs };
 }
 
-/** What is wrong with a config's feeds, given the names of its read models. */
-export function findFeedFaults(feeds: readonly Feed[], taken: readonly string[]): DefinitionFault[] {
-  if (!Array.isArray(feeds) || !feeds.every((feed) => feed?.kind === 'feed'))
-    return [{ code: 'INVALID_OPTION', message: '`feeds` must be an array of what defineFeed() gives.' }];
+/** The tables that a config's feeds read, and that it does not list. */
+export function findFeedFaults(
+  feeds: readonly Feed[],
+  tables: readonly { readonly name: string }[],
+): DefinitionFault[] {
   const list = new FaultList();
-  const names = new Set(taken);
-  for (const { name, domains } of feeds as readonly Feed[]) {
-    if (names.has(name)) list.add('DUPLICATE_NAME', `The feed ${name} has the name of another feed or read model.`);
-    names.add(name);
+  for (const { name, domains } of feeds) {
     for (const table of domains.flatMap((each) => [each, ...Object.values(each.relations)].map(({ table }) => table))) {
-      if (table.kind !== 'sql' && !taken.includes(table.name))
+      if (table.kind !== 'sql' && !tables.some((each) => each.name === table.name))
         list.add('UNKNOWN_TABLE', `The feed ${name} reads ${table.name}. List it under \`tables\`.`);
     }
   }

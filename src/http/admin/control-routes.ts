@@ -1,4 +1,4 @@
-import type { App } from '../../app.js';
+import type { Status } from '../../app.js';
 import { DiascopeError } from '../../errors.js';
 import type { Readiness } from '../../runner/readiness.js';
 import { show } from '../../text.js';
@@ -10,7 +10,7 @@ import { type Ability, type CatalogEntry, catalogOf } from './catalog.js';
 import { Findings } from './findings.js';
 import { type Task, Tasks } from './tasks.js';
 
-export interface Overview extends Awaited<ReturnType<App['status']>> {
+export interface Overview extends Status {
   readonly version: string;
   readonly readiness: Readiness;
   readonly tasks: readonly Task[];

@@ -48,10 +48,10 @@ export function viewRoutes({ engine }: Server): Route[] {
         PROJECTION_OFFLINE_UNAVAILABLE: 'Conflict',
         PROJECTION_CHECKPOINT_TIMEOUT: 'Conflict',
       },
-      async handle({ body: { version, scope, ...query }, context, principal: { actor, tenant } }) {
+      async handle({ body: { version, scope, ...query }, context, principal: { actor, tenantId } }) {
         const view = { name: context.req.param('name') as string, version };
         try {
-          const result = await engine.views.project({ ...query, view, actor, scope: { ...scope, tenantId: tenant } });
+          const result = await engine.views.project({ ...query, view, actor, scope: { ...scope, tenantId } });
           return { ...result, state: toTree(result.state, { root: 'state', keepShared: false }) };
         } catch (cause) {
           // Only an incomplete scope is the caller's doing. The other faults of integrity quote events.

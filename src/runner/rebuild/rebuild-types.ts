@@ -2,7 +2,7 @@ import type { Database, Transaction } from '../../db/database.js';
 
 export interface RebuildOptions {
   /** Repairs one tenant's rows of a table in place, in one transaction. */
-  readonly tenant?: string | undefined;
+  readonly tenantId?: string | undefined;
   /** False leaves `rebuildFrom` alone, and uses only what it has listed before. */
   readonly source?: boolean | undefined;
   /** First drops what `rebuildFrom` has listed before. The rows that only it gave are gone for good. */
@@ -15,7 +15,7 @@ export interface RebuildOptions {
 }
 
 export type RebuildProgress =
-  | { readonly phase: 'listing'; readonly tenant: string; readonly listed: number }
+  | { readonly phase: 'listing'; readonly tenantId: string; readonly listed: number }
   | { readonly phase: 'folding' | 'swapping'; readonly position: number; readonly head: number };
 
 export interface RebuildResult {

@@ -27,11 +27,11 @@ export async function rebuild(lane: LaneContext, model: ReadModel, request: Rebu
   signal.throwIfAborted();
   for (const generation of await generationsOf(db, name)) refuseDowngrade(model, generation);
 
-  if (request.tenant !== undefined) {
+  if (request.tenantId !== undefined) {
     if (!model.rebuildTenant)
       throw new DiascopeError('UNSUPPORTED', `${name} is a ${model.kind}, and is rebuilt for all tenants at once.`);
-    const listed = await model.rebuildTenant(context, request.tenant);
-    return { ...(await describeLive(db, name, request.tenant)), listed, resumed: false };
+    const listed = await model.rebuildTenant(context, request.tenantId);
+    return { ...(await describeLive(db, name, request.tenantId)), listed, resumed: false };
   }
 
   return whileActive(db, name, async () => {

@@ -15,7 +15,7 @@ type Bookmark = [tenant: string, cursor: string | null];
  * bookmark, so an interrupted one goes on from there. Undefined when the kept listings were left alone.
  */
 export async function gather(model: TableModel, context: RebuildContext): Promise<number | undefined> {
-  const { db, signal, tenant: only, onProgress, forget } = context;
+  const { db, signal, tenantId: only, onProgress, forget } = context;
   const { name, plan } = model;
   if (forget) await db.transaction((tx) => forgetListed(tx, name, only));
   if (!plan.table.rebuildFrom || context.source === false) return forget ? 0 : undefined;
@@ -36,7 +36,7 @@ export async function gather(model: TableModel, context: RebuildContext): Promis
       await db.transaction(keep);
       cursor = next;
       count += listed.length;
-      onProgress?.({ phase: 'listing', tenant, listed: count });
+      onProgress?.({ phase: 'listing', tenantId: tenant, listed: count });
     }
   }
   return count;

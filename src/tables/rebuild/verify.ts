@@ -13,7 +13,9 @@ import type { RowEdit } from '../store/row-changes.js';
 import type { TableModel } from '../table-model.js';
 import { type RefoldScope, withRefold } from './refold.js';
 
-export interface VerifyOptions extends Pick<RefoldScope, 'tenant' | 'signal' | 'onProgress'> {
+export interface VerifyOptions extends Pick<RefoldScope, 'signal' | 'onProgress'> {
+  /** All tenants by default. */
+  readonly tenantId?: string | undefined;
   /** How many differences to list. 100 by default. All are counted. */
   readonly limit?: number | undefined;
 }
@@ -40,7 +42,7 @@ export interface VerifyResult {
 
 /** Compares the table, as of one moment, with a fresh fold of all that it had applied by then. It changes nothing. */
 export async function verify(db: Database, model: TableModel, options: VerifyOptions): Promise<VerifyResult> {
-  const { tenant, signal, onProgress, limit = 100 } = options;
+  const { tenantId: tenant, signal, onProgress, limit = 100 } = options;
   if (tenant !== undefined) checkTenant(tenant);
   if (!Number.isInteger(limit) || limit < 0)
     throw new DiascopeError('INVALID_QUERY', `limit must be a whole number, but is ${show(limit)}.`);
