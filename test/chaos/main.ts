@@ -38,7 +38,7 @@ for (const database of options.db ? [options.db] : ['postgres', 'sqlite']) {
   });
   for (const [kind, times] of Object.entries(injected).sort()) console.log(`${String(times).padStart(6)} × ${kind}`);
   console.log(
-    `${events} events acknowledged, ${counts.refused} attempts refused, ${counts.rebuilds} rebuilds, ` +
+    `${events} events acknowledged, ${counts.refused} attempts refused, ${counts.rebuilds} rebuilds, ${counts.catchUps} catch-ups, ` +
       `${counts.fresh} fresh and ${counts.stale} stale token reads of a table`,
   );
   if (violations.length === 0) console.log('Passed: nothing was lost or doubled.\n');

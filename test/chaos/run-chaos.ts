@@ -58,12 +58,14 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
 /** The faults of a wave overlap. After each wave, everything must be working again. */
 async function injectAll(
   stage: Stage,
-  { seed, faults, onFault }: ChaosOptions,
+  { seed, faults, sabotage, onFault }: ChaosOptions,
   injected: Record<string, number>,
   violations: string[],
 ): Promise<void> {
-  await stage.until('all have started', () => stage.counts.rebuilds > 0);
   await stage.progress();
+  // However short the run, a broken fence must have been leaned on.
+  const enough = sabotage === 'fence' ? stage.counts.catchUps + 5 : 0;
+  await stage.until('the operator overtakes the workers', () => stage.counts.catchUps >= enough);
   for (const wave of planFaults(stage, seed, faults)) {
     const mending = new Map<string, Promise<unknown>>();
     for (const { kind, targets, gapMs, inject } of wave) {

@@ -23,7 +23,7 @@ interface Setting {
 export class Stage {
   readonly servers: Servers;
   readonly ledger: Ledger;
-  readonly counts = { refused: 0, fresh: 0, stale: 0, rebuilds: 0 };
+  readonly counts = { refused: 0, fresh: 0, stale: 0, rebuilds: 0, catchUps: 0 };
   readonly actors: Actor[] = [];
   readonly workers: readonly Actor[];
   readonly lanes: readonly string[];
@@ -102,11 +102,12 @@ export class Stage {
     return actor;
   }
 
-  #hear({ acknowledged, refused, read, rebuilt, dump, violation }: any): void {
+  #hear({ acknowledged, refused, read, rebuilt, overtook, dump, violation }: any): void {
     if (acknowledged) this.#reader.tell(this.ledger.add(acknowledged));
     if (refused) this.counts.refused++;
     if (read) this.counts[read as 'fresh' | 'stale']++;
     if (rebuilt) this.counts.rebuilds++;
+    if (overtook) this.counts.catchUps++;
     if (dump) this.#dump = dump;
     if (violation) this.#setting.violations.push(violation);
   }

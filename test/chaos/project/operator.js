@@ -3,7 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { app, persist, report } from './client.js';
 
 for (let turn = 1; ; turn++) {
-  await persist(() => app.catchUp());
-  if (turn % 6 === 2) report({ rebuilt: await persist(() => app.rebuild('rebuilt')) });
-  await sleep(700);
+  let hasCommitted = false;
+  const onProgress = () => {
+    hasCommitted = true;
+  };
+  await persist(() => app.catchUp({ onProgress }));
+  report({ overtook: hasCommitted });
+  if (turn % 10 === 2) report({ rebuilt: await persist(() => app.rebuild('rebuilt')) });
+  await sleep(200);
 }

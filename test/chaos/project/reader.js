@@ -42,8 +42,13 @@ async function read(write, waitMs) {
   return isFresh;
 }
 
-for (; ; await sleep(20)) {
-  const write = newest;
-  // A read that does not wait is the likeliest to be answered too early.
-  for (let waitMs = 0; write && !(await persist(() => read(write, waitMs))); ) waitMs = 300;
+async function readOn() {
+  for (; ; await sleep(40)) {
+    const write = newest;
+    newest = undefined;
+    // A read that does not wait is the likeliest to be answered too early.
+    for (let waitMs = 0; write && !(await persist(() => read(write, waitMs))); ) waitMs = 300;
+  }
 }
+
+await Promise.all([readOn(), readOn(), readOn()]);
