@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { onPostgres } from '../support/databases.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
@@ -37,5 +39,26 @@ onPostgres('a worker whose listening connection is cut', (database) => {
     await expect.poll(() => countsOf(app)).toEqual([1]);
     await expect.poll(() => queryOnce(url, `select ${listeners}`)).toHaveLength(1);
     expect(worker.child.exitCode).toBeNull();
+  });
+});
+
+onPostgres('a connection that the server ends as soon as it is made', (database) => {
+  it('fails its caller, and not the process', async () => {
+    const url = await database.create();
+    const { hostname, port } = new URL(url);
+    // The greeting and the farewell arrive in one read, as they do in a process that was busy.
+    const relay = createServer(async (client) => {
+      const upstream = connect(Number(port), hostname).on('error', () => {});
+      client.on('error', () => {}).pipe(upstream);
+      client.end(Buffer.concat(await upstream.toArray()));
+    }).listen(0, '127.0.0.1');
+    await once(relay, 'listening');
+    onTestFinished(() => void relay.close());
+    const relayed = Object.assign(new URL(url), { hostname: '127.0.0.1', port: (relay.address() as any).port });
+    const worker = counterProject(relayed.href, FOR_EVER).worker();
+    const end = `select pg_terminate_backend(pid) from pg_stat_activity
+      where datname = current_database() and backend_type = 'client backend' and state = 'idle'`;
+    await expect.poll(() => queryOnce(url, end)).toHaveLength(1);
+    expect((await worker.exited).stderr).toContain('[DATABASE_UNAVAILABLE]');
   });
 });

@@ -21,13 +21,15 @@ export async function withClient<Result>(
   pool: pg.Pool,
   work: (client: pg.PoolClient, discard: () => void) => Promise<Result>,
 ): Promise<Result> {
-  const client = await pool.connect().catch((error: unknown) => Promise.reject(translateError(error)));
   let broken = false;
   const discard = (): void => {
     broken = true;
   };
-  // Without a listener, a connection that is lost meanwhile would end the process.
-  client.on('error', discard);
+  // Without a listener, a connection that is lost meanwhile would end the process. A promise would add it too late:
+  // the read that completes a connection may also hold its loss.
+  const client = await new Promise<pg.PoolClient>((resolve, reject) => {
+    pool.connect((error, lent) => (lent ? resolve(lent.on('error', discard)) : reject(translateError(error))));
+  });
   try {
     return await work(client, discard);
   } finally {
