@@ -1,12 +1,14 @@
 import type { Status } from '../app.js';
 import { checkOptions } from '../check-options.js';
 import { runTransaction, type Transaction, type TransactionOptions } from '../documents/transaction.js';
+import type { ErasureOptions, ErasureReceipt, ErasureSelector } from '../erasure/erasure-types.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../log/log.js';
 import { APPEND_OPTIONS, READ_OPTIONS, SUBSCRIBE_OPTIONS } from '../log/option-names.js';
 import type { AppendOptions } from '../log/pending-write.js';
 import { readToHead } from '../log/read-to-head.js';
 import type { Table } from '../tables/define/define-table.js';
+import { erase } from './erase.js';
 import { followEvents } from './follow-events.js';
 import { projectOver, type RemoteProject } from './project.js';
 import { type Abortable, readPage } from './read-page.js';
@@ -73,6 +75,16 @@ export class Client {
     table: Defined | string,
   ): RemoteTable<TypesOf<Defined>['row'], TypesOf<Defined>['key'], TypesOf<Defined>['columns']> {
     return new RemoteTable(this.#transport, typeof table === 'string' ? table : table.name);
+  }
+
+  /**
+   * Erases events for good, and all that was made of them. It needs the admin right.
+   *
+   * @example
+   * const { events, complete } = await client.erase({ identifiers: { customerId: 'c7' } });
+   */
+  erase(selector: ErasureSelector, options: ErasureOptions = {}): Promise<ErasureReceipt> {
+    return erase(this.#transport, selector, options);
   }
 
   /** It spans tenants, so it needs the admin right in the tenant `default`. */
