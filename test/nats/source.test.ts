@@ -166,6 +166,17 @@ describe.skipIf(!hasNats)('a NATS source', () => {
       expect((await app.deadLetters.list()).deadLetters).toEqual([]);
     });
 
+    it('parks a CloudEvent whose tenant attribute is misspelt, and gives it to no other tenant', async () => {
+      const { app, send } = await setUp(database);
+      const base = { specversion: '1.0', source: '/shop', type: 'sold' };
+      for (const name of ['tenantId', 'tenant_id', 'Tenant-ID']) await send({ ...base, id: name, [name]: 'acme' });
+      await send({ ...base, id: 'both', tenantid: 'acme', tenantId: 'acme' });
+      await app.catchUp();
+      expect(await idsInLog(app)).toEqual(['/shop both']);
+      const parked = { code: 'INVALID_EVENT', message: expect.stringContaining('"tenantid"') };
+      expect((await app.deadLetters.list()).deadLetters).toMatchObject([parked, parked, parked]);
+    });
+
     it('counts a message without an id once, however it is read again', async () => {
       const { app, send } = await setUp(database, { tenantId: 'acme' });
       await send({ type: 'tasks.task.saved.v1', data: { taskId: 't1', projectId: 'p1', title: 'Ship', version: 1 } });

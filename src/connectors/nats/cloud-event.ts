@@ -41,6 +41,10 @@ function toEvent(attributes: Attributes, payload: string): NewEvent {
   for (const [name, value] of Object.entries({ id, source, type })) {
     if (typeof value !== 'string' || value === '') throw invalid(`needs text as its ${name}, but has ${show(value)}`);
   }
+  // As an extension it would be mere metadata, and the event would go to the wrong tenant.
+  const misspelt = Object.keys(attributes).find((name) => name !== 'tenantid' && /^tenant[-_]?id$/i.test(name));
+  if (misspelt !== undefined && attributes[misspelt] !== tenantid)
+    throw invalid(`has the attribute ${show(misspelt)}. Name its tenant in "tenantid"`);
   const kept = Object.entries(attributes).filter(([name, value]) => value !== null && !NOT_METADATA.has(name));
   return {
     // An id is unique only within its source, which as a URI holds no space.
