@@ -41,6 +41,26 @@ eachDatabase("a feed of the application's table", (database) => {
     expect(sink.got.find(({ record }) => record.source_id === 'c').changed_at).toBe('2021-01-01T10:00:30.000Z');
   });
 
+  it('follows a table that has only an id and the time of its last write', async () => {
+    const own = await connectApplication(database);
+    await own.run('create table plain (id integer primary key, sku text, updated_at text)');
+    const names = { tenant: null, changedAt: 'updated_at', deletedAt: null };
+    const plain = defineDomain('plain', {
+      table: sqlTable('plain', { columns: { sku: column.text() }, names }),
+      record: z.object({ title: z.string() }),
+      project: ({ sku }) => ({ sourceId: sku, title: 'x' }),
+    });
+    const sink = collector([plain], { feed: { pollMs: 20 } });
+    const app = await openApp(own.url, { feeds: [sink.feed] });
+    await app.catchUp();
+    await app.start();
+    await own.run("insert into plain values (1, 'a', '2021-01-01T10:00:00Z')");
+    await expect.poll(() => sink.got).toHaveLength(1);
+    await own.run('delete from plain');
+    await app.catchUp();
+    expect(sink.brief()).toEqual(['a=undefined†', 'a=x']);
+  });
+
   it('scans past more rows of one stamp than a page holds', async () => {
     const { own, sink, app } = await setUp({ pollMs: 20 });
     await app.catchUp();

@@ -9,13 +9,17 @@ export interface SystemNames {
   readonly id: string;
   /** Null when all rows belong to the tenant `default`. */
   readonly tenant: string | null;
+  /** It may be the same column as `updatedAt`. */
   readonly changedAt: string;
   readonly createdAt: string;
   readonly updatedAt: string;
-  readonly deletedAt: string;
-  readonly deletionReason: string;
+  /** Null when rows are deleted outright. */
+  readonly deletedAt: string | null;
+  /** Null when no reason is kept. */
+  readonly deletionReason: string | null;
 }
 
+const MAY_BE_NULL = ['tenant', 'deletedAt', 'deletionReason'];
 const STAMP_FORMS = ['iso', 'milliseconds', 'seconds'] as const;
 
 export interface SqlTableOptions<Declared extends Columns> {
@@ -60,12 +64,13 @@ export function sqlTable<Declared extends Columns>(
 ): SqlTable<Declared> {
   const { columns, bookkeeping = [], times = 'iso' } = options;
   const names = { ...DEFAULT_NAMES, ...options.names };
+  if (names.deletedAt === null) names.deletionReason = null;
   const list = new FaultList();
   list.checkOptions('It', options, ['columns', 'names', 'bookkeeping', 'times']);
   list.checkOptions('`names`', names, Object.keys(DEFAULT_NAMES));
   if (!isSqlName(name)) list.add('INVALID_NAME', 'Its name must be that of a table, with its schema if it needs one.');
   for (const [role, given] of Object.entries(names)) {
-    if (!isSqlName(given) && !(role === 'tenant' && given === null))
+    if (!isSqlName(given) && !(given === null && MAY_BE_NULL.includes(role)))
       list.add('INVALID_NAME', `\`names.${role}\` must be a column's name, but is ${show(given)}.`);
   }
   if (!isPlainObject(columns) || !Object.values(columns).every(isColumn)) {

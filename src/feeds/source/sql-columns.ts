@@ -11,6 +11,13 @@ export type Role = keyof SystemNames;
 /** A domain's own table needs all of these. One that is only related needs an id, and uses the others if it has them. */
 const OF_A_DOMAIN: readonly Role[] = ['id', 'tenant', 'changedAt', 'updatedAt', 'deletedAt', 'deletionReason'];
 
+const WITHOUT: Partial<Record<Role, string>> = {
+  tenant: ', to null if there is one tenant',
+  changedAt: ', to the column of the last write if there is no other',
+  deletedAt: ', to null if rows are deleted outright',
+  deletionReason: ', to null if no reason is kept',
+};
+
 /** Gives the system columns that the table has, and refuses one that lacks what it needs. */
 export async function findColumns(db: Executor, table: SqlTable, isDomain: boolean): Promise<Set<Role>> {
   const failureOf = (expression: string): Promise<string | undefined> =>
@@ -32,7 +39,7 @@ export async function findColumns(db: Executor, table: SqlTable, isDomain: boole
     if (name === null) continue;
     if (!(await failureOf(`t.${quote(name)}`))) present.add(role);
     else if (role === 'id' || (isDomain && OF_A_DOMAIN.includes(role)))
-      lacks(name, `Add it, or set \`names.${role}\`${role === 'tenant' ? ', to null if there is one tenant' : ''}.`);
+      lacks(name, `Add it, or set \`names.${role}\`${WITHOUT[role] ?? ''}.`);
   }
   for (const name of Object.keys(table.columns)) {
     if (await failureOf(`t.${quote(toSqlName(name))}`)) lacks(toSqlName(name), `\`columns\` declares it as ${name}.`);

@@ -42,7 +42,8 @@ export class SqlSource implements Source {
     this.#id = named('id');
     this.#hasTenant = present.has('tenant');
     this.#keyOrder = this.#hasTenant ? [this.#id, named('tenant')] : [this.#id];
-    this.#changeOrder = [`coalesce(${named('changedAt')}, ${named('updatedAt')})`, ...this.#keyOrder];
+    const [changed, updated] = [named('changedAt'), named('updatedAt')];
+    this.#changeOrder = [changed === updated ? changed : `coalesce(${changed}, ${updated})`, ...this.#keyOrder];
     const selected = [
       this.#id,
       `cast(${this.#id} as text)`,
@@ -187,7 +188,7 @@ export class SqlSource implements Source {
     }
     try {
       if (tenantId === '') throw invalidValue(`${names.tenant}`, 'is empty');
-      const deletedAt = readTime(names.deletedAt, deleted);
+      const deletedAt = names.deletedAt === null ? undefined : readTime(names.deletedAt, deleted);
       if (deletedAt !== undefined) row.deletion = { at: deletedAt, reason: reason as string | null };
       else if (reason !== null) {
         const problem = `${this.#table.name} ${show(id)} has the deletion reason ${show(reason)}, but no ${names.deletedAt}.`;

@@ -82,7 +82,7 @@ export class RowWriter {
     const stored = yield* this.#load(row);
     if (!stored || stored.isDeleted) return undefined;
     const { name, names } = this.#table;
-    if (this.#present.has(names.deletedAt)) {
+    if (this.#has(names.deletedAt)) {
       const cause = this.#ifPresent([[names.deletionReason, reason]]);
       yield* this.#update([...this.#stamp('changedAt', 'updatedAt', 'deletedAt'), ...cause], this.#key(row));
     } else yield this.#statement(`delete from ${quoteTable(name)}`, [], this.#key(row));
@@ -96,13 +96,13 @@ export class RowWriter {
   }
 
   get hasTenant(): boolean {
-    return this.#present.has(this.#table.names.tenant as string);
+    return this.#has(this.#table.names.tenant);
   }
 
   *#load(row: RowId): Steps<{ before: Selected; isDeleted: boolean } | undefined> {
     const { name: table, columns, names } = this.#table;
     const declared = Object.entries(columns);
-    const deleted = this.#present.has(names.deletedAt) ? quote(names.deletedAt) : 'null';
+    const deleted = this.#has(names.deletedAt) ? quote(names.deletedAt) : 'null';
     // As text, a time is safe from the driver's own parsing.
     const selected = declared.map(([name, column], index) => {
       const sql = quote(toSqlName(name));
@@ -160,7 +160,11 @@ export class RowWriter {
   }
 
   #ifPresent(assignments: [string | null, unknown][]): Assignments {
-    return assignments.filter((each): each is Assignments[number] => each[0] !== null && this.#present.has(each[0]));
+    return assignments.filter((each): each is Assignments[number] => this.#has(each[0]));
+  }
+
+  #has(column: string | null): column is string {
+    return column !== null && this.#present.has(column);
   }
 
   #bind(name: string, value: Value): unknown {
