@@ -7,11 +7,11 @@ export async function printStatus(cli: Cli, status: Status): Promise<void> {
   await cli.print(status, `Store ${status.storeId}: ${counted(status.head, 'event')}`);
   if (cli.json) return;
   await cli.printRows(
-    status.readModels.map(({ name, kind, version, state, position, lag, deadLetters }) => ({
+    status.readModels.map(({ name, kind, version, state, position, lag, deadLetters, error }) => ({
       name,
       kind,
       version,
-      state,
+      state: error && state === 'live' ? 'failing' : state,
       position,
       lag,
       parked: deadLetters,
@@ -30,7 +30,7 @@ export async function printStatus(cli: Cli, status: Status): Promise<void> {
   for (const { name, domain, error } of status.feeds) if (error) cli.note(`${name}, ${domain}: ${error}`);
   for (const { id, tenantId, pending } of status.erasures)
     cli.note(`Erasure ${id} of tenant ${tenantId} has yet to reach: ${pending.join(', ')}`);
-  const intakes = status.intakes.filter(({ waiting, deadLetters }) => waiting !== 0 || deadLetters > 0);
+  const intakes = status.intakes.filter(({ waiting, deadLetters, error }) => waiting !== 0 || deadLetters > 0 || error);
   if (intakes.length > 0) await cli.write(['']);
   await cli.printRows(
     intakes.map(({ name, waiting = '', deadLetters }) => ({ intake: name, waiting, parked: deadLetters })),
@@ -42,10 +42,16 @@ export async function printStatus(cli: Cli, status: Status): Promise<void> {
         host,
         pid,
         holds: name,
-        partitions: partitions.join(),
+        partitions:
+          partitions.length > 2 && isUnbroken(partitions) ? `${partitions[0]}-${partitions.at(-1)}` : partitions.join(),
       })),
     ),
   );
+  for (const { name, error } of [...status.readModels, ...intakes]) if (error) cli.note(`${name}: ${error}`);
+}
+
+function isUnbroken(numbers: readonly number[]): boolean {
+  return numbers.every((each, index) => index === 0 || numbers[index - 1] === each - 1);
 }
 
 /** Sets the exit code if the feeds have parked records, and gives their number. */

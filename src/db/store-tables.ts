@@ -52,7 +52,15 @@ export interface StoreTables {
     created_at: number;
   };
   diascope_checkpoints: { generation: number; partition: number; position: number; revision: number };
-  diascope_workers: { id: string; host: string; pid: number; offers: string; claims: string; expires_at: number };
+  diascope_workers: {
+    id: string;
+    host: string;
+    pid: number;
+    offers: string;
+    claims: string;
+    failures: string;
+    expires_at: number;
+  };
   diascope_discards: { name: string; sequence: number; discarded_at: number };
   diascope_dead_letters: {
     generation: number;

@@ -1,6 +1,7 @@
 import { Alarm } from '../db/alarm.js';
 import { Backoff } from './backoff.js';
 import { AHEAD_OF_LOG } from './checkpoints.js';
+import { type Failure, listFailures } from './failures.js';
 import type { Follower } from './follower.js';
 import type { Followers } from './followers.js';
 import type { Job, JobRunner } from './job.js';
@@ -47,6 +48,14 @@ export class Background implements Leaseholder {
 
   leave(): Promise<void> {
     return this.#leases.leave();
+  }
+
+  get workerId(): string {
+    return this.#leases.workerId;
+  }
+
+  failures(): Failure[] {
+    return listFailures(this.#parts.followers.all, this.#parts.jobs);
   }
 
   offers(): Offer[] {

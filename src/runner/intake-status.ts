@@ -1,7 +1,8 @@
 import type { Database } from '../db/database.js';
-import { messageOf } from '../errors.js';
 import type { Intake } from '../log/intake/parked.js';
 import { OUTBOX } from '../log/outbox/outbox-claim.js';
+import { errorOf } from './failures.js';
+import { liveWorkers } from './leases/worker-rows.js';
 import type { Runner } from './runner.js';
 
 /** A way into the log: the outbox, or a source. */
@@ -11,7 +12,7 @@ export interface IntakeStatus {
   /** For the outbox: the committed appends that have not reached the log. */
   readonly waiting?: number;
   readonly deadLetters: number;
-  /** The outage that this process is retrying, if there is one. */
+  /** The outage that this process or any worker is retrying, if there is one. */
   readonly error?: string;
 }
 
@@ -21,19 +22,18 @@ interface Parts {
   readonly intakes: readonly Intake[];
 }
 
-/** The outbox, this config's sources, and any other source that has parked something. */
+/** The outbox, this config's sources, and any other source that is failing or has parked something. */
 export async function readIntakeStatus({ db, runner, intakes }: Parts): Promise<IntakeStatus[]> {
   const { table } = db.dialect;
   const [[waiting]] = (await db.rows(`select count(*) from ${table('diascope_outbox')}`, [])) as [[number]];
   const counts = await db.rows(`select name, count(*) from ${table('diascope_parked')} group by name`, []);
   const parked = new Map(counts as [string, number][]);
-  return [...new Set([...intakes.map(({ name }) => name), ...parked.keys()])].map((name) => {
-    const failure = runner.jobs.find(({ job }) => job.name === name)?.backoff.failure;
-    return {
-      name,
-      ...(name === OUTBOX ? { kind: OUTBOX, waiting } : { kind: 'source' }),
-      deadLetters: parked.get(name) ?? 0,
-      ...(failure && { error: messageOf(failure.error) }),
-    };
-  });
+  const failures = runner.failures(await liveWorkers(db));
+  const failing = failures.filter(({ isIntake }) => isIntake).map(({ name }) => name);
+  return [...new Set([...intakes.map(({ name }) => name), ...parked.keys(), ...failing])].map((name) => ({
+    name,
+    ...(name === OUTBOX ? { kind: OUTBOX, waiting } : { kind: 'source' }),
+    deadLetters: parked.get(name) ?? 0,
+    ...errorOf(failures, name),
+  }));
 }

@@ -19,6 +19,8 @@ export interface Job {
   onWork?(wake: () => void): void;
   /** How long it sleeps when nothing wakes it. */
   readonly pollMs?: number;
+  /** For a job that serves several read models, and goes on past one's outage: those outages, by name. */
+  readonly outages?: ReadonlyMap<string, unknown>;
   /** Does a bounded piece of work, and says whether more may be waiting. A failure is retried for ever. */
   step(signal: AbortSignal): Promise<boolean>;
   /** Throws if the job could never work, which fails `start()` and `catchUp()`. */

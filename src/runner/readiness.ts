@@ -2,6 +2,7 @@ import type { Database } from '../db/database.js';
 import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { AHEAD_OF_LOG, loadCheckpoints } from './checkpoints.js';
+import { errorOf } from './failures.js';
 import { liveWorkers } from './leases/worker-rows.js';
 import type { ReadModel } from './read-model.js';
 import { boundsOf, type ReadinessConfig } from './readiness-config.js';
@@ -58,7 +59,9 @@ async function problemOf(
   const keeper = readModels.find((status) => status.name === keptBy) ?? live;
   if (!runner.runs(name) && !(await isKeptUp(db, keeper.generation)))
     return ['not-running', 'is not running. Call start(), here or in another process.'];
-  if (live.error !== undefined) return ['failing', `is retrying a failure: ${live.error}`];
+  // Another worker's outage counts only through the lag, or one blip would take every process out of service.
+  const { error } = errorOf(runner.failures(), name, live.generation);
+  if (error !== undefined) return ['failing', `is retrying a failure: ${error}`];
   if (live.lag === 0) return undefined;
   if (live.lag > maxLag) return ['lagging', `is ${live.lag} events behind, and may be ${maxLag}.`];
   const [next] = await db.all(

@@ -6,11 +6,13 @@ import type { Log } from '../log/log.js';
 import { OUTBOX } from '../log/outbox/outbox-claim.js';
 import type { Logger } from '../logger.js';
 import { Background } from './background.js';
+import { type Failure, listFailures } from './failures.js';
 import type { Follower } from './follower.js';
 import { Followers } from './followers.js';
 import { type Job, JobRunner } from './job.js';
 import { formLanes, type LaneContext, runLane } from './lane.js';
 import { DEFAULT_LEASE_MS } from './leases/lease-time.js';
+import type { Worker } from './leases/worker-rows.js';
 import { type ReadModel, withKeepers } from './read-model.js';
 import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
 import { type MigrateOptions, Upgrades } from './rebuild/upgrades.js';
@@ -85,6 +87,12 @@ export class Runner {
     return this.started && (this.#background?.names?.includes(name) ?? true);
   }
 
+  /** What this process is retrying, and then what the others among `workers` last said that they were. */
+  failures(workers: readonly Worker[] = []): Failure[] {
+    const others = workers.filter(({ id }) => id !== this.#background?.workerId);
+    return [...listFailures(this.followers.all, this.jobs), ...others.flatMap(({ failures }) => failures)];
+  }
+
   async start({ names: given, dev }: RunOptions = {}): Promise<void> {
     const names = withKeepers(this.models, given);
     await this.#prepare(names, dev);
@@ -101,16 +109,18 @@ export class Runner {
     for (const { job } of this.#upgradesOf(names)) this.#track(new JobRunner(this.#context, job).run());
   }
 
-  /** Rejects at the first outage, where background work would retry. */
+  /** Rejects at an outage, where background work would retry. One of an intake first lets the rest catch up. */
   async catchUp({ names: given, dev, onProgress }: CatchUpOptions = {}): Promise<void> {
     const names = withKeepers(this.models, given);
     await this.#prepare(names, dev);
-    for (const job of this.#jobs('intake', names)) await job.catchUp();
+    const outages: unknown[] = [];
+    for (const job of this.#jobs('intake', names)) await job.catchUp().catch((error: unknown) => outages.push(error));
     for (const upgrades of this.#upgradesOf(names)) await upgrades.upgrade({ onProgress });
     await this.#reachHead(names, onProgress);
     for (const job of this.#jobs('upkeep', names)) await job.drain();
     await Promise.all(this.#jobs('delivery', names).map((job) => job.catchUp()));
     this.#checkOpen();
+    if (outages.length > 0) throw outages[0];
   }
 
   /** Brings one read model to the log's head, as its stored version, and runs nothing else. */

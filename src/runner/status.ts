@@ -1,8 +1,8 @@
 import type { Database } from '../db/database.js';
 import type { LogPosition } from '../db/log-store.js';
-import { messageOf } from '../errors.js';
 import type { Log } from '../log/log.js';
 import { loadCheckpoints, lowestPosition } from './checkpoints.js';
+import { errorOf } from './failures.js';
 import { generationsInUse } from './generations.js';
 import { describeWorker, liveWorkers, type WorkerStatus } from './leases/worker-rows.js';
 import type { Runner } from './runner.js';
@@ -19,7 +19,7 @@ export interface ReadModelStatus {
   /** How many sequences lie between `position` and the log's head. */
   readonly lag: number;
   readonly deadLetters: number;
-  /** The outage that this process is retrying, if there is one. */
+  /** The outage that this process or any worker is retrying, if there is one. */
   readonly error?: string;
 }
 
@@ -47,13 +47,13 @@ export async function readStatus({
       .select(({ fn }) => ['generation', fn.countAll<number>().as('count')])
       .groupBy('generation'),
   );
+  const workers = await liveWorkers(db);
+  const failures = runner.failures(workers);
   // Read last, so that no checkpoint is ahead of it.
   const { storeId, head } = await log.position();
   const readModels = generations.map(({ id, name, kind, version, state, paused }): ReadModelStatus => {
     const reached = lowestPosition(checkpoints.filter(({ generation }) => generation === id));
     const position = Math.max(0, Math.min(head, reached));
-    const follower = runner.followers.all.find(({ generation }) => generation.id === id);
-    const failure = (follower ?? runner.jobs.find(({ job }) => job.name === name))?.backoff.failure;
     return {
       name,
       kind,
@@ -63,8 +63,8 @@ export async function readStatus({
       position,
       lag: head - position,
       deadLetters: parked.find(({ generation }) => generation === id)?.count ?? 0,
-      ...(failure && { error: messageOf(failure.error) }),
+      ...errorOf(failures, name, id),
     };
   });
-  return { storeId, head, readModels, workers: (await liveWorkers(db)).map(describeWorker) };
+  return { storeId, head, readModels, workers: workers.map(describeWorker) };
 }

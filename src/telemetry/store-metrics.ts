@@ -40,12 +40,13 @@ const GAUGES: readonly StoreGauge[] = [
   store('diascope_workers', 'Started processes.', ({ workers }) => workers.length),
   store('diascope_unfinished_erasures', 'Erasures with work left.', ({ erasures }) => erasures.length),
   readModel('diascope_read_model_lag', 'Sequences between a read model and the head.', ({ lag }) => lag),
-  readModel('diascope_read_model_failing', '1 while this process retries an outage.', ({ error }) => (error ? 1 : 0)),
+  readModel('diascope_read_model_failing', '1 while a worker retries an outage.', ({ error }) => (error ? 1 : 0)),
   readModel('diascope_dead_letters', 'Events that a read model has parked.', ({ deadLetters }) => deadLetters),
   feed('diascope_feed_lag', 'Changes that a feed has yet to send.', ({ lag }) => lag),
   feed('diascope_feed_failing', '1 while a feed retries a failure.', ({ error }) => (error ? 1 : 0)),
   feed('diascope_feed_dead_letters', 'Records that a feed has parked.', ({ deadLetters }) => deadLetters),
   store('diascope_outbox_waiting', 'Committed appends not yet in the log.', ({ intakes }) => intakes[0]?.waiting ?? 0),
+  intake('diascope_intake_failing', '1 while a worker retries an outage.', ({ error }) => (error ? 1 : 0)),
   intake('diascope_intake_dead_letters', 'What the outbox or a source has parked.', ({ deadLetters }) => deadLetters),
 ];
 

@@ -40,6 +40,7 @@ export function runnerTables({ table, codecs, keyedTable }: Dialect): string[] {
       pid ${integer} not null,
       offers ${text} not null,
       claims ${text} not null,
+      failures ${text} not null,
       expires_at ${integer} not null
     )`,
     `create table ${table('diascope_discards')} (

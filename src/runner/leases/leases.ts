@@ -6,6 +6,7 @@
 
 import { Alarm } from '../../db/alarm.js';
 import { Backoff } from '../backoff.js';
+import type { Failure } from '../failures.js';
 import type { RoundContext } from '../round.js';
 import { assign, type Offer, unitOf } from './assign.js';
 import { hasDied, newIdentity } from './identity.js';
@@ -17,6 +18,8 @@ const RENEWALS_PER_LEASE = 4;
 
 export interface Leaseholder {
   offers(): readonly Offer[];
+  /** They go into its row, so that any process can say why work has stopped. */
+  failures(): readonly Failure[];
   /** Its units of `key` have changed. Resolves once the work that was under way on them has ended. */
   changed(key: string): Promise<unknown> | undefined;
 }
@@ -41,6 +44,10 @@ export class Leases {
     this.#holder = holder;
     this.#leaseMs = leaseMs;
     this.#running = this.#run();
+  }
+
+  get workerId(): string {
+    return this.#self.id;
   }
 
   holds(key: string, partition: number): boolean {
@@ -105,11 +112,12 @@ export class Leases {
   }
 
   async #renew(offers: readonly Offer[], claims: readonly string[]): Promise<void> {
-    const text = JSON.stringify([offers, claims]);
+    const failures = this.#holder.failures();
+    const text = JSON.stringify([offers, claims, failures]);
     const sentAt = performance.now();
     if (text === this.#written && sentAt < this.#renewedAt + this.#leaseMs / RENEWALS_PER_LEASE) return;
     this.#written = undefined;
-    await renewWorker(this.#context.db, { ...this.#self, offers, claims }, this.#leaseMs);
+    await renewWorker(this.#context.db, { ...this.#self, offers, claims, failures }, this.#leaseMs);
     // Others may have taken over meanwhile.
     if (this.#hasLapsed) this.#hold([]);
     this.#written = text;

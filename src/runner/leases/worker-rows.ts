@@ -3,6 +3,7 @@
 
 import { sql } from 'kysely';
 import type { Executor } from '../../db/database.js';
+import type { Failure } from '../failures.js';
 import { type Bidder, unitOf } from './assign.js';
 
 export interface WorkerIdentity {
@@ -14,6 +15,7 @@ export interface WorkerIdentity {
 export interface Worker extends WorkerIdentity, Bidder {
   /** The units that it works on, or is about to. */
   readonly claims: readonly string[];
+  readonly failures: readonly Failure[];
 }
 
 export interface WorkerStatus extends WorkerIdentity {
@@ -25,15 +27,16 @@ export interface WorkerStatus extends WorkerIdentity {
 export async function liveWorkers(db: Executor): Promise<Worker[]> {
   const { table, now } = db.dialect;
   const rows = (await db.rows(
-    `select id, host, pid, offers, claims from ${table('diascope_workers')} where expires_at > ${now} order by id`,
+    `select id, host, pid, offers, claims, failures from ${table('diascope_workers')} where expires_at > ${now} order by id`,
     [],
-  )) as [string, string, number, string, string][];
-  return rows.map(([id, host, pid, offers, claims]) => ({
+  )) as [string, string, number, string, string, string][];
+  return rows.map(([id, host, pid, offers, claims, failures]) => ({
     id,
     host,
     pid,
     offers: JSON.parse(offers),
     claims: JSON.parse(claims),
+    failures: JSON.parse(failures),
   }));
 }
 
@@ -42,6 +45,7 @@ export async function renewWorker(db: Executor, worker: Worker, leaseMs: number)
   const lease = {
     offers: JSON.stringify(worker.offers),
     claims: JSON.stringify(worker.claims),
+    failures: JSON.stringify(worker.failures),
     expires_at: sql<number>`${sql.raw(db.dialect.now)} + ${sql.lit(leaseMs)}`,
   };
   await db.run(

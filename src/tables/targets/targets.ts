@@ -44,12 +44,23 @@ export class Targets {
       if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
       this.#logger.warn({ err: error }, 'A store could not be checked');
     };
+    const outages = new Map<string, unknown>();
     const step = async (): Promise<boolean> => {
-      for (const model of this.models) await this.#refillIfLost(model, onRefill).catch(tolerate);
+      for (const model of this.models) {
+        try {
+          await this.#refillIfLost(model, onRefill);
+          outages.delete(model.name);
+        } catch (error) {
+          tolerate(error);
+          outages.set(model.name, error);
+        }
+      }
       await this.dropUnused().catch(tolerate);
       return false;
     };
-    return this.#stores.size === 0 ? [] : [{ name: 'diascope.stores', phase: 'intake', pollMs: POLL_MS, step }];
+    return this.#stores.size === 0
+      ? []
+      : [{ name: 'diascope.stores', phase: 'intake', pollMs: POLL_MS, step, outages }];
   }
 
   /** Removes the spaces that a swap, a reset or a refill has left behind. */
