@@ -10,6 +10,9 @@ export async function setPaused(
   name: string,
   paused: boolean,
 ): Promise<void> {
+  const isJob = runner.jobs.some(({ job }) => job.name === name && job.phase !== 'upkeep');
+  if (isJob)
+    throw new DiascopeError('UNSUPPORTED', `${name} is a feed or an intake, and only a read model can be paused.`);
   await db.transaction(async (tx) => {
     await tx.lockSchema();
     for (const { id } of await generationsNamed(tx, name)) {

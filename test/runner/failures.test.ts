@@ -74,6 +74,11 @@ onSqlite('an outage', (database) => {
     expect((await app.status()).readModels).toMatchObject([{ position: 1 }]);
   });
 
+  it('of a source cannot be met by pausing it, and the refusal says so', async () => {
+    const app = await openApp(database, { connectors: [outage().source] });
+    await expect(app.pause('in')).rejects.toMatchObject({ code: 'UNSUPPORTED' });
+  });
+
   it("of a table's store ends readiness, though no event is waiting", async () => {
     const cache = memoryStore();
     const on = [fullState(TaskSaved, ({ title }) => ({ title }))];
@@ -82,13 +87,16 @@ onSqlite('an outage', (database) => {
       key: { taskId: column.text() },
       groups: { task: group({ version: 'version', owns: { title: column.text() }, on }) },
     });
-    const app = await openApp(database, { tables: [cached], stores: { cache } });
+    const logger = { info: vi.fn(), warn: vi.fn(), error: vi.fn() };
+    const app = await openApp(database, { tables: [cached], stores: { cache }, logger });
     await app.tenant('acme').append([saved('t1')]);
     await app.catchUp();
     await app.start();
     const problems = async () => (await app.readiness()).problems;
     const mark = vi.spyOn(cache, 'mark').mockRejectedValue(new DiascopeError('STORE_UNAVAILABLE', 'no answer'));
     await expect.poll(problems, EVENTUALLY).toMatchObject([{ name: 'cached', reason: 'failing' }]);
+    await expect.poll(() => mark.mock.calls.length, EVENTUALLY).toBeGreaterThan(2);
+    expect(logger.warn).toHaveBeenCalledOnce();
     mark.mockRestore();
     await expect.poll(problems, EVENTUALLY).toEqual([]);
   });

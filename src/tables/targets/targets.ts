@@ -39,12 +39,12 @@ export class Targets {
 
   /** The upkeep of the stores. `onRefill` tells this process's runner that checkpoints have gone back. */
   jobs(onRefill: () => Promise<unknown>): Job[] {
+    const outages = new Map<string, unknown>();
     // Intake runs before every catch-up. A store that is down must fail only those of its own tables.
     const tolerate = (error: unknown): void => {
       if (!hasCode(error, 'STORE_UNAVAILABLE')) throw error;
-      this.#logger.warn({ err: error }, 'A store could not be checked');
+      if (outages.size === 0) this.#logger.warn({ err: error }, 'A store could not be checked');
     };
-    const outages = new Map<string, unknown>();
     const step = async (): Promise<boolean> => {
       for (const model of this.models) {
         try {
