@@ -76,11 +76,16 @@ onSqlite('the limits of the event stream', (database) => {
   it('drop a reader that takes nothing of a long page', async () => {
     const { url, app } = await startServer(database, { limits: { stallTimeoutMs: 100 } });
     await app.tenant('default').append(Array(2000).fill(note('x'.repeat(20_000))));
-    const destroyed = vi.spyOn(Socket.prototype, 'destroy');
+    const { destroy } = Socket.prototype;
+    const droppedPorts: unknown[] = [];
+    const destroyed = vi.spyOn(Socket.prototype, 'destroy').mockImplementation(function (this: Socket, error) {
+      droppedPorts.push(this.remotePort);
+      return destroy.call(this, error);
+    });
     onTestFinished(() => destroyed.mockRestore());
     const asking = request(`${url}/events/query`, { method: 'POST', agent: false }).end('{"query":"*","limit":2000}');
     const [response] = await once(asking, 'response');
-    await expect.poll(() => destroyed.mock.calls.length).toBeGreaterThan(0);
+    await expect.poll(() => droppedPorts).toContain(response.socket.localPort);
     await expect(response.toArray()).rejects.toThrow('aborted');
   });
 
