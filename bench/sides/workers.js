@@ -61,7 +61,9 @@ export async function catchUpWith(count, database, workload) {
   await Promise.all(workers.map((worker) => once(worker, 'message')));
   const time = await seconds(async () => {
     for (const worker of workers) worker.send('start');
-    while ((await app.status()).readModels[0].lag > 0) await sleep(50);
+    // Asking takes processor time from the workers, so it is done rarely until the end is near.
+    for (let lag = workload.events; lag > 0; lag = (await app.status()).readModels[0].lag)
+      await sleep(Math.max(25, lag / 100));
   });
   checkRows(await allRows(app), workload);
   for (const worker of workers) worker.disconnect();
