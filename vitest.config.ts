@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -6,6 +7,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
+    // Many tests wait on other processes, so a small machine still runs several files at once.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     // These only end a test that hangs. No test depends on the machine being fast.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -110,9 +110,9 @@ export interface ScanResult extends LogPosition, OutboxPeek {
   readonly text: string | null;
 }
 
-/** As {@link EVENT_COLUMNS}, but a defaulted `occurredAt` is the empty text. */
+/** As {@link EVENT_COLUMNS}, but a defaulted `occurredAt` and an absence of tags are the empty text. */
 export const SCAN_FIELDS =
-  "sequence, tenant, type, id, time, coalesce(cast(occurred_at as text), ''), coalesce(tags, '[]'), payload";
+  "sequence, tenant, type, id, time, coalesce(cast(occurred_at as text), ''), coalesce(tags, ''), payload";
 
 /** What an event counts for in a scan. The constant stands for its envelope and the objects made from it. */
 export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 0) + 200';

@@ -5,6 +5,7 @@ import { groupTags, type Tag } from '../events/tags.js';
 import { isPlainObject } from '../text.js';
 
 export const FIELDS_PER_EVENT = 8;
+export const TYPE_FIELD = 2;
 
 /**
  * A stored event on the hot path: a window on its page, which parses a field only when it is asked for. It has no
@@ -21,7 +22,7 @@ export class LogEntry implements StoredEvent {
   constructor(fields: readonly string[] | EventRow, start = 0) {
     this.#fields = fields;
     this.#start = start;
-    this.#sequence = Number(fields[start]);
+    this.#sequence = toInteger(fields[start]);
   }
 
   get sequence(): number {
@@ -33,7 +34,7 @@ export class LogEntry implements StoredEvent {
   }
 
   get type(): string {
-    return this.#fields[this.#start + 2] as string;
+    return this.#fields[this.#start + TYPE_FIELD] as string;
   }
 
   get id(): string {
@@ -46,7 +47,7 @@ export class LogEntry implements StoredEvent {
 
   get occurredAtMs(): number {
     const given = this.#fields[this.#start + 5];
-    return parseTime(given === '' ? this.#fields[this.#start + 4] : given);
+    return toInteger(given === '' ? this.#fields[this.#start + 4] : given);
   }
 
   get occurredAt(): Date {
@@ -55,7 +56,7 @@ export class LogEntry implements StoredEvent {
 
   /** The tags as they are stored. */
   get tags(): string | null {
-    return this.#fields[this.#start + 6] as string | null;
+    return (this.#fields[this.#start + 6] as string | null) || null;
   }
 
   get identifiers(): Tags {
@@ -103,12 +104,12 @@ export class LogEntry implements StoredEvent {
   }
 }
 
-let lastTime: { field: unknown; ms: number } = { field: 0, ms: 0 };
-
-/** Neighbours are mostly of one write, and comparing their times costs far less than parsing them. */
-function parseTime(field: unknown): number {
-  if (field !== lastTime.field) lastTime = { field, ms: Number(field) };
-  return lastTime.ms;
+/** `Number()` of a slice of a page leaves compiled code, and takes several times as long. */
+function toInteger(field: unknown): number {
+  if (typeof field !== 'string' || field[0] === '-') return Number(field);
+  let value = 0;
+  for (let index = 0; index < field.length; index++) value = value * 10 + field.charCodeAt(index) - 48;
+  return value;
 }
 
 const NOT_COPYABLE = Symbol();

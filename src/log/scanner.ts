@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { LogPosition, LogStore, OutboxPeek } from '../db/log-store.js';
-import { FIELDS_PER_EVENT, LogEntry } from './log-entry.js';
+import { FIELDS_PER_EVENT, LogEntry, TYPE_FIELD } from './log-entry.js';
 
 /** Small enough to be folded between two turns of the event loop, and to die young in the heap. */
-const TARGET_BYTES = 2 ** 20;
-const MAX_BYTES = 4 * TARGET_BYTES;
+const TARGET_BYTES = 2 ** 19;
+const MAX_BYTES = 8 * TARGET_BYTES;
 const FIRST_WINDOW = 2048;
 const UNIT_SEPARATOR = '\u001f';
 
@@ -58,7 +58,7 @@ export class Scanner {
       if (bytes > maxBytes) continue;
       const fields = text === null ? [] : text.split(separator);
       if (fields.length === count * FIELDS_PER_EVENT)
-        return { storeId, head, through, bytes, outboxWaiting, entries: toEntries(fields) };
+        return { storeId, head, through, bytes, outboxWaiting, entries: toEntries(fields, this.#types) };
       // Some text contains the separator. None can contain one that did not exist when it was written.
       separator = `${UNIT_SEPARATOR}${randomUUID()}`;
     }
@@ -81,11 +81,16 @@ export class Scanner {
   }
 }
 
-function toEntries(fields: readonly string[]): LogEntry[] {
+function toEntries(fields: string[], types: readonly string[] | null): LogEntry[] {
+  // Every reader looks the type up, which is quick with the definition's own string and slow with a slice of the page.
+  const sole = types?.length === 1 ? types[0] : undefined;
+  const known = new Map(types?.map((type) => [type, type]));
   const entries: LogEntry[] = [];
   let ordered = true;
   let last = 0;
   for (let start = 0; start < fields.length; start += FIELDS_PER_EVENT) {
+    const type = fields[start + TYPE_FIELD] as string;
+    fields[start + TYPE_FIELD] = sole ?? known.get(type) ?? type;
     const entry = new LogEntry(fields, start);
     ordered &&= entry.sequence > last;
     last = entry.sequence;

@@ -15,7 +15,7 @@ import type { Share } from './share.js';
 /** A round ends at whichever comes first. The first two bound memory, and the last how far readers trail. */
 const MAX_WEIGHT = 300_000;
 const MAX_BYTES = 48 * 2 ** 20;
-const MAX_FOLD_MS = 400;
+const MAX_FOLD_MS = 1000;
 
 /** Slow mappers must let the event loop turn, or a working process would pass for a frozen one. */
 const MAX_TURN_MS = 50;

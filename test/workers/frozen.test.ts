@@ -73,6 +73,7 @@ onPostgres('a frozen process', (database) => {
       await countAll(app);
       // Decoding one event stops the process, which then holds a batch and no lock.
       const worker = project.script(`
+        await app.tenant('t0').append([{ type: 'counted', payload: '{"key":"k"}' }, { type: 'counted', payload: '{"key":"stop"}' }]);
         const { parse } = JSON;
         JSON.parse = (text) => {
           if (text === '{"key":"stop"}') {
@@ -83,7 +84,6 @@ onPostgres('a frozen process', (database) => {
           return parse(text);
         };
         await app.start();
-        await app.tenant('t0').append([{ type: 'counted', payload: '{"key":"k"}' }, { type: 'counted', payload: '{"key":"stop"}' }]);
         await app.catchUp();`);
       await expect.poll(() => worker.stdout).toContain('stopping');
       await app.start();
