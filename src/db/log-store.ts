@@ -104,21 +104,27 @@ export interface ScanResult extends LogPosition, OutboxPeek {
   readonly count: number;
   readonly bytes: number;
   /**
-   * Every field of {@link SCAN_FIELDS} of every event, in any order of events, joined by the separator. One text
+   * Every field of {@link scanFields} of every event, in any order of events, joined by the separator. One text
    * crosses a driver several times faster than as many rows. Null when there is no event, or `bytes` is over the limit.
    */
   readonly text: string | null;
 }
 
-/** As {@link EVENT_COLUMNS}, but a defaulted `occurredAt` and an absence of tags are the empty text. */
-export const SCAN_FIELDS =
-  "sequence, tenant, type, id, time, coalesce(cast(occurred_at as text), ''), coalesce(tags, ''), payload";
+/**
+ * As {@link EVENT_COLUMNS}, but a defaulted `occurredAt` and an absence of tags are the empty text. So may be a tenant
+ * or a type that the request leaves no doubt about.
+ */
+export function scanFields(tenant: string, type: string): string {
+  return `sequence, ${tenant}, ${type}, id, time, coalesce(cast(occurred_at as text), ''), coalesce(tags, ''), payload`;
+}
 
 /** What an event counts for in a scan. The constant stands for its envelope and the objects made from it. */
 export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 0) + 200';
 
 /** The log's hot paths. Each call sees one snapshot, and none returns an erased event. */
 export interface LogStore {
+  /** The size of scan that costs least for each event. */
+  readonly scanBytes: number;
   commit(commit: LogCommit): Promise<CommitOutcome>;
   /** The first `limit` events that match any of the selectors, or as many of them as fit in {@link READ_BYTES}. */
   read(selectors: readonly Selector[], limit: number, outboxOf?: string): Promise<ReadResult>;

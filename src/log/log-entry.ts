@@ -5,6 +5,7 @@ import { groupTags, type Tag } from '../events/tags.js';
 import { isPlainObject } from '../text.js';
 
 export const FIELDS_PER_EVENT = 8;
+export const TENANT_FIELD = 1;
 export const TYPE_FIELD = 2;
 
 /**
@@ -30,7 +31,7 @@ export class LogEntry implements StoredEvent {
   }
 
   get tenantId(): string {
-    return this.#fields[this.#start + 1] as string;
+    return this.#fields[this.#start + TENANT_FIELD] as string;
   }
 
   get type(): string {

@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { LogPosition, LogStore, OutboxPeek } from '../db/log-store.js';
-import { FIELDS_PER_EVENT, LogEntry, TYPE_FIELD } from './log-entry.js';
+import { FIELDS_PER_EVENT, LogEntry, TENANT_FIELD, TYPE_FIELD } from './log-entry.js';
 
-/** Small enough to be folded between two turns of the event loop, and to die young in the heap. */
-const TARGET_BYTES = 2 ** 19;
-const MAX_BYTES = 8 * TARGET_BYTES;
+/** Small enough to be folded between two turns of the event loop. */
+const MAX_BYTES = 4 * 2 ** 20;
 const FIRST_WINDOW = 2048;
 const UNIT_SEPARATOR = '\u001f';
 
@@ -50,15 +49,23 @@ export class Scanner {
         separator,
         dense: this.#dense,
       });
+      const { scanBytes } = this.#store;
       const through = Math.max(after, Math.min(until, head));
       this.#dense = count * 3 > through - after;
-      if (through - after === this.#window || bytes > TARGET_BYTES) {
-        this.#window = Math.max(1, Math.floor((through - after) * Math.min(4, TARGET_BYTES / bytes)));
+      if (through - after === this.#window || bytes > scanBytes) {
+        this.#window = Math.max(1, Math.floor((through - after) * Math.min(4, scanBytes / bytes)));
       }
       if (bytes > maxBytes) continue;
       const fields = text === null ? [] : text.split(separator);
       if (fields.length === count * FIELDS_PER_EVENT)
-        return { storeId, head, through, bytes, outboxWaiting, entries: toEntries(fields, this.#types) };
+        return {
+          storeId,
+          head,
+          through,
+          bytes,
+          outboxWaiting,
+          entries: toEntries(fields, this.#types, this.#types && this.#tenant),
+        };
       // Some text contains the separator. None can contain one that did not exist when it was written.
       separator = `${UNIT_SEPARATOR}${randomUUID()}`;
     }
@@ -81,7 +88,7 @@ export class Scanner {
   }
 }
 
-function toEntries(fields: string[], types: readonly string[] | null): LogEntry[] {
+function toEntries(fields: string[], types: readonly string[] | null, tenant: string | null): LogEntry[] {
   // Every reader looks the type up, which is quick with the definition's own string and slow with a slice of the page.
   const sole = types?.length === 1 ? types[0] : undefined;
   const known = new Map(types?.map((type) => [type, type]));
@@ -91,6 +98,7 @@ function toEntries(fields: string[], types: readonly string[] | null): LogEntry[
   for (let start = 0; start < fields.length; start += FIELDS_PER_EVENT) {
     const type = fields[start + TYPE_FIELD] as string;
     fields[start + TYPE_FIELD] = sole ?? known.get(type) ?? type;
+    if (tenant) fields[start + TENANT_FIELD] = tenant;
     const entry = new LogEntry(fields, start);
     ordered &&= entry.sequence > last;
     last = entry.sequence;

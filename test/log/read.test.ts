@@ -88,6 +88,20 @@ eachDatabase('reading', (database) => {
     expect(Math.max(...pages.map(({ entries }) => entries.length))).toBeLessThan(10);
   });
 
+  it('scans large events that follow many small ones, still in small pages', async () => {
+    const log = await fresh();
+    const payloads = [...range(1, 6000).map(String), ...range(1, 12).map((n) => String(n).padEnd(900_000)), 'last'];
+    await log.append(
+      't',
+      payloads.map((payload) => ({ type: 'a', payload })),
+    );
+    const { pages, events } = await scanAll(log, ['a']);
+    expect(events.map(({ type, payload }) => type + payload.trim() + payload.length)).toEqual(
+      payloads.map((payload) => `a${payload.trim()}${payload.length}`),
+    );
+    expect(Math.max(...pages.map(({ bytes }) => bytes))).toBeLessThan(5 * 2 ** 20);
+  });
+
   it('scans the same events that it reads, in log order across types', async () => {
     const { log } = await fresh();
     await log.append('t', fc.sample(arbitraryEvent, { seed: 3, numRuns: 100 }));

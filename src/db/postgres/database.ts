@@ -77,6 +77,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   #closed = false;
 
   readonly log: LogStore = {
+    scanBytes: 2 ** 20,
     commit: (request) => this.#commit(request),
     read: (selectors, limit, outboxOf) => read(this, selectors, limit, outboxOf),
     scan: (request) => scan(this, request),

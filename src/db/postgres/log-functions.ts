@@ -1,5 +1,5 @@
 import { findDocumentSql } from '../find-document.js';
-import { SCAN_BYTES, SCAN_FIELDS } from '../log-store.js';
+import { SCAN_BYTES, scanFields } from '../log-store.js';
 
 // Functions keep their plans behind a pooler too. A plan made while the log was empty must still use the indexes.
 const INDEXED_PLANS = 'set enable_seqscan = off set jit = off';
@@ -176,10 +176,12 @@ begin
     ) page, lateral (select * from diascope.diascope_events where sequence = page.m offset 0) e;
 end $$`;
 
-const scanOf = (events: string): string => `
+const TYPE_UNLESS_SOLE = "case when cardinality(_types) = 1 then '' else type end";
+
+const scanOf = (events: string, tenant = 'tenant'): string => `
     select count(*), coalesce(sum(${SCAN_BYTES}), 0) into count, bytes from ${events};
     if count > 0 and bytes <= _max_bytes then
-      select string_agg(concat_ws(_separator, ${SCAN_FIELDS}), _separator) into text from ${events};
+      select string_agg(concat_ws(_separator, ${scanFields(tenant, TYPE_UNLESS_SOLE)}), _separator) into text from ${events};
     end if;`;
 
 const IN_RANGE = 'diascope.diascope_events where sequence > _after and sequence <= _until and payload is not null';
@@ -193,7 +195,7 @@ begin
   select s.store_id, ${HEAD} into store_id, head from diascope.diascope_store s;
   if _types is null then ${scanOf(IN_RANGE)}
   elsif _tenant is null then ${scanOf(`${IN_RANGE} and type = any(_types)`)}
-  else ${scanOf(`${IN_RANGE} and tenant = _tenant and type = any(_types)`)}
+  else ${scanOf(`${IN_RANGE} and tenant = _tenant and type = any(_types)`, "''")}
   end if;
 end $$`;
 

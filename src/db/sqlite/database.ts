@@ -59,6 +59,8 @@ class SqliteDatabase implements Database {
   #closed = false;
 
   readonly log: LogStore = {
+    // A text of this size is still an ordinary object in V8's young generation.
+    scanBytes: 2 ** 17,
     commit: (request) =>
       this.transaction((tx) => {
         tx.notify('log');

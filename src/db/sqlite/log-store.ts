@@ -8,10 +8,10 @@ import {
   READ_BYTES,
   type ReadResult,
   SCAN_BYTES,
-  SCAN_FIELDS,
   type ScanRequest,
   type ScanResult,
   type Selector,
+  scanFields,
 } from '../log-store.js';
 import type { Connection } from './connection.js';
 import { deleteRows, insertAll, writeRows } from './row-access.js';
@@ -45,6 +45,9 @@ const NEXT_TYPE = `
 
 const BY_SEQUENCE = `
   select ${EVENT_COLUMNS} from diascope_events where sequence in (select value from json_each(?)) order by sequence`;
+
+/** What {@link SCAN_BYTES} allows for an event beyond the text of its fields. */
+const ENTRY_BYTES = 130;
 
 const INSERT_EVENTS = 'insert into diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)';
 
@@ -111,16 +114,33 @@ export function scan(connection: Connection, request: ScanRequest): ScanResult {
   if (types) conditions.push(types.length === 1 ? 'type = @type' : 'type in (select value from json_each(@types))');
   if (types && tenant) conditions.push('tenant = @tenant');
   const events = `diascope_events ${types && !dense ? `indexed by ${index}` : 'not indexed'} where ${conditions.join(' and ')}`;
-  const sql = `
-    select position.*, count, bytes, case when bytes <= @maxBytes
-      then (select group_concat(concat_ws(@separator, ${SCAN_FIELDS}), @separator) from ${events}) end as text
-    from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`;
+  const fields = `concat_ws(@separator, ${scanFields(types && tenant ? "''" : 'tenant', types?.length === 1 ? "''" : 'type')})`;
+  const share = Math.floor(maxBytes / (until - after));
+  const parameters = {
+    type: types?.[0],
+    types: JSON.stringify(types),
+    tenant,
+    after,
+    until,
+    maxBytes,
+    share,
+    separator,
+  };
   // Before the scan: an append leaves the outbox only once it is in the log.
   const outboxWaiting = peek(connection, request.outboxOf);
-  const result = connection
-    .prepare(sql)
-    .get({ type: types?.[0], types: JSON.stringify(types), tenant, after, until, maxBytes, separator }) as ScanResult;
-  return Object.assign(result, { outboxWaiting });
+  const run = (sql: string): ScanResult =>
+    Object.assign(connection.prepare(sql).get(parameters) as ScanResult, { outboxWaiting });
+  if (dense) {
+    // One pass does while no event is over its share of the limit. U+0000, which no stored text has, marks one that is.
+    const page = run(`select * from (${POSITION}), (
+      select count(*) as count, group_concat(iif(${SCAN_BYTES} <= @share, ${fields}, char(0)), @separator) as text from ${events})`);
+    if (!page.text?.includes('\0'))
+      return Object.assign(page, { bytes: (page.text?.length ?? 0) + page.count * ENTRY_BYTES });
+  }
+  return run(`
+    select position.*, count, bytes,
+      case when bytes <= @maxBytes then (select group_concat(${fields}, @separator) from ${events}) end as text
+    from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`);
 }
 
 function peek(connection: Connection, tenant: string | undefined): boolean | undefined {
