@@ -89,7 +89,7 @@ eachDatabase('reading', (database) => {
   });
 
   it('scans large events that follow many small ones, still in small pages', async () => {
-    const log = await fresh();
+    const { log } = await fresh();
     const payloads = [...range(1, 6000).map(String), ...range(1, 12).map((n) => String(n).padEnd(900_000)), 'last'];
     await log.append(
       't',
