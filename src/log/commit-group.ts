@@ -10,10 +10,10 @@ const MAX_SIZE = 8 * 2 ** 20;
  * equals running them one by one only if none depends on one ahead of it. So such a write waits for the next group.
  */
 export class CommitGroup {
-  readonly #writes: PendingWrite[] = [];
-  /** What the first `#noted` writes add, for the writes behind them to be compared with. */
+  /** Each tenant's writes that are not in `#marks` yet. A write can depend only on those of its own tenant. */
+  readonly #unnoted = new Map<string, PendingWrite[]>();
+  /** What the other writes add, for the writes behind them to be compared with. */
   readonly #marks = new Set<string | number>();
-  #noted = 0;
   #events = 0;
   #size = 0;
 
@@ -21,15 +21,19 @@ export class CommitGroup {
   admit(write: PendingWrite): boolean {
     this.#events += write.fresh.length + write.conditions.length + write.documents.length;
     this.#size += write.size;
-    if (this.#writes.length > 0 && (this.#events > MAX_EVENTS || this.#size > MAX_SIZE || this.#affects(write)))
+    if (this.#unnoted.size > 0 && (this.#events > MAX_EVENTS || this.#size > MAX_SIZE || this.#affects(write)))
       return false;
-    this.#writes.push(write);
+    const ahead = this.#unnoted.get(write.tenant);
+    if (ahead) ahead.push(write);
+    else this.#unnoted.set(write.tenant, [write]);
     return true;
   }
 
   #affects({ tenant, named, conditions, documents }: PendingWrite): boolean {
     if (named.length === 0 && conditions.length === 0 && documents.length === 0) return false;
-    for (; this.#noted < this.#writes.length; this.#noted++) this.#note(this.#writes[this.#noted] as PendingWrite);
+    const ahead = this.#unnoted.get(tenant);
+    if (!ahead) return false;
+    for (const write of ahead.splice(0)) this.#note(write);
     return (
       named.some(({ id }) => this.#marks.has(idMark(tenant, id))) ||
       documents.some((document) => this.#marks.has(documentMark(tenant, document))) ||

@@ -49,9 +49,11 @@ const BY_SEQUENCE = `
 /** What {@link SCAN_BYTES} allows for an event beyond the text of its fields. */
 const ENTRY_BYTES = 130;
 
-const INSERT_EVENTS = 'insert into diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)';
+/** `or fail` spares each statement a journal by which to undo it alone. A failure rolls the whole commit back. */
+const INSERT_EVENTS =
+  'insert or fail into diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)';
 
-/** Call it inside a write transaction. */
+/** Call it inside a write transaction, and roll that back if it throws. */
 export function commit(connection: Connection, request: LogCommit): CommitOutcome {
   const [storeId, rules, head] = connection.prepareArrays(STATE).get() as [string, number, number];
   const findId = connection.prepareArrays('select 1 from diascope_events where tenant = ? and id = ?');
@@ -81,7 +83,7 @@ export function commit(connection: Connection, request: LogCommit): CommitOutcom
       );
       for (const hash of event.tagHashes) tags.push([hash, sequence]);
     });
-    insertAll(connection, 'insert into diascope_tags (hash, sequence)', '', 2, tags, (tag, parameters) =>
+    insertAll(connection, 'insert or fail into diascope_tags (hash, sequence)', '', 2, tags, (tag, parameters) =>
       parameters.push(...tag),
     );
   }
