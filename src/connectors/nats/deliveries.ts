@@ -1,5 +1,6 @@
 import type { Consumer, ConsumerMessages, JsMsg } from '@nats-io/jetstream';
 import { Alarm } from '../../db/alarm.js';
+import { type Message, toMessage } from './message.js';
 
 const FIRST_PULL = 32;
 const MAX_PULL = 2000;
@@ -8,18 +9,31 @@ const EXPIRES_MS = 2000;
 /** The client waits for ever on a pull that a lost connection took with it. */
 const ABANDON_MS = EXPIRES_MS + 2000;
 
+/** The client's own messages are large, and a batch of them keeps the collector busy. So each is read on arrival. */
+export interface Delivery {
+  readonly message: Message;
+  readonly deliverySequence: number;
+  readonly redelivered: boolean;
+  /** How many more the consumer had to deliver. */
+  readonly pending: number;
+  /** Dropped once a later one of the batch acknowledges this one too. */
+  receipt: Pick<JsMsg, 'ack'> | undefined;
+}
+
 /** What a consumer has delivered, with one pull at a time behind it. Nothing renews a pull but a call. */
 export class Deliveries {
   readonly #consumer: Consumer;
   readonly #onChange: () => void;
   readonly #alarm = new Alarm();
-  #messages: JsMsg[] = [];
+  #messages: Delivery[] = [];
   #pulling = false;
   #pull: ConsumerMessages | undefined;
   #count = FIRST_PULL;
   #failure: { readonly error: unknown } | undefined;
   /** Whether the last pull ended before it was full. */
   ranDry = false;
+  /** Whether acknowledging a message covers those before it. */
+  acksAll = false;
 
   constructor(consumer: Consumer, onChange: () => void) {
     this.#consumer = consumer;
@@ -27,7 +41,7 @@ export class Deliveries {
   }
 
   /** What has arrived. It throws if a pull has failed. */
-  take(): JsMsg[] {
+  take(): Delivery[] {
     if (this.#failure) throw this.#failure.error;
     const messages = this.#messages;
     this.#messages = [];
@@ -35,7 +49,7 @@ export class Deliveries {
   }
 
   /** As `take`, once something has arrived or a pull has ended with nothing. */
-  async next(): Promise<JsMsg[]> {
+  async next(): Promise<Delivery[]> {
     if (this.#messages.length === 0) this.pull();
     while (this.#messages.length === 0 && this.#pulling) await this.#alarm.wait();
     return this.take();
@@ -68,7 +82,9 @@ export class Deliveries {
     for await (const message of this.#pull) {
       count++;
       bytes += message.data.length;
-      if (this.#messages.push(message) > 1) continue;
+      const previous = this.#messages.at(-1);
+      if (previous && this.acksAll) previous.receipt = undefined;
+      if (this.#messages.push(toDelivery(message)) > 1) continue;
       timer.refresh();
       // The rest of what the socket has brought joins it first.
       setImmediate(this.#ring);
@@ -81,4 +97,16 @@ export class Deliveries {
     this.#alarm.ring();
     this.#onChange();
   };
+}
+
+function toDelivery(receipt: JsMsg): Delivery {
+  const { stream, streamSequence, deliverySequence, redelivered, pending } = receipt.info;
+  const message = toMessage(stream, streamSequence, timeOf(receipt), receipt, receipt.headers);
+  return { message, deliverySequence, redelivered, pending, receipt };
+}
+
+/** The same millisecond that a read of the stream gives. `message.time` goes through a double, and may round up. */
+function timeOf(message: JsMsg): number {
+  const ms = message.info.timestampNanos / 1e6;
+  return Math.abs(ms - Math.round(ms)) > 0.01 ? Math.floor(ms) : Number(message.timestampNanos / 1_000_000n);
 }

@@ -5,16 +5,16 @@
 //     └▶ pull ─▶ follows on? ─▶ write to the log ─▶ park, move the cursor ─▶ acknowledge
 //                    └ no: align again
 
-import { AckPolicy, type JetStreamManager, type JsMsg } from '@nats-io/jetstream';
+import { AckPolicy, type JetStreamManager } from '@nats-io/jetstream';
 import { type Intake, park } from '../../log/intake/parked.js';
 import { loadCursor, saveCursor } from '../../log/intake/source-cursor.js';
 import { writeByTenant } from '../../log/intake/write-by-tenant.js';
 import type { ConnectorHost } from '../../runner/connector.js';
 import type { Job } from '../../runner/job.js';
 import { type Broker, unavailable } from './broker.js';
-import { Deliveries } from './deliveries.js';
+import { Deliveries, type Delivery } from './deliveries.js';
 import { findConsumer, readStream, type Subscription } from './durable-consumer.js';
-import { idOf, type Message, toMessage } from './message.js';
+import { idOf, type Message } from './message.js';
 
 const STORE_AT_ONCE = 1000;
 
@@ -26,7 +26,6 @@ export interface MessageIntake extends Intake<Message> {
 interface Session {
   readonly manager: JetStreamManager;
   readonly deliveries: Deliveries;
-  readonly acksAll: boolean;
   /** The stream's last sequence, and whether the consumer had more to deliver, when it was aligned. */
   readonly head: number;
   readonly behind: boolean;
@@ -88,7 +87,7 @@ export class Ingest implements Job {
       for (let more = session.behind; more && session.cursor.position < head; ) {
         signal.throwIfAborted();
         const delivered = await session.deliveries.next();
-        more = (delivered.at(-1)?.info.pending ?? 0) > 0;
+        more = (delivered.at(-1)?.pending ?? 0) > 0;
         if (more) session.deliveries.pull();
         session = await this.#accept(session, delivered, signal);
       }
@@ -125,39 +124,37 @@ export class Ingest implements Job {
       head,
       behind: info.num_pending > 0,
       delivery: info.delivered.consumer_seq,
-      acksAll: info.config.ack_policy === AckPolicy.All,
       deliveries:
         this.#session?.deliveries ??
         new Deliveries(manager.jetstream().consumers.getConsumerFromInfo(info), () => this.#wake?.()),
     };
+    session.deliveries.acksAll = info.config.ack_policy === AckPolicy.All;
     this.#session = session;
     await this.#readUntil(session, info.delivered.stream_seq, signal);
     return session;
   }
 
-  async #accept(given: Session, delivered: readonly JsMsg[], signal: AbortSignal): Promise<Session> {
+  async #accept(given: Session, delivered: readonly Delivery[], signal: AbortSignal): Promise<Session> {
     let session = given;
     const messages: Message[] = [];
     let { position } = session.cursor;
-    for (const message of delivered) {
-      const { streamSequence, deliverySequence, redelivered } = message.info;
-      const time = timeOf(message);
+    for (const { message, deliverySequence, redelivered } of delivered) {
+      const { sequence: streamSequence, time } = message;
       const isNext = deliverySequence === session.delivery + 1;
       if (isNext) session.delivery++;
       if (streamSequence <= position && time <= (messages.at(-1)?.time ?? session.cursor.time)) continue;
       if (streamSequence <= position || !isNext || redelivered) {
         await this.#store(session, messages.splice(0));
         session = await this.#align(signal);
-        const last = delivered.reduce((highest, { seq }) => Math.max(highest, seq), 0);
+        const last = delivered.reduce((highest, { message }) => Math.max(highest, message.sequence), 0);
         await this.#readUntil(session, Math.min(last, session.head), signal);
         break;
       }
       position = streamSequence;
-      messages.push(toMessage(this.#subscription.stream, position, time, message, message.headers));
+      messages.push(message);
     }
     await this.#store(session, messages);
-    const stored = delivered.filter(({ seq }) => seq <= session.cursor.position);
-    for (const message of session.acksAll ? stored.slice(-1) : stored) message.ack();
+    for (const { message, receipt } of delivered) if (message.sequence <= session.cursor.position) receipt?.ack();
     return session;
   }
 
@@ -196,10 +193,4 @@ export class Ingest implements Job {
     if (refused.length > 0)
       logger.warn({ source: this.name, count: refused.length }, 'Parked messages as dead letters');
   }
-}
-
-/** The same millisecond that a read of the stream gives. `message.time` goes through a double, and may round up. */
-function timeOf(message: JsMsg): number {
-  const ms = message.info.timestampNanos / 1e6;
-  return Math.abs(ms - Math.round(ms)) > 0.01 ? Math.floor(ms) : Number(message.timestampNanos / 1_000_000n);
 }
