@@ -29,7 +29,7 @@ it('says why rows may not be the expected ones', { timeout: 120_000 }, async () 
 });
 
 it("lists each of the config's names once, and none of the engine's", async () => {
-  expect((await project.cli(['run', 'ferry', '--once'])).stderr).toContain('The config has: ferries, fleet, port.');
+  expect((await project.cli(['run', 'ferry', '--once'])).stderr).toContain('There are: ferries, fleet, port.');
 });
 
 it('says when it makes a store that nothing named', async () => {

@@ -66,7 +66,8 @@ export function matchRows(
 
 export function writeRows(connection: Connection, shape: RowShape, rows: readonly Row[], replace: boolean): void {
   const { table, bindRow } = planOf(shape);
-  const insert = `insert into ${table} (${columnList(shape.columns)})`;
+  // `or fail` spares each statement a journal by which to undo it alone. A failure rolls the transaction back.
+  const insert = `insert or fail into ${table} (${columnList(shape.columns)})`;
   insertAll(connection, insert, replace ? replaceOnConflict(shape) : '', shape.columns.length, rows, bindRow);
 }
 
