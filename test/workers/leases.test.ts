@@ -162,14 +162,16 @@ eachDatabase('workers', (database) => {
 
   it('let the event loop turn, and commit, in the middle of a page of slow events', async () => {
     const { app, worker } = await setUp();
-    await app.tenant('t0').append(Array.from({ length: 600 }, () => Counted({ key: 'k' })));
+    await app.tenant('t0').append(Array.from({ length: 2000 }, () => Counted({ key: 'k' })));
     const pause = new Int32Array(new SharedArrayBuffer(4));
-    const slow = counter('counts', { onEvent: () => Atomics.wait(pause, 0, 0, 2) });
+    let pauseMs = 5;
+    const slow = counter('counts', { onEvent: () => Atomics.wait(pause, 0, 0, pauseMs) });
     await worker({ tables: [slow] });
     const count = async () => (await app.tenant('t0').table(counts).get({ key: 'k' }))?.count;
     await expect.poll(count).toBeDefined();
-    expect(await count()).toBeLessThan(600);
-    await expect.poll(count).toBe(600);
+    expect(await count()).toBeLessThan(2000);
+    pauseMs = 0;
+    await expect.poll(count).toBe(2000);
   });
 });
 
