@@ -9,7 +9,7 @@ it('getting started works step by step, and prints what it shows', async () => {
   const programs = { diascope: cliPath, jiti: join(packageRoot, 'node_modules/jiti/lib/jiti-cli.mjs') };
   let printed = '';
   let compared = 0;
-  for (const block of blocksOf('docs/getting-started.md')) {
+  for (const block of blocksOf('docs/start/getting-started.md')) {
     if (block.marks.includes('no-run')) continue;
     if (block.language === 'ts') project.write(fileOf(block)!, block.code);
     else if (block.language === 'sh') {

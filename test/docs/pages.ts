@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { packageRoot } from '../support/user-project.js';
 
@@ -11,9 +11,8 @@ export interface Block {
   readonly code: string;
 }
 
-export const PAGES = ['README.md', ...readdirSync(join(packageRoot, 'docs')).map((file) => `docs/${file}`)].filter(
-  (page) => page.endsWith('.md') && existsSync(join(packageRoot, page)),
-);
+const files = readdirSync(join(packageRoot, 'docs'), { recursive: true, encoding: 'utf8' });
+export const PAGES = ['README.md', ...files.filter((file) => file.endsWith('.md')).map((file) => `docs/${file}`)];
 
 export function blocksOf(page: string): Block[] {
   const text = readFileSync(join(packageRoot, page), 'utf8');

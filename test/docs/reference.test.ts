@@ -16,13 +16,15 @@ it('the page of error codes has each code of the source once, and no other', () 
   const texts = files
     .filter((file) => file.endsWith('.ts'))
     .flatMap((file) => found(read('src', file), /'([A-Z][A-Z_]{3,})'/g));
-  const cells = found(read('docs/errors.md'), /^\| (`[^|]*)\|/gm);
+  const cells = found(read('docs/reference/errors.md'), /^\| (`[^|]*)\|/gm);
   const documented = cells.flatMap((cell) => found(cell, /`(\w+)`/g));
   expect(documented.sort()).toEqual([...new Set(texts)].filter((text) => !FOREIGN.test(text)).sort());
 });
 
 it('every test that the guarantees name exists', () => {
-  const links = [...read('docs/guarantees.md').matchAll(/\[([^\]]+)\]\(\.\.\/(test\/[^)]+\.test\.ts)\)/g)];
+  const links = [
+    ...read('docs/reference/guarantees.md').matchAll(/\[([^\]]+)\]\(\.\.\/\.\.\/(test\/[^)]+\.test\.ts)\)/g),
+  ];
   expect(links.length).toBeGreaterThan(50);
   const isTitle = (title: string, file: string) => ["'", '"'].some((quote) => read(file).includes(quote + title));
   expect(links.filter(([, title, file]) => !isTitle(title!, file!)).map(([link]) => link)).toEqual([]);
@@ -30,6 +32,8 @@ it('every test that the guarantees name exists', () => {
 
 it('the page of limits leads to every topic that has some', () => {
   const topics = PAGES.filter((page) => page.startsWith('docs/') && /^## Limits$/m.test(read(page)));
-  const linked = found(read('docs/limits.md'), /\]\(([\w-]+\.md)#limits\)/g).map((page) => `docs/${page}`);
+  const linked = found(read('docs/reference/limits.md'), /\]\(([\w./-]+\.md)#limits\)/g).map((page) =>
+    join('docs/reference', page),
+  );
   expect(linked.sort()).toEqual(topics.sort());
 });

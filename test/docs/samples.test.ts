@@ -1,7 +1,7 @@
 // A page's `ts` blocks are one program. A block that starts with a comment such as `// diascope.config.ts` is that file
 // instead. One that is fenced as `ts no-run` is only compiled.
 import { readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { compile, linkPackages } from '../support/compile.js';
 import { packageRoot, userProject } from '../support/user-project.js';
@@ -13,8 +13,8 @@ const project = userProject();
 linkPackages(project, Object.keys(installed));
 
 // Getting started has a test of its own, which also runs its commands.
-const programs = PAGES.filter((page) => page !== 'docs/getting-started.md').flatMap((page) => {
-  const folder = basename(page, '.md');
+const programs = PAGES.filter((page) => page !== 'docs/start/getting-started.md').flatMap((page) => {
+  const folder = page.replace(/\.md$/, '').replaceAll('/', '-');
   const blocks = blocksOf(page).filter(({ language }) => language === 'ts' || language === 'typescript');
   if (blocks.length === 0) return [];
   for (const block of blocks.filter(fileOf)) project.write(`${folder}/${fileOf(block)}`, block.code);
@@ -42,7 +42,7 @@ beforeAll(async () => {
 
 describe('the samples', () => {
   it('are found, and compile', () => {
-    expect(programs.map(({ page }) => page)).toContain('docs/tables.md');
+    expect(programs.map(({ page }) => page)).toContain('docs/guides/tables.md');
     expect(errors).toBe('');
   });
 

@@ -105,7 +105,7 @@ onPostgres('the samples of the outbox’s page', (database) => {
     const project = userProject();
     for (const name of ['better-sqlite3', 'pg', 'kysely', 'drizzle-orm', '@types'])
       symlinkSync(join(packageRoot, 'node_modules', name), join(project.directory, 'node_modules', name), 'junction');
-    const page = readFileSync(join(packageRoot, 'docs/outbox.md'), 'utf8');
+    const page = readFileSync(join(packageRoot, 'docs/guides/outbox.md'), 'utf8');
     project.write(
       'page.ts',
       [...page.matchAll(/```ts[^\n]*\n(.*?)```/gs)].map(([, code]) => code).join('\n') + READ_THEN_APPEND,

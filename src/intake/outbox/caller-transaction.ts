@@ -64,7 +64,7 @@ export function joinTransaction(given: unknown): JoinedTransaction {
 }
 
 const BEGIN_IMMEDIATE =
-  ": another connection, such as Diascope's relay, wrote before this transaction had the write lock. Begin it with BEGIN IMMEDIATE: .immediate() in better-sqlite3, { behavior: 'immediate' } in Drizzle, or the dialect in docs/outbox.md for Kysely.";
+  ": another connection, such as Diascope's relay, wrote before this transaction had the write lock. Begin it with BEGIN IMMEDIATE: .immediate() in better-sqlite3, { behavior: 'immediate' } in Drizzle, or the dialect in docs/guides/outbox.md for Kysely.";
 
 /** Failures other than a missing outbox stay the driver's own, for the caller's retries to recognise. */
 export function explainFailure(cause: unknown): unknown {
