@@ -1,4 +1,4 @@
-// npm run bench -- [--quick] [--runs N] [--json] [--list] [--check] [FILTER…]
+// npm run bench -- [--quick] [--runs N] [--json] [--list] [--check] [--release] [FILTER…]
 import { parseArgs } from 'node:util';
 import { buildIfStale, root } from '../scripts/build.js';
 import { installIfMissing } from '../scripts/install.js';
@@ -11,6 +11,7 @@ const { values: options, positionals: filters } = parseArgs({
     json: { type: 'boolean' },
     list: { type: 'boolean' },
     check: { type: 'boolean' },
+    release: { type: 'boolean' },
   },
 });
 
@@ -21,10 +22,11 @@ buildIfStale();
 const { findRows } = await import('./harness/find-rows.js');
 const { measureRow } = await import('./harness/measure-row.js');
 const { compare, describeMachine, formatComparisons } = await import('./harness/report.js');
+const { besideRelease } = await import('./harness/release.js');
 const { postgresVersion, stopServers } = await import('./harness/databases.js');
 
 const runs = Number(options.runs ?? (options.quick ? 1 : 3));
-const rows = await findRows(filters);
+const rows = (await findRows(filters)).map((row) => (options.release ? besideRelease(row) : row));
 if (!Number.isInteger(runs) || runs < 1) throw new Error('--runs must be a whole number, 1 or more.');
 if (rows.length === 0) throw new Error(`No row's name holds all of: ${filters.join(', ')}. See --list.`);
 if (options.list) {

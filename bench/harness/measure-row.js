@@ -1,6 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { settle, withDatabase } from './databases.js';
+import { onRelease, RELEASE } from './release.js';
 
 /** Runs one step of one side in a new process, so that no side inherits another's heap or compiled code. */
 async function inOwnProcess(task) {
@@ -14,9 +15,10 @@ async function inOwnProcess(task) {
   return figures;
 }
 
-function measureSide(row, side, quick) {
+function measureSide(row, name, quick) {
+  const [module, side] = name === RELEASE ? [onRelease(row.module), Object.keys(row.sides)[0]] : [row.module, name];
   return withDatabase(row.database, async (database) => {
-    const task = { module: row.module, row: row.name, side, context: { database, kind: row.database, quick } };
+    const task = { module, row: row.name, side, context: { database, kind: row.database, quick } };
     if (row.sides[side].prepare) {
       await inOwnProcess({ ...task, step: 'prepare' });
       await settle(row.database, database);
@@ -25,9 +27,9 @@ function measureSide(row, side, quick) {
   });
 }
 
-/** Each side's figures, run by run. The sides take turns, in an order that reverses each time. */
+/** The figures of our side and of each side that a target names, run by run. They take turns, in an order that reverses each time. */
 export async function measureRow(row, { runs, quick }) {
-  const sides = Object.keys(row.sides);
+  const sides = [...new Set([Object.keys(row.sides)[0], ...row.targets.flatMap(({ against }) => against ?? [])])];
   const results = Object.fromEntries(sides.map((side) => [side, []]));
   for (let run = 0; run < runs; run++) {
     for (const side of run % 2 ? sides.toReversed() : sides) results[side].push(await measureSide(row, side, quick));
