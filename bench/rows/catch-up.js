@@ -3,9 +3,8 @@ import { DATABASES } from '../sides/workload.js';
 export const MANY = { shape: 'many events a row', keys: 5000 };
 export const NEW = { shape: 'every event a new row', keys: undefined };
 
-/** `share` shortens the log of a slow side. Its rate does not rise with the length. */
-export function side(file, keys, share = 1, work = 'catchUp') {
-  const workload = (quick) => ({ events: (quick ? 50_000 : 400_000) * share, keys });
+export function side(file, keys, work = 'catchUp') {
+  const workload = (quick) => ({ events: quick ? 50_000 : 400_000, keys });
   const load = async (kind) => (await import(`../sides/${file}.js`)).projecting[kind];
   return {
     prepare: async ({ database, kind, quick }) => (await load(kind)).fill(database, workload(quick)),
@@ -16,20 +15,23 @@ export function side(file, keys, share = 1, work = 'catchUp') {
   };
 }
 
-function row(database, { shape, keys }, timesEmmett) {
+function row(database, { shape, keys }, timesRelease) {
   return {
     name: `Catch-up, ${DATABASES[database]}, ${shape}`,
     database,
     sides: {
       Diascope: side('diascope', keys),
-      Emmett: side('emmett', keys, 0.1),
+      Emmett: side('emmett', keys),
       'hand-written loop': side('hand-written', keys),
+      'a plain loop': side('hand-written', keys, 'plainCatchUp'),
     },
     targets: [
-      { figure: 'events/s', against: 'Emmett', atLeast: timesEmmett },
-      { figure: 'events/s', against: 'hand-written loop', atLeast: 0.7 },
+      { figure: 'events/s', against: 'Emmett', atLeast: 2 },
+      { figure: 'events/s', against: 'hand-written loop', atLeast: 1 },
+      { figure: 'events/s', against: 'a plain loop' },
+      { figure: 'events/s', against: 'the release', atLeast: timesRelease },
     ],
   };
 }
 
-export default [row('postgres', MANY, 25), row('postgres', NEW, 12), row('sqlite', MANY, 40), row('sqlite', NEW)];
+export default [row('postgres', MANY, 1.2), row('postgres', NEW, 1), row('sqlite', MANY, 1.4), row('sqlite', NEW, 1)];

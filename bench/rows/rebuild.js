@@ -4,7 +4,7 @@ import { MANY, NEW, side } from './catch-up.js';
 const row = (database, { shape, keys }) => ({
   name: `Full rebuild, ${DATABASES[database]}, ${shape}`,
   database,
-  sides: { Diascope: side('diascope', keys, 1, 'rebuild'), 'hand-written loop': side('hand-written', keys) },
+  sides: { Diascope: side('diascope', keys, 'rebuild'), 'hand-written loop': side('hand-written', keys) },
   targets: [{ figure: 'events/s', against: 'hand-written loop', atLeast: 1 }],
 });
 

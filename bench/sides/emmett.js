@@ -1,13 +1,13 @@
-// Emmett at its best: raw SQL in place of Pongo documents, one kept connection, large batches and no pause between them.
-import { getPostgreSQLEventStore, postgreSQLProjection } from '@event-driven-io/emmett-postgresql';
-import { getSQLiteEventStore, sqliteConnection } from '@event-driven-io/emmett-sqlite';
+// Emmett at its best: a batch handler, raw SQL in place of Pongo documents, one kept connection, large batches and no pause between them.
+import { getPostgreSQLEventStore } from '@event-driven-io/emmett-postgresql';
+import { getSQLiteEventStore, sqliteConnection, storeProcessorCheckpoint } from '@event-driven-io/emmett-sqlite';
 import pg from 'pg';
 import { seconds } from '../harness/timing.js';
-import { CREATE_ITEMS, UPSERT_POSTGRES, UPSERT_SQLITE, valuesOf } from './plain-sql.js';
+import { CREATE_ITEMS, CREATE_ITEMS_POSTGRES, keepNewest, upserts } from './plain-sql.js';
 import { checkRows, TYPE, writesOf } from './workload.js';
 
 /** Where its rate levels off. The default is 100. */
-const BATCH_SIZE = { postgres: 2000, sqlite: 20_000 };
+const BATCH_SIZE = 20_000;
 
 const toEvents = (list) => list.map((data) => ({ type: TYPE, data }));
 
@@ -15,22 +15,35 @@ async function fillStore(store, workload) {
   for (const { tenant, list } of writesOf(workload)) await store.appendToStream(tenant, toEvents(list));
 }
 
-/** The clock stops at the last event's write, and so leaves out the last commit and the pause that follows it. */
-async function timeConsumer(consumer, workload, addProjection) {
+/**
+ * Emmett's own projectors take one event at a time, and store a checkpoint after each, which is many times as slow.
+ * Its consumer accepts any processor, though. This one is given the whole batch, folds it and writes it as the hand-written
+ * loop does, with one checkpoint. The clock stops at the last commit, and so leaves out the pause that follows it.
+ */
+async function timeConsumer(store, kind, workload, commit) {
   let seen = 0;
   let reachEnd;
   const end = new Promise((resolve) => {
     reachEnd = resolve;
   });
-  addProjection((upsert) => ({
-    name: 'items',
-    canHandle: [TYPE],
-    async handle(events, context) {
-      for (const { data, metadata } of events) await upsert(valuesOf(metadata.streamName, data), context);
-      seen += events.length;
+  let checkpoint = null;
+  const processor = {
+    isActive: true,
+    start: async () => 'BEGINNING',
+    close: async () => {},
+    async handle(batch) {
+      const messages = batch.messages ?? batch;
+      const newest = new Map();
+      for (const { data, metadata } of messages) keepNewest(newest, metadata.streamName, data);
+      const position = messages.at(-1).metadata.globalPosition;
+      await commit(upserts(kind, newest), checkpoint, position);
+      checkpoint = position;
+      seen += messages.length;
       if (seen === workload.events) reachEnd();
     },
-  }));
+  };
+  const pulling = { batchSize: BATCH_SIZE, pullingFrequencyInMs: 0 };
+  const consumer = store.consumer({ pulling, processors: [processor] });
   const time = await seconds(() => Promise.race([consumer.start(), end]));
   await consumer.stop();
   return time;
@@ -53,9 +66,11 @@ const sqlite = {
 
   async catchUp(database, workload) {
     const { connection, store } = await openSqlite(database);
-    const consumer = store.consumer({ pulling: { batchSize: BATCH_SIZE.sqlite, pullingFrequencyInMs: 0 } });
-    const time = await timeConsumer(consumer, workload, (projection) =>
-      consumer.processor({ projection: projection((values) => connection.command(UPSERT_SQLITE, values)) }),
+    const time = await timeConsumer(store, 'sqlite', workload, (statements, lastProcessedPosition, newPosition) =>
+      connection.withTransaction(async () => {
+        for (const { text, values } of statements) await connection.command(text, values);
+        await storeProcessorCheckpoint(connection, { processorId: 'items', lastProcessedPosition, newPosition });
+      }),
     );
     checkRows(await connection.query('select * from items'), workload);
     return time;
@@ -65,17 +80,20 @@ const sqlite = {
 const postgres = {
   async fill(database, workload) {
     await fillStore(getPostgreSQLEventStore(database), workload);
-    await new pg.Pool({ connectionString: database }).query(CREATE_ITEMS);
+    await new pg.Pool({ connectionString: database }).query(
+      `${CREATE_ITEMS_POSTGRES}; create table checkpoint as select 0::bigint as position`,
+    );
   },
 
   async catchUp(database, workload) {
+    const client = new pg.Client(database);
+    await client.connect();
     const store = getPostgreSQLEventStore(database);
-    const consumer = store.consumer({ pulling: { batchSize: BATCH_SIZE.postgres, pullingFrequencyInMs: 0 } });
-    const upsert = (values, { connection }) => connection.client.query({ ...UPSERT_POSTGRES, values });
-    const time = await timeConsumer(consumer, workload, (projection) =>
-      consumer.projector({ projection: postgreSQLProjection(projection(upsert)) }),
-    );
-    checkRows((await new pg.Pool({ connectionString: database }).query('select * from items')).rows, workload);
+    const time = await timeConsumer(store, 'postgres', workload, async (statements, _, position) => {
+      for (const statement of ['begin', ...statements, `update checkpoint set position = ${position}; commit`])
+        await client.query(statement);
+    });
+    checkRows((await client.query('select * from items')).rows, workload);
     return time;
   },
 };

@@ -1,23 +1,42 @@
 // What one would write for this one table: it validates nothing, keeps no checkpoint and knows no other event.
+// `catchUp` is the best that we can write, with batches as large as Diascope's. `plainCatchUp` is a first attempt, which writes each page.
 import Database from 'better-sqlite3';
 import pg from 'pg';
 import { seconds } from '../harness/timing.js';
-import { CREATE_ITEMS, KEEP_NEWEST, UPSERT_SQLITE, valuesOf } from './plain-sql.js';
+import {
+  CREATE_ITEMS,
+  CREATE_ITEMS_POSTGRES,
+  KEEP_NEWEST,
+  keepNewest,
+  UPSERT_SQLITE,
+  upserts,
+  valuesOf,
+} from './plain-sql.js';
 import { checkRows, writesOf } from './workload.js';
 
 const PAGE = 20_000;
+const BATCH = 240_000;
 
-function newestOfEachKey(page) {
-  const newest = new Map();
-  for (const [, tenant, payload] of page) {
-    const data = JSON.parse(payload);
-    const key = `${tenant}\0${data.item}`;
-    const rival = newest.get(key);
-    if (rival !== undefined && rival.version >= data.version) continue;
-    data.tenant = tenant;
-    newest.set(key, data);
+function newestOfEachKey(page, newest = new Map()) {
+  for (const [, tenant, payload] of page) keepNewest(newest, tenant, JSON.parse(payload));
+  return newest;
+}
+
+/** Reads the next page while it folds the last, and folds the next batch while it writes the last. */
+async function foldInBatches(pageSize, pageAfter, write) {
+  let newest = new Map();
+  let lastWrite;
+  for (let page = await pageAfter(0), events = 0; page.length > 0; ) {
+    const nextPage = pageAfter(page.at(-1)[0]);
+    newestOfEachKey(page, newest);
+    events += pageSize;
+    page = await nextPage;
+    if (events < BATCH && page.length > 0) continue;
+    await lastWrite;
+    lastWrite = write(newest);
+    [newest, events] = [new Map(), 0];
   }
-  return [...newest.values()];
+  await lastWrite;
 }
 
 export function openSqlite(path) {
@@ -42,6 +61,24 @@ const sqlite = {
 
   async catchUp(database, workload) {
     const db = openSqlite(database);
+    // A small page is garbage before the collector has to copy it.
+    const pageSize = 500;
+    const pageAfter = db.prepare(`select * from log where sequence > ? order by sequence limit ${pageSize}`).raw();
+    const prepared = new Map();
+    const write = db.transaction((newest) => {
+      for (const { text, values } of upserts('sqlite', newest)) {
+        if (!prepared.has(text)) prepared.set(text, db.prepare(text));
+        prepared.get(text).run(values);
+      }
+    });
+    const time = await seconds(() => foldInBatches(pageSize, (sequence) => pageAfter.all(sequence), write));
+    checkRows(db.prepare('select * from items').all(), workload);
+    db.close();
+    return time;
+  },
+
+  async plainCatchUp(database, workload) {
+    const db = openSqlite(database);
     const pageAfter = db.prepare(`select * from log where sequence > ? order by sequence limit ${PAGE}`).raw();
     const upsert = db.prepare(UPSERT_SQLITE);
     const write = db.transaction((rows) => {
@@ -50,7 +87,7 @@ const sqlite = {
     const time = await seconds(() => {
       let page = pageAfter.all(0);
       while (page.length > 0) {
-        write(newestOfEachKey(page));
+        write(newestOfEachKey(page).values());
         page = pageAfter.all(page.at(-1)[0]);
       }
     });
@@ -63,7 +100,9 @@ const sqlite = {
 const postgres = {
   async fill(database, workload) {
     const pool = new pg.Pool({ connectionString: database });
-    await pool.query(`create table log (sequence serial primary key, tenant text, payload text); ${CREATE_ITEMS}`);
+    await pool.query(
+      `create table log (sequence serial primary key, tenant text, payload text); ${CREATE_ITEMS_POSTGRES}`,
+    );
     for (const { tenant, list } of writesOf(workload)) {
       const payloads = list.map((data) => JSON.stringify(data));
       await pool.query('insert into log (tenant, payload) select $1, unnest($2::text[])', [tenant, payloads]);
@@ -72,6 +111,23 @@ const postgres = {
   },
 
   async catchUp(database, workload) {
+    const [reader, writer] = [new pg.Client(database), new pg.Client(database)];
+    await Promise.all([reader.connect(), writer.connect()]);
+    const pageSize = 4000;
+    const text = `select * from log where sequence > $1 order by sequence limit ${pageSize}`;
+    const pageAfter = async (sequence) =>
+      (await reader.query({ name: 'page', text, values: [sequence], rowMode: 'array' })).rows;
+    const write = async (newest) => {
+      const statements = ['begin', ...upserts('postgres', newest), 'commit'];
+      for (const statement of statements) await writer.query(statement);
+    };
+    const time = await seconds(() => foldInBatches(pageSize, pageAfter, write));
+    checkRows((await reader.query('select * from items')).rows, workload);
+    await Promise.all([reader.end(), writer.end()]);
+    return time;
+  },
+
+  async plainCatchUp(database, workload) {
     const pool = new pg.Pool({ connectionString: database });
     await pool.query('select 1');
     const text = `select * from log where sequence > $1 order by sequence limit ${PAGE}`;
@@ -82,7 +138,7 @@ const postgres = {
       let lastWrite;
       while (page.length > 0) {
         const nextPage = pageAfter(page.at(-1)[0]);
-        const rows = JSON.stringify(newestOfEachKey(page));
+        const rows = JSON.stringify([...newestOfEachKey(page).values()]);
         await lastWrite;
         lastWrite = pool.query(upsert, [rows]);
         page = await nextPage;
