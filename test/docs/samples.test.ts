@@ -1,5 +1,5 @@
 // A page's `ts` blocks are one program. A block that starts with a comment such as `// diascope.config.ts` is that file
-// instead. One that is fenced as `ts no-run` is only compiled.
+// instead. One that is fenced as `ts no-run` is only compiled. Every page can import the sample model.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
@@ -12,11 +12,14 @@ const { zod: _, ...installed } = { ...dependencies, ...peerDependencies, 'drizzl
 const project = userProject();
 linkPackages(project, Object.keys(installed));
 
+const [sampleModel] = blocksOf('docs/guides/sample-model.md');
+
 // Getting started has a test of its own, which also runs its commands.
 const programs = PAGES.filter((page) => page !== 'docs/start/getting-started.md').flatMap((page) => {
   const folder = page.replace(/\.md$/, '').replaceAll('/', '-');
   const blocks = blocksOf(page).filter(({ language }) => language === 'ts' || language === 'typescript');
   if (blocks.length === 0) return [];
+  if (blocks.some(({ code }) => code.includes('/desk.js'))) project.write(`${folder}/desk.ts`, sampleModel!.code);
   for (const block of blocks.filter(fileOf)) project.write(`${folder}/${fileOf(block)}`, block.code);
   const running = blocks.filter(({ marks }) => !marks.includes('no-run'));
   project.write(`${folder}/compiled.ts`, joined(blocks.filter((block) => !fileOf(block))));
