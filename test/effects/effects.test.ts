@@ -5,7 +5,7 @@ import { type App, engineOf } from '../../src/app.js';
 import { defineEffect, OutageError, perform } from '../../src/index.js';
 import { eachDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
-import { Assigned, assigned, Escalated, fail, notify, openApp, range, saved, tickets } from './helpdesk.js';
+import { Assigned, assigned, Escalated, fail, notify, openApp, range, Saved, saved, tickets } from './helpdesk.js';
 
 const byTicket = { orderBy: (e: { ticketId: string }) => e.ticketId };
 const sorted = (numbers: number[]) => numbers.toSorted((a, b) => a - b);
@@ -35,6 +35,27 @@ eachDatabase('effects', (database) => {
     await (await openApp(url, { effects: [fresh.effect, { ...all.effect, name: 'all' }] })).catchUp();
     expect([fresh.calls, all.calls]).toEqual([[2], [1, 2]]);
     expect(fresh.keys[0]).not.toBe(all.keys[1]);
+  });
+
+  it("gives a handler a token, with which a read sees the event's changes or fails", async () => {
+    const url = await database.create();
+    const seen: unknown[] = [];
+    const read = perform(Saved, async ({ ticketId }, { tenantId, token }) => {
+      seen.push((await app.tenant(tenantId).table(tickets).get({ ticketId }, { token, waitMs: 10_000 }))?.revision);
+    });
+    const config = { tables: [tickets], effects: [defineEffect('read', { on: [read], attempts: 1 })] };
+    let app = await openApp(url, config);
+    await app.start();
+    await app.tenant('acme').append([saved('t1', null, 1)]);
+    await eventually(() => expect(seen).toEqual([1]));
+
+    await app.pause('tickets');
+    await app.tenant('acme').append([saved('t1', null, 2)]);
+    await eventually(async () => expect((await app.deadLetters.list()).deadLetters).toHaveLength(1));
+    await app.resume('tickets');
+    app = await openApp(url, config);
+    expect(await app.deadLetters.retry('read', { all: true })).toEqual({ applied: 1, failed: 0 });
+    expect(seen).toEqual([1, 2]);
   });
 
   it('runs nothing again after a rebuild, a verify, an erasure or a new version', async () => {

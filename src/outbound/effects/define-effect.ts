@@ -18,6 +18,8 @@ export interface EffectContext {
   /** Aborts when the call has timed out, or the app is closing. */
   readonly signal: AbortSignal;
   readonly event: StoredEnvelope;
+  /** Stands for the event, as a write's token does. A read with it waits until its table has applied the event. */
+  readonly token: string;
   /** Counts from 1. Outages and crashes do not raise it. */
   readonly attempt: number;
 }

@@ -9,14 +9,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
-import type { TimeLimit } from '../../common/time-limit.js';
 import { Alarm } from '../../db/alarm.js';
-import type { Database } from '../../db/database.js';
 import type { Job } from '../../runner/job.js';
 import { type Claimed, claimEvents, lookForWork } from './claim.js';
 import { addCursors, lockEffect } from './cursors.js';
 import type { Effect } from './define-effect.js';
-import { afterFailure, callHandler, OUTAGE } from './perform.js';
+import { afterFailure, callHandler, type HandlerHost, OUTAGE } from './perform.js';
 import { applyChanges, type Task, type TaskChange, tasksOf } from './queue.js';
 import { parkStranded } from './stranded.js';
 
@@ -31,10 +29,8 @@ const SOON_MS = 1000;
 const CATCH_UP_POLL_MS = 50;
 const ALL = Number.MAX_SAFE_INTEGER;
 
-export interface EffectHost {
-  readonly db: Database;
+export interface EffectHost extends HandlerHost {
   readonly logger: Logger;
-  readonly timeLimit: TimeLimit;
   readonly leaseMs: number;
 }
 
@@ -236,7 +232,7 @@ export class EffectJob implements Job {
       this.#wake?.();
       for (const alarm of this.#catchUps.keys()) alarm.ring();
     };
-    const call = callHandler(this.effect, this.#host.timeLimit, task, entry).then(
+    const call = callHandler(this.effect, this.#host, task, entry).then(
       () => end('performed'),
       (error: unknown) => end(this.#isClosing ? 'given back' : { error }),
     );

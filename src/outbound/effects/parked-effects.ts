@@ -60,7 +60,7 @@ export class ParkedEffects implements DeadLetterSource {
       if (!task || !effect) return result;
       let next: Task | undefined;
       try {
-        if (entry) await callHandler(effect, timeLimit, task, entry);
+        if (entry) await callHandler(effect, this.#host, task, entry);
       } catch (error) {
         next = parked({ ...task, attempts: task.attempts + 1 }, describeFault(error, 'HANDLER_FAILED'));
       }

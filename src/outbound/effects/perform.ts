@@ -7,7 +7,10 @@ import { DiascopeError } from '../../common/errors.js';
 import { show } from '../../common/text.js';
 import type { TimeLimit } from '../../common/time-limit.js';
 import { traced } from '../../common/traced.js';
+import type { Database } from '../../db/database.js';
+import type { MarkedPosition } from '../../db/log-store.js';
 import { describeFault } from '../../log/fault.js';
+import type { Log } from '../../log/log.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { isOutage } from '../../read-models/tables/consumers/consumer-batch.js';
 import type { Effect, EffectHandler } from './define-effect.js';
@@ -38,8 +41,14 @@ export function orderKeyOf(effect: Effect, entry: LogEntry): string | null {
   throw new DiascopeError('HANDLER_FAILED', `\`orderBy\` must give a text or a number, but gave ${show(key)}.`);
 }
 
+export interface HandlerHost {
+  readonly db: Database;
+  readonly log: Log;
+  readonly timeLimit: TimeLimit;
+}
+
 /** Rejects with what the handler threw, or with `HANDLER_TIMEOUT`. */
-export function callHandler(effect: Effect, limit: TimeLimit, task: Task, entry: LogEntry): Promise<unknown> {
+export function callHandler(effect: Effect, host: HandlerHost, task: Task, entry: LogEntry): Promise<unknown> {
   const { event, handle } = handlerOf(effect, entry.type);
   const attempt = task.attempts + 1;
   const work = (call: { readonly signal: AbortSignal }): unknown =>
@@ -48,6 +57,11 @@ export function callHandler(effect: Effect, limit: TimeLimit, task: Task, entry:
       idempotencyKey: digestOf(effect.name, entry.tenantId, entry.id),
       event: entry,
       attempt,
+      get token() {
+        const { storeId } = host.db.history.newest as MarkedPosition;
+        const { tenantId: tenant, sequence, time } = entry;
+        return host.log.tokens.issue({ storeId, tenant, first: sequence, last: sequence, mark: time.getTime() });
+      },
       get signal() {
         return call.signal;
       },
@@ -55,7 +69,7 @@ export function callHandler(effect: Effect, limit: TimeLimit, task: Task, entry:
   return traced(
     'effect',
     () => ({ 'diascope.effect': effect.name, 'diascope.sequence': entry.sequence, 'diascope.attempt': attempt }),
-    () => limit.run('The handler', work, { ms: effect.timeoutMs, option: 'timeoutMs' }),
+    () => host.timeLimit.run('The handler', work, { ms: effect.timeoutMs, option: 'timeoutMs' }),
     'root',
   );
 }
