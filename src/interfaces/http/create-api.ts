@@ -121,7 +121,7 @@ function unrouted(allowed: readonly string[]): Response {
 const LOOPBACK = /^(localhost|[\w.-]+\.localhost|127(\.\d{1,3}){3}|\[::1\])$/;
 
 /** Stops DNS rebinding: a page whose own name has come to resolve to loopback still sends that name. */
-function checkHost(request: Request, { allowedHosts }: Settings): void {
+export function checkHost(request: Request, { allowedHosts }: Settings): void {
   const name = hostOf(request).replace(/:\d+$/, '');
   if (LOOPBACK.test(name) || allowedHosts.includes(name)) return;
   throw new DiascopeError('FORBIDDEN', `The host ${show(name)} is not this server's. Add it to http.allowedHosts.`);

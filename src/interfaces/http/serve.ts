@@ -9,6 +9,7 @@ import type { HttpConfig } from '../../config/http-config.js';
 import { authenticator, OPERATOR } from './authenticate.js';
 import { createApi } from './create-api.js';
 import { closerOf, listen, listenOnSocket, urlOf } from './listener.js';
+import { type OwnRoutesOptions, withOwnRoutes } from './own-routes.js';
 import { answerWith } from './respond.js';
 import { healthRoutes } from './routes/health.js';
 import { allRoutes } from './routes/index.js';
@@ -19,7 +20,7 @@ import { toSettings } from './settings.js';
 /** Above the 60 s of common proxies, so that they close an idle connection first and never write to a closed one. */
 const KEEP_ALIVE_MS = 95_000;
 
-export interface ServeOptions extends HttpConfig {
+export interface ServeOptions extends HttpConfig, OwnRoutesOptions {
   /** The default is 127.0.0.1. Any address beyond loopback needs authentication. */
   readonly host?: string | undefined;
   /** The default is 8085, and 0 takes a free one. */
@@ -40,6 +41,7 @@ export interface RunningServer extends AsyncDisposable {
  *
  * @example
  * const server = await serve(app, { port: 8085 });
+ * const withMine = await serve(app, { port: 3000, routes: new Hono().get('/', (c) => c.text('Hello')) });
  */
 export function serve(app: App, options: ServeOptions = {}): Promise<RunningServer> {
   return serveRoutes(app, options, allRoutes);
@@ -51,7 +53,7 @@ export function serveMetrics(app: App, options: ServeOptions): Promise<RunningSe
 }
 
 async function serveRoutes(app: App, options: ServeOptions, routesOf: typeof allRoutes): Promise<RunningServer> {
-  const { host = '127.0.0.1', port = 8085, socket, ...config } = options;
+  const { host = '127.0.0.1', port = 8085, socket, routes, apiPath, ...config } = options;
   const server = new Server(app, toSettings(engineOf(app).config.http, config));
   const authenticate = authenticator(server.settings, server.engine.logger);
   const place = socket ?? `${host} port ${port}`;
@@ -70,7 +72,8 @@ async function serveRoutes(app: App, options: ServeOptions, routesOf: typeof all
   }
 
   const api = createApi(server, { authenticate: authenticate ?? (() => OPERATOR), checksHost: onLoopback }, routesOf);
-  const listener = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, requestListenerOf(api));
+  const site = withOwnRoutes(api, server, { routes, apiPath, checksHost: onLoopback });
+  const listener = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, requestListenerOf(site));
   const closeConnections = closerOf(listener);
   const listening = socket === undefined ? listen(listener, { host: address, port }) : listenOnSocket(listener, socket);
   await listening.catch(cannotListen);
