@@ -62,8 +62,8 @@ export function commands(app: App) {
       return context.json({ ticketId });
     })
     .post('/:ticketId/agent', async (context) => {
-      const { ticketId, subject } = await ticketOf(signedIn(context, 'agent'), context.req.param('ticketId'));
-      await desk.append([TicketAssigned({ ticketId, subject, ...(await bodyOf(context, Assignment)) })]);
+      const { ticketId } = await ticketOf(signedIn(context, 'agent'), context.req.param('ticketId'));
+      await desk.append([TicketAssigned({ ticketId, ...(await bodyOf(context, Assignment)) })]);
       return context.json({ ticketId });
     })
     .post('/:ticketId/status', async (context) => {

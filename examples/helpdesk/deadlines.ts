@@ -10,5 +10,5 @@ export const escalation = defineTimer('helpdesk.escalation', {
   from: tickets,
   since: 'start',
   at: ({ status, firstReplyAt, dueAt }) => (status === 'open' && !firstReplyAt ? dueAt : undefined),
-  append: ({ ticketId, subject }) => [TicketEscalated({ ticketId, subject })],
+  append: ({ ticketId }) => [TicketEscalated({ ticketId })],
 });

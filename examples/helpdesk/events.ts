@@ -18,17 +18,13 @@ export const TicketOpened = defineEvent(
   byTicket,
 );
 
-// An effect waits for no table, so the two events that send mail carry all that the mail says.
 export const TicketAssigned = defineEvent(
   'helpdesk.ticket.assigned.v1',
-  ticket.extend({ agentId: z.string().nullable(), subject: z.string() }),
+  ticket.extend({ agentId: z.string().nullable() }),
   byTicket,
 );
-export const TicketEscalated = defineEvent(
-  'helpdesk.ticket.escalated.v1',
-  ticket.extend({ subject: z.string() }),
-  byTicket,
-);
+
+export const TicketEscalated = defineEvent('helpdesk.ticket.escalated.v1', ticket, byTicket);
 
 export const StatusChanged = defineEvent(
   'helpdesk.ticket.status-changed.v1',

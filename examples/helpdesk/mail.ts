@@ -1,20 +1,24 @@
-import { defineEffect, perform } from 'diascope';
-import { TicketAssigned, TicketEscalated } from './events.js';
-
-export type SendMail = (
-  mail: { ticketId: string; to: string; subject: string },
-  context: { tenantId: string; idempotencyKey: string },
-) => Promise<unknown>;
+import { type App, defineEffect, type EffectContext, perform } from 'diascope';
+import { MailSent, TicketAssigned, TicketEscalated } from './events.js';
+import { tickets } from './tables.js';
 
 /** Sends one mail for each assignment and each escalation. No rebuild sends it again. */
-export const notifications = (send: SendMail) =>
-  defineEffect('helpdesk.notifications', {
+export function notifications(getApp: () => App) {
+  async function send(to: string, news: string, ticketId: string, { tenantId, token, idempotencyKey }: EffectContext) {
+    const desk = getApp().tenant(tenantId);
+    // With the event's token, the read waits until the table has come that far.
+    const ticket = await desk.table(tickets).get({ ticketId }, { token });
+    if (!ticket) return;
+    // No mail leaves this machine. It is appended for the outbox table, under an id that makes a repeat store nothing.
+    await desk.append([MailSent({ ticketId, to, subject: `${news}: ${ticket.subject}` }, { id: idempotencyKey })]);
+  }
+
+  return defineEffect('helpdesk.notifications', {
     on: [
-      perform(TicketAssigned, async ({ ticketId, agentId, subject }, context) => {
-        if (agentId) await send({ ticketId, to: `${agentId}@example.com`, subject: `Assigned: ${subject}` }, context);
+      perform(TicketAssigned, async ({ ticketId, agentId }, context) => {
+        if (agentId) await send(`${agentId}@example.com`, 'Assigned', ticketId, context);
       }),
-      perform(TicketEscalated, async ({ ticketId, subject }, context) => {
-        await send({ ticketId, to: 'on-call@example.com', subject: `Escalated: ${subject}` }, context);
-      }),
+      perform(TicketEscalated, ({ ticketId }, context) => send('on-call@example.com', 'Escalated', ticketId, context)),
     ],
   });
+}

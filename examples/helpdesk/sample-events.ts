@@ -88,7 +88,7 @@ function* eventsOf({ customerId, priority, minutesAgo, subject, request, answer 
   yield message('request', customerId, request, 0);
   if (!answer) return;
   const { agentId, afterMinutes, reply, note, isSolved } = answer;
-  yield TicketAssigned({ ticketId, agentId, subject }, after(1));
+  yield TicketAssigned({ ticketId, agentId }, after(1));
   if (note) yield message('note', agentId, note, 2);
   yield message('reply', agentId, reply, afterMinutes);
   if (isSolved) yield StatusChanged({ ticketId, status: 'solved' }, after(afterMinutes));

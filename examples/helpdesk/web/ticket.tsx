@@ -5,6 +5,9 @@ import { messages, tickets } from '../tables.js';
 import { Badges, nameOf, Problem, Time } from './parts.js';
 import { client, isAgent, useCommand } from './session.js';
 
+/** On a narrow screen the ticket opens below the list. */
+const reveal = (heading: HTMLElement | null) => void heading?.parentElement?.scrollIntoView({ block: 'nearest' });
+
 export function Ticket({ ticketId }: { ticketId: string }) {
   const { row: ticket } = useRow(client.table(tickets), { ticketId });
   const thread = useRows(client.table(messages), { where: { ticketId }, orderBy: 'postedAt', limit: 1000 });
@@ -23,7 +26,7 @@ export function Ticket({ ticketId }: { ticketId: string }) {
 
   return (
     <article className="ticket">
-      <h2>{ticket.subject}</h2>
+      <h2 ref={reveal}>{ticket.subject}</h2>
       <div className="row">
         <Badges of={ticket} />
         {isOpen && !ticket.firstReplyAt && (
