@@ -19,6 +19,17 @@ import type { PageProps } from './page.js';
 
 const HEADS = ['ID', 'Tenant', 'Type', 'Cause', 'Failed (UTC)', 'Actions'];
 
+const NOT_IN_LOG = 'What is parked here never reached the log, so the store keeps no copy of it.';
+
+/** What a discard gives up, by the kind of what parked it, where that is not an event of a table or a projector. */
+const LOSSES: Readonly<Record<string, string>> = {
+  source: NOT_IN_LOG,
+  outbox: NOT_IN_LOG,
+  timer: 'The timer does not fire for this time of the row.',
+  effect: 'A discarded event stays in the log, but the effect is never performed for it.',
+  feed: 'The receiver does not get this revision of the record.',
+};
+
 export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: PageProps): JSX.Element {
   const page = useLoad(
     (signal) => get<DeadLetterPage>('/dead-letters', { name, tenantId: tenant, cursor, limit: '50' }, signal),
@@ -57,11 +68,17 @@ export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: 
                 What cannot be applied or delivered waits here, while all else goes on.
               </Empty>
             )}
-            {[...new Set(deadLetters.map((each) => each.name))].map((owner) => (
+            {[...new Map(deadLetters.map((each) => [each.name, each.kind]))].map(([owner, kind]) => (
               <section key={owner} class="card" aria-label={owner}>
                 <header class="heading">
                   <h2>{owner}</h2>
-                  <Remedies name={owner} tenantId={tenant || undefined} total={counts.get(owner)} action={action} />
+                  <Remedies
+                    name={owner}
+                    kind={kind}
+                    tenantId={tenant || undefined}
+                    total={counts.get(owner)}
+                    action={action}
+                  />
                 </header>
                 <Grid heads={HEADS}>
                   {deadLetters
@@ -87,6 +104,7 @@ export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: 
 
 interface RemediesProps {
   readonly name: string;
+  readonly kind: string;
   /** Without it, all of the name's dead letters, or the tenant's. */
   readonly id?: string;
   readonly tenantId?: string | undefined;
@@ -95,11 +113,13 @@ interface RemediesProps {
   readonly action: Action;
 }
 
-function Remedies({ name, id, tenantId, total = 0, action }: RemediesProps): JSX.Element {
+function Remedies({ name, kind, id, tenantId, total = 0, action }: RemediesProps): JSX.Element {
   const choice = id === undefined ? { all: true, tenantId } : { ids: [id] };
   const all = id === undefined ? ' all' : '';
   const whose = tenantId ? `of the tenant ${tenantId}` : `${whole(total)} across all tenants`;
   const which = all ? `all dead letters of ${name}, ${whose}` : `${id} of ${name}`;
+  // Without the row, a join or a rollup would be wrong with no sign of it.
+  const canDiscard = kind !== 'join' && kind !== 'rollup';
   async function retry(): Promise<string> {
     const { applied, failed } = await post<RetryResult>(path`/dead-letters/${name}/retry`, choice);
     const text = `${counted(applied, 'dead letter')} went through`;
@@ -126,21 +146,24 @@ function Remedies({ name, id, tenantId, total = 0, action }: RemediesProps): JSX
           Retry
         </button>
       )}
-      <Confirm
-        label={`Discard${all}`}
-        question={`Discard ${which}?`}
-        isFinal
-        disabled={action.busy}
-        onConfirm={() => action.run(discard)}
-      >
-        This cannot be undone. A discarded event stays in the log, but even a rebuild passes over it.
-      </Confirm>
+      {canDiscard && (
+        <Confirm
+          label={`Discard${all}`}
+          question={`Discard ${which}?`}
+          isFinal
+          disabled={action.busy}
+          onConfirm={() => action.run(discard)}
+        >
+          This cannot be undone.{' '}
+          {LOSSES[kind] ?? 'A discarded event stays in the log, but even a rebuild passes over it.'}
+        </Confirm>
+      )}
     </div>
   );
 }
 
 function Letter({ letter, action }: { letter: Wire<DeadLetter>; action: Action }): JSX.Element {
-  const { name, id, tenantId, type, code, message, parkedAt } = letter;
+  const { name, kind, id, tenantId, type, code, message, parkedAt } = letter;
   return (
     <ExpandableRow label={id} columns={HEADS.length} detail={() => <Item name={name} id={id} />}>
       <td class="tight">
@@ -154,7 +177,7 @@ function Letter({ letter, action }: { letter: Wire<DeadLetter>; action: Action }
       </td>
       <td class="tight muted">{moment(parkedAt)}</td>
       <td class="tight">
-        <Remedies name={name} id={id} action={action} />
+        <Remedies name={name} kind={kind} id={id} action={action} />
       </td>
     </ExpandableRow>
   );

@@ -8,8 +8,9 @@ import { post } from '../state/api.js';
 import { useLoad } from '../state/use-load.js';
 import type { PageProps } from './page.js';
 
-export function DocumentsPage({ parameters }: PageProps): JSX.Element {
+export function DocumentsPage({ live, parameters }: PageProps): JSX.Element {
   const { tenant = '', type, id } = parameters;
+  const types = live.overview.catalog.flatMap(({ documentTypes = [] }) => documentTypes);
   const found = useLoad(
     async (signal) =>
       type && id ? post<FoundDocument>('/documents/get', { tenantId: tenant, type, id }, signal) : null,
@@ -21,7 +22,12 @@ export function DocumentsPage({ parameters }: PageProps): JSX.Element {
       <AddressForm texts={parameters} onRepeat={found.reload}>
         <TenantField tenant={tenant} />
         <Field label="Type">
-          <input name="type" />
+          <input name="type" list="types" />
+          <datalist id="types">
+            {types.map((each) => (
+              <option key={each} value={each} />
+            ))}
+          </datalist>
         </Field>
         <Field label="ID">
           <input name="id" />

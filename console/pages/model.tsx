@@ -31,7 +31,8 @@ function Model({ unit, live: { overview, samples, refresh } }: { unit: Unit; liv
     (verb: string, search = '') =>
     () =>
       action.run(() => post(path`/read-models/${name}/${verb}` + search));
-  const can = (ability: Ability): boolean => entry?.can.includes(ability) ?? false;
+  const can = (ability: Ability): boolean =>
+    (entry?.can.includes(ability) ?? false) && !(unit.isSuperseded && ['verify', 'rebuild'].includes(ability));
   const task = serving && overview.tasks.find((each) => each.name === name);
   const isBusy = action.busy || task?.state === 'running';
   const isPaused = unit.state === 'paused';
@@ -106,6 +107,14 @@ function Model({ unit, live: { overview, samples, refresh } }: { unit: Unit; liv
             ['Position', position === undefined ? undefined : `${whole(position)} of ${whole(overview.head)}`],
             ['Dead letters', kind === 'view' ? undefined : letters],
             ['Made from', entry && <Inputs unit={unit} />],
+            [
+              'Documents',
+              entry?.documentTypes?.map((type) => (
+                <a key={type} class="chip" href={link('documents', { type })}>
+                  {type}
+                </a>
+              )),
+            ],
           ]}
         />
       </div>

@@ -1,12 +1,9 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted, whole } from '../format.js';
-import { type FlowNode, isFedBy, layOut } from '../state/flow-layout.js';
+import { type FlowNode, GUTTER, isFedBy, layOut } from '../state/flow-layout.js';
 import { link } from '../state/place.js';
 import type { Unit } from '../state/units.js';
-
-/** Of a column's width, how much its nodes take. The rest is for the lines. */
-const FILL = 0.72;
 
 const STEPS: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
@@ -16,14 +13,13 @@ const STEPS: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowRight: 1, A
  */
 export function Flow({ units }: { units: readonly Unit[] }): JSX.Element {
   const [pickedId, pick] = useState<string>();
-  const { nodes, columns, height } = layOut(units);
+  const { nodes, width, height } = layOut(units);
   const picked = nodes.find(({ id }) => id === pickedId);
   const tabStop = picked && linkOf(picked) ? picked : nodes.find(({ unit }) => unit);
-  const width = columns - 1 + FILL;
   const isLit = (from: FlowNode, to: FlowNode): boolean => !picked || isFedBy(from, picked) || isFedBy(picked, to);
   return (
     <div class="scroll">
-      <div class="flow" style={{ '--height': `${height}px`, '--width': `${width * 270}px` }}>
+      <div class="flow" style={{ '--height': `${height}px`, '--width': `${width}px` }}>
         <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none" aria-hidden="true">
           {nodes.flatMap((to) =>
             to.sources.map((from) => (
@@ -44,8 +40,8 @@ export function Flow({ units }: { units: readonly Unit[] }): JSX.Element {
             onKeyDown={moveFocus}
             title={[node.name, ...node.sources.map(({ name }) => `← ${name}`)].join('\n')}
             style={{
-              '--left': `${(node.column / width) * 100}%`,
-              '--width': `${(FILL / width) * 100}%`,
+              '--left': `${(node.x / width) * 100}%`,
+              '--width': `${(node.width / width) * 100}%`,
               '--top': `${node.y - node.height / 2}px`,
               '--height': `${node.height}px`,
             }}
@@ -54,7 +50,7 @@ export function Flow({ units }: { units: readonly Unit[] }): JSX.Element {
             onFocus={() => pick(node.id)}
             onBlur={() => pick(undefined)}
           >
-            <span class="name">{node.input?.kind === 'sql' ? `SQL table ${node.name}` : node.name}</span>
+            <span class="name">{node.label}</span>
             {node.unit && <small>{caption(node.unit)}</small>}
             {node.unit && <small class="sources">from {node.sources.map(({ name }) => name).join(', ')}</small>}
           </a>
@@ -75,8 +71,8 @@ function moveFocus(event: KeyboardEvent): void {
 }
 
 function curve(from: FlowNode, to: FlowNode): string {
-  const [start, end] = [from.column + FILL, to.column];
-  const bend = (1 - FILL) / 2;
+  const [start, end] = [from.x + from.width, to.x];
+  const bend = GUTTER / 2;
   return `M${start} ${from.y} C${start + bend} ${from.y} ${start + bend} ${to.y} ${start + 2 * bend} ${to.y} H${end}`;
 }
 

@@ -39,11 +39,12 @@ export function TaskPanel({ unit, task, head, onStop, onAbandon }: TaskPanelProp
 
 function Unfinished({ unit, head, onAbandon }: Omit<TaskPanelProps, 'task' | 'onStop'>): JSX.Element | null {
   if (!unit.building) return null;
-  const { generation, position, refusal } = unit.building;
+  const { generation, version, position, refusal } = unit.building;
   if (!refusal && !unit.isRebuildStopped) {
+    const what = version === unit.serving?.version ? `Generation ${generation}` : `Version ${version}`;
     return (
       <Notice tone="busy">
-        <Progress text={`Generation ${generation} is being built`} done={position} of={head} />
+        <Progress text={`${what} is being built`} done={position} of={head} />
       </Notice>
     );
   }

@@ -9,9 +9,12 @@ export function Workers({ overview, of }: { overview: Overview; of?: string }): 
     .map((worker) => ({ ...worker, leases: worker.leases.filter(({ name }) => of === undefined || name === of) }))
     .filter(({ leases }) => of === undefined || leases.length > 0);
   if (workers.length === 0) return null;
+  // What has only one partition is held whole, and a 0 beside its name would read as a count.
+  const isDivided = (name: string): boolean =>
+    workers.some(({ leases }) => leases.some((lease) => lease.name === name && lease.partitions.some(Boolean)));
   return (
     <Section title="Workers">
-      <Grid heads={['Host', '#Process', 'Holds these partitions']}>
+      <Grid heads={['Host', '#Process', 'Holds, with its partitions']}>
         {workers.map(({ id, host, pid, leases }) => (
           <tr key={id}>
             <td class="tight">{host}</td>
@@ -20,9 +23,9 @@ export function Workers({ overview, of }: { overview: Overview; of?: string }): 
             </td>
             <td>
               {leases.length === 0 && <span class="muted">None. It stands by.</span>}
-              {leases.map(({ name, partitions }) => (
-                <span key={name} class="chip">
-                  {name} <span class="muted">{ranges(partitions)}</span>
+              {leases.map(({ name, partitions }, index) => (
+                <span key={index} class="chip">
+                  {name} {isDivided(name) && <span class="muted">{ranges(partitions)}</span>}
                 </span>
               ))}
             </td>

@@ -4,28 +4,42 @@ import type { Unit } from './units.js';
 export interface FlowNode {
   readonly id: string;
   readonly name: string;
+  readonly label: string;
   /** A node is either of these. */
   readonly unit?: Unit;
   readonly input?: Input;
   readonly sources: FlowNode[];
   readonly height: number;
   column: number;
+  x: number;
+  /** That of the longest label in its column. */
+  width: number;
   /** Of its middle. */
   y: number;
 }
 
 const GAP = 8;
+/** The least room for the lines between two columns. */
+export const GUTTER = 44;
+
+/** The digest in a search index's name tells releases apart, and the flow shows only this server's. */
+const labelOf = ({ name, kind }: Unit): string => (kind === 'search index' ? name.replace(/-\w+$/, '') : name);
+
+/** Enough for the label in a wide font, within bounds. */
+const widthOf = ({ label, unit }: FlowNode): number =>
+  Math.min(420, unit ? Math.max(190, 42 + 8.4 * label.length) : 26 + 7.6 * label.length);
 
 /** Lays the definitions out in columns, each to the right of all that it is made from. */
-export function layOut(units: readonly Unit[]): { nodes: FlowNode[]; columns: number; height: number } {
+export function layOut(units: readonly Unit[]): { nodes: FlowNode[]; width: number; height: number } {
   const nodes = new Map<string, FlowNode>();
-  const blank = { column: 0, y: 0 };
+  const blank = { column: 0, x: 0, y: 0, width: 0 };
   for (const unit of units.filter(({ entry }) => entry))
-    nodes.set(unit.id, { id: unit.id, name: unit.name, unit, sources: [], height: 46, ...blank });
+    nodes.set(unit.id, { id: unit.id, name: unit.name, label: labelOf(unit), unit, sources: [], height: 46, ...blank });
   for (const node of [...nodes.values()]) {
     for (const input of node.unit?.entry?.inputs ?? []) {
       const id = input.kind === 'model' ? input.name : `${input.kind}:${input.name}`;
-      const source = nodes.get(id) ?? { id, name: input.name, input, sources: [], height: 28, ...blank };
+      const label = input.kind === 'sql' ? `SQL table ${input.name}` : input.name;
+      const source = nodes.get(id) ?? { id, name: input.name, label, input, sources: [], height: 28, ...blank };
       nodes.set(id, source);
       node.sources.push(source);
     }
@@ -58,7 +72,13 @@ export function layOut(units: readonly Unit[]): { nodes: FlowNode[]; columns: nu
     place(inputs, (input) => all.filter(({ sources }) => sources.includes(input)));
   }
   for (const column of later) place(column, ({ sources }) => sources);
-  return { nodes: all.sort((a, b) => a.column - b.column || a.y - b.y), columns: columns.length, height };
+  let x = 0;
+  for (const column of [inputs, ...later]) {
+    const width = Math.max(0, ...column.map(widthOf));
+    for (const node of column) Object.assign(node, { x, width });
+    x += width + GUTTER;
+  }
+  return { nodes: all.sort((a, b) => a.column - b.column || a.y - b.y), width: x - GUTTER, height };
 }
 
 /** Whether `node` is `source`, or is made from it. */

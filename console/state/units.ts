@@ -21,6 +21,10 @@ export interface Unit {
   readonly building?: Overview['readModels'][number];
   /** No process is at work on `building`. */
   readonly isRebuildStopped?: boolean;
+  /** No process keeps the generation that serves up to date, whatever else `state` says. */
+  readonly isUnattended?: boolean;
+  /** The version that serves is higher than this server's. */
+  readonly isSuperseded?: boolean;
 }
 
 const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
@@ -50,12 +54,12 @@ export function unitsOf(overview: Overview): Unit[] {
 
 /** Why the rows of a read model may be behind the log, if it or one of its inputs stands still. */
 export function cautionOf(units: readonly Unit[], id: string): string | undefined {
-  const { name, state = '', entry } = units.find((unit) => unit.id === id) ?? {};
+  const { name, state = '', entry, isUnattended } = units.find((unit) => unit.id === id) ?? {};
   const ofInput = modelInputs(entry)
     .map((input) => cautionOf(units, input))
     .find(Boolean);
-  const standsStill = ['paused', 'failing', 'not running', 'outdated'].includes(state);
-  return ofInput ?? (standsStill ? `${name} is ${state}, so what you see here may be out of date.` : undefined);
+  const why = ['paused', 'failing', 'outdated'].includes(state) ? state : isUnattended && 'not running';
+  return ofInput ?? (why ? `${name} is ${why}, so what you see here may be out of date.` : undefined);
 }
 
 export const modelInputs = (entry: CatalogEntry | undefined): string[] =>
@@ -85,6 +89,8 @@ function modelUnit(overview: Overview, name: string): Unit {
   const isRunning = entry?.kind === 'atomic projector' || leased.every((each) => isLeased(overview, each));
   const isRebuildStopped = stoppedRebuilds.some((id) => id === (building ?? serving)?.generation);
   const problem = readiness.problems.find((each) => each.name === name)?.reason;
+  const isUnattended = (entry && !isRunning) || problem === 'not-running';
+  const isSuperseded = problem === 'superseded';
   const [shown, tone] = firstThatHolds([
     [state === 'paused', 'paused', 'warn'],
     [error, 'failing', 'bad'],
@@ -92,12 +98,23 @@ function modelUnit(overview: Overview, name: string): Unit {
     [(building || state === 'building') && !isRebuildStopped, 'rebuilding', 'busy'],
     [problem === 'building', 'outdated', 'warn'],
     [readModels.some((each) => each.state === 'paused' && roots.includes(each.name)), 'input paused', 'warn'],
-    [(entry && !isRunning) || problem === 'not-running', 'not running', 'warn'],
+    [isUnattended, 'not running', 'warn'],
     [isRebuildStopped, 'rebuild stopped', 'warn'],
     [problem, problem ?? '', 'warn'],
     [!entry, 'not defined here', 'plain'],
   ]);
-  const known = { lag, position, deadLetters, error, entry, serving, building, isRebuildStopped };
+  const known = {
+    lag,
+    position,
+    deadLetters,
+    error,
+    entry,
+    serving,
+    building,
+    isRebuildStopped,
+    isUnattended,
+    isSuperseded,
+  };
   return { id: name, name, kind: entry?.kind ?? kind, state: shown, tone, ...known };
 }
 

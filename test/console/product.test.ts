@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { belongsTo, column, defineEvent, defineJoin, defineView, reduce } from '../../src/index.js';
+import { accounts, paid } from '../documents/accounts.js';
 import { assigned, fail, notify, sla, tickets } from '../effects/helpdesk.js';
 import { startServer } from '../http/start-server.js';
 import { NAME, sql, tasks } from '../rebuild/fixtures.js';
@@ -39,6 +40,8 @@ describe.skipIf(!executablePath)('in Chromium', () => {
           'notify\n← assigned',
         ]),
       );
+      const isCut = (names: any[]) => names.some((name) => name.scrollWidth > name.clientWidth);
+      expect(await page.locator('.node .name').evaluateAll(isCut)).toBe(false);
       await cells(page).toContainEqual(['notify', 'effect', 'live', '0', '', '1']);
       await follow(page.locator('tbody'), 'notify');
       await press(page, 'Pause');
@@ -80,14 +83,34 @@ describe.skipIf(!executablePath)('in Chromium', () => {
       await sees(page, '"count": 2');
     });
 
-    it("the outbox's dead letters", async () => {
-      const { app, url } = await startServer(database);
-      await sql(app, "insert into diascope_outbox (id, tenant, time, size, events) values ('0', 'acme', 0, 1, '{cut')");
+    it("a projector's documents", async () => {
+      const projector = accounts('eventual');
+      const { app, url } = await startServer(database, {}, { projectors: [projector] });
+      await app.tenant('acme').append([paid('x', 12)]);
+      await app.catchUp();
+      const page = await openConsole(`${url}/#/model?id=${projector.name}`);
+      await follow(page, 'account');
+      await page.getByLabel('ID').fill('x');
+      await press(page, 'Show');
+      await sees(page, '"balance": 12');
+    });
+
+    it('the rows that a join has parked, which can only be retried', async () => {
+      let isBroken = true;
+      const titles = defineJoin('titles', {
+        from: board,
+        relations: {},
+        columns: { title: column.text() },
+        row: ({ title }) => (isBroken ? fail(new Error('No title')) : { title }),
+      });
+      const { app, url } = await startServer(database, {}, { tables: [board, titles] });
+      await app.tenant('acme').append([saved('t1')]);
       await app.catchUp();
       const page = await openConsole(`${url}/#/dead-letters`);
-      await page.locator('.expander').click();
-      await sees(page.getByRole('region', { name: 'outbox' }), '{cut');
-      await confirm(page, 'Discard');
+      await sees(page, 'No title');
+      expect(await page.getByRole('button', { name: /Discard/ }).count()).toBe(0);
+      isBroken = false;
+      await press(page, 'Retry');
       await sees(page, 'Nothing is parked');
     });
 

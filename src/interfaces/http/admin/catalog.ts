@@ -31,6 +31,8 @@ export interface CatalogEntry {
   readonly inputs: readonly Input[];
   readonly can: readonly Ability[];
   readonly columns?: readonly CatalogColumn[];
+  /** Of a projector. */
+  readonly documentTypes?: readonly string[];
   /** Of a view. */
   readonly versions?: readonly string[];
 }
@@ -41,10 +43,11 @@ export function catalogOf({ config, tables, runner }: Engine): CatalogEntry[] {
     ...tables.all.map(tableEntry),
     ...runner.models.filter(({ kind }) => kind === 'search' || kind === 'timer').map(derivedEntry),
     ...(config.projectors ?? []).map(
-      ({ name, mode, events }): CatalogEntry => ({
+      ({ name, mode, events, owns }): CatalogEntry => ({
         name,
         kind: `${mode} projector`,
         inputs: eventInputs(events),
+        documentTypes: owns,
         can: mode === 'atomic' ? ['rebuild'] : ['pause', 'rebuild'],
       }),
     ),
