@@ -6,6 +6,7 @@ import type { EventType } from './events/define-event.js';
 import type { NewEvent, StoredEvent } from './events/envelope.js';
 import { type AsyncTransaction, joinTransaction, type SyncTransaction } from './intake/outbox/caller-transaction.js';
 import type { OutboxResult } from './intake/outbox/outbox.js';
+import type { Basis } from './log/basis.js';
 import { type History, type HistoryOptions, readHistory } from './log/history.js';
 import { EVENTS_OPTIONS, SUBSCRIBE_OPTIONS } from './log/limits.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
@@ -26,11 +27,14 @@ import type { ErasureOptions, ErasureReceipt, ErasureSelector } from './store/er
 export class Tenant {
   readonly id: string;
   readonly #engine: Engine;
+  readonly #cause: number | undefined;
 
-  constructor(engine: Engine, id: string) {
+  /** `cause` is the sequence of the event whose effect is given this handle. */
+  constructor(engine: Engine, id: string, cause?: number) {
     checkTenant(id);
     this.id = id;
     this.#engine = engine;
+    this.#cause = cause;
   }
 
   /**
@@ -58,6 +62,14 @@ export class Tenant {
     given: readonly NewEvent[],
     options?: AppendOptions & { readonly transaction?: unknown },
   ): OutboxResult | Promise<OutboxResult> {
+    return this.#append(given, options, this.#cause === undefined ? undefined : { sequences: [this.#cause] });
+  }
+
+  #append(
+    given: readonly NewEvent[],
+    options: (AppendOptions & { readonly transaction?: unknown }) | undefined,
+    basis: Basis | undefined,
+  ): OutboxResult | Promise<OutboxResult> {
     const { log, events: catalog } = this.#engine;
     // A transaction that is undefined by mistake must not become a write outside it.
     const isOutbox = options && 'transaction' in options;
@@ -71,7 +83,7 @@ export class Tenant {
         return Promise.reject(error);
       }
     }
-    return isOutbox ? log.outbox.append(this.id, events, options) : log.append(this.id, events, options);
+    return isOutbox ? log.outbox.append(this.id, events, options) : log.append(this.id, events, options, basis);
   }
 
   /** This tenant's rows of a table. */
@@ -119,16 +131,27 @@ export class Tenant {
     decide: (tx: Transaction) => Value | Promise<Value>,
     options?: TransactionOptions,
   ): Promise<AppendResult & { readonly value: Value }> {
+    const { writer } = this.#engine.log;
+    const newBasis = (): Basis & { sequences: number[] } =>
+      this.#cause === undefined ? { revision: writer.rules.revision, sequences: [] } : { sequences: [this.#cause] };
+    let basis = newBasis();
     return runTransaction(
       {
         origin: this.#engine,
         tenant: this.id,
         catalog: this.#engine.events,
-        read: (page) => this.read(page),
+        read: async (options) => {
+          const page = await this.read(options);
+          for (const { sequence } of page.events) basis.sequences.push(sequence);
+          return page;
+        },
         readDocument: (type, id) => this.documents.get(type, id),
-        append: (events, write) => this.append(events, write),
+        append: (events, write) => this.#append(events, write, basis) as Promise<AppendResult>,
       },
-      decide,
+      (tx) => {
+        basis = newBasis();
+        return decide(tx);
+      },
       options,
     );
   }

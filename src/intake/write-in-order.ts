@@ -1,6 +1,7 @@
 import { DiascopeError } from '../common/errors.js';
 import { halve } from '../common/halve.js';
 import type { NewEvent } from '../events/envelope.js';
+import type { Basis } from '../log/basis.js';
 import { checkTenant } from '../log/names.js';
 import { type AppendedEvent, PendingWrite } from '../log/pending-write.js';
 import type { Writer } from '../log/writer.js';
@@ -11,6 +12,7 @@ export interface IncomingEvents {
   readonly events: readonly NewEvent[];
   /** When each event occurred, in case it does not say. */
   readonly times: readonly number[];
+  readonly basis?: Basis;
 }
 
 /** Where its events stand, or why this one cannot enter the log. */
@@ -57,13 +59,14 @@ function codeOf(error: unknown): string {
 }
 
 function toWrite(
-  { tenant, events, times }: IncomingEvents,
+  { tenant, events, times, basis }: IncomingEvents,
   signal: AbortSignal,
   store: string | undefined,
 ): PendingWrite {
   checkTenant(tenant);
   const write = new PendingWrite(tenant, events, { signal });
   write.defaultTimes(times);
+  write.basis = basis;
   if (store !== undefined) write.conditions = [{ store, selectors: [] }];
   return write;
 }

@@ -5,6 +5,7 @@ import type { MarkedPosition } from '../db/log-store.js';
 import { type SharedPoll, waitUntil } from '../db/wait-until.js';
 import type { NewEvent, StoredEvent } from '../events/envelope.js';
 import type { AppendCondition } from './append-condition.js';
+import type { Basis } from './basis.js';
 import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
 import { APPEND_OPTIONS, LIMITS, READ_OPTIONS } from './limits.js';
 import { LogEntry } from './log-entry.js';
@@ -97,11 +98,18 @@ export class Log<Outbox extends PendingAppends = PendingAppends> {
     this.#subscriptions = new Subscriptions(db, this.tagged, this.departures, tokens);
   }
 
-  append(tenant: string, events: readonly NewEvent[], options: WriteOptions = {}): Promise<AppendResult> {
+  append(
+    tenant: string,
+    events: readonly NewEvent[],
+    options: WriteOptions = {},
+    basis?: Basis,
+  ): Promise<AppendResult> {
     const attributes = () => ({ 'diascope.tenant': tenant, 'diascope.events': events?.length });
     return traced('append', attributes, async () => {
       checkOptions(options, APPEND_OPTIONS, 'INVALID_ARGUMENT');
-      return new Receipt(this.tokens, tenant, await this.writer.write(new PendingWrite(tenant, events, options)));
+      const write = new PendingWrite(tenant, events, options);
+      write.basis = basis;
+      return new Receipt(this.tokens, tenant, await this.writer.write(write));
     });
   }
 

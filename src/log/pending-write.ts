@@ -5,6 +5,7 @@ import type { EventRecord } from '../db/log-store.js';
 import type { Row } from '../db/row-shape.js';
 import type { NewEvent } from '../events/envelope.js';
 import { type AppendCondition, type CheckedCondition, checkCondition } from './append-condition.js';
+import type { Basis } from './basis.js';
 import { checkChanges, type DocumentChange, type DocumentChanges, type DocumentVersions } from './document-changes.js';
 import { LIMITS } from './limits.js';
 import { checkRepeat, type EventualTags, erasedIdError, type StoredId } from './stored-ids.js';
@@ -47,6 +48,7 @@ export class PendingWrite {
   /** Those of `fresh` whose ids the writer chose. */
   named: EventRecord[] = [];
   conditions: readonly CheckedCondition[];
+  basis: Basis | undefined;
   /** Its changes to documents, unless they are known to have been made. */
   documents: readonly DocumentChange[];
   #changes: readonly DocumentChange[];

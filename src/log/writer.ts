@@ -10,6 +10,7 @@ import type { Database } from '../db/database.js';
 import { DOCUMENTS, documentKey } from '../db/document-rows.js';
 import type { CommitOutcome, LogCommit, MarkedPosition } from '../db/log-store.js';
 import { type CheckedCondition, ConditionFailedError } from './append-condition.js';
+import { type Basis, checkBases } from './basis.js';
 import { CommitGroup } from './commit-group.js';
 import { DocumentConflictError, type DocumentVersions } from './document-changes.js';
 import type { AppendedEvent, PendingWrite, Withdrawal } from './pending-write.js';
@@ -116,6 +117,8 @@ export class Writer {
   async #attempt(group: Waiting[]): Promise<Waiting[]> {
     const storeId = this.#storeId;
     const rules = this.rules.revision;
+    const isUnchecked = ({ write: { basis } }: Waiting): boolean => basis !== undefined && basis.revision !== rules;
+    if (group.some(isUnchecked)) return this.#checkBases(group, group.filter(isUnchecked), rules);
     const planning = this.rules.plan(group.map(({ write }) => write));
     const { documents: planned = [], refusal } = planning ? await planning : {};
     if (refusal) {
@@ -162,6 +165,18 @@ export class Writer {
       after += write.fresh.length;
     }
     return [];
+  }
+
+  async #checkBases(group: readonly Waiting[], unchecked: readonly Waiting[], revision: number): Promise<Waiting[]> {
+    const check = await checkBases(
+      this.#db,
+      unchecked.map(({ write }) => write.basis as Basis),
+    );
+    return answerFailing(group, (write) => {
+      if (!write.basis || write.basis.revision === revision) return;
+      check(write.basis);
+      write.basis = { ...write.basis, revision };
+    });
   }
 
   /** Those of the conditions that were read from a history which the store does not have. The commit checks the rest again. */

@@ -12,6 +12,7 @@ import { type Row, type RowShape, rowReader, selectList } from '../../db/row-sha
 import { storeShape } from '../../db/store-tables.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
 import { type IncomingEvents, writeInOrder } from '../../intake/write-in-order.js';
+import type { Basis } from '../../log/basis.js';
 import type { Log } from '../../log/log.js';
 import { TENANT_MOVED } from '../../log/moved-tenants.js';
 import { TENANT_COLUMN } from '../../read-models/tables/define/sql-names.js';
@@ -105,7 +106,7 @@ export class TimerJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { db, runner } = this.#host;
+    const { db, log, runner } = this.#host;
     const next = (await this.nextTime()) ?? Number.POSITIVE_INFINITY;
     const now = this.now();
     this.pollMs = next > now ? Math.min(next - now, POLL_MS) : POLL_MS;
@@ -117,10 +118,12 @@ export class TimerJob implements Job {
     const generation = this.#generation();
     const checkpoints = runner.followers.checkpoints.filter((each) => each.generation === generation);
     if (checkpoints.some(({ position }) => position < head)) return false;
+    const basis: Basis = { revision: log.writer.rules.revision, sequences: 'unknown' };
     const firings = (await this.#withSchedule((tx, writer) => this.#readDue(tx, writer, now, head))) ?? [];
     if (firings.length === 0) return (await this.nextTime()) !== next;
     const attributes = () => ({ 'diascope.timer': this.name, 'diascope.rows': firings.length });
-    await traced('timer', attributes, () => this.#append(firings, storeId), 'root');
+    const isStale = await traced('timer', attributes, () => this.#append(firings, storeId, basis), 'root');
+    if (isStale) return true;
     await runner.advance(this.name);
     const done = (await this.#withSchedule((tx, writer) => this.#markFired(tx, writer, firings))) ?? 0;
     this.headway += done;
@@ -166,7 +169,8 @@ export class TimerJob implements Job {
     return { row, time, id: TIMER_ID_PREFIX + digestOf(this.name, this.model.keyOf(row), time) };
   }
 
-  async #append(all: readonly Firing[], storeId: string): Promise<void> {
+  /** True if the rows must be read again, because an erasure or a failover may have come between. */
+  async #append(all: readonly Firing[], storeId: string, basis: Basis): Promise<boolean> {
     const { db, log } = this.#host;
     const hasFired = await haveFired(db, all);
     const writes = new Map<Firing, IncomingEvents>();
@@ -180,11 +184,16 @@ export class TimerJob implements Job {
         firing.outcome = { fault };
       }
     }
-    const outcomes = await writeInOrder(log.writer, [...writes.values()], (write) => write, storeId);
+    const writing = writeInOrder(log.writer, [...writes.values()], (write) => ({ ...write, basis }), storeId);
+    const outcomes = await writing.catch((error: unknown) => {
+      if (!hasCode(error, 'CONDITION_FAILED')) throw error;
+    });
+    if (!outcomes) return true;
     for (const [index, firing] of [...writes.keys()].entries()) {
       const outcome = outcomes[index];
       if (outcome && 'fault' in outcome && !hasCode(outcome.fault, TENANT_MOVED)) firing.outcome = outcome;
     }
+    return false;
   }
 
   #reads(type: string): boolean {

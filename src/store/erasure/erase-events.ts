@@ -12,11 +12,12 @@ export function tagMatcher(tenant: string, wanted: readonly Tag[]): (tags: strin
   return (tags) => texts.every((text) => tags?.includes(text));
 }
 
-/** Takes payload and tags from the matching events, and deletes their dead letters in `generations`. */
+/** Takes payload and tags from the matching events after `after`, and deletes their dead letters in `generations`. */
 export async function eraseEvents(
   tx: Transaction,
   tenant: string,
   wanted: readonly Tag[],
+  after: number,
   generations: readonly number[],
   beforeErasing: (events: readonly { sequence: number; tags: Tag[] }[]) => Promise<void>,
 ): Promise<{ types: Map<string, number>; deadLetters: number }> {
@@ -24,7 +25,7 @@ export async function eraseEvents(
   const matches = tagMatcher(tenant, wanted);
   const types = new Map<string, number>();
   let deadLetters = 0;
-  for await (const candidates of candidatePages(tx, tenant, indexTags(tenant, wanted).tagHashes[0])) {
+  for await (const candidates of candidatePages(tx, tenant, after, indexTags(tenant, wanted).tagHashes[0])) {
     const page = candidates.filter(([, , tags]) => matches(tags));
     if (page.length === 0) continue;
     for (const [, type] of page) types.set(type, (types.get(type) ?? 0) + 1);
@@ -50,19 +51,30 @@ export async function eraseEvents(
 }
 
 /** The tenant's events that are not yet erased: those under one hash of the tag index, or all. */
-async function* candidatePages(tx: Transaction, tenant: string, hash: number | undefined): AsyncGenerator<Found[]> {
+async function* candidatePages(
+  tx: Transaction,
+  tenant: string,
+  after: number,
+  hash: number | undefined,
+): AsyncGenerator<Found[]> {
   const { table, parameter } = tx.dialect;
   const [one, two, three] = [1, 2, 3].map(parameter);
   const select = 'select e.sequence, e.type, e.tags';
   const own = `e.tenant = ${one} and e.payload is not null`;
-  const sql =
-    hash === undefined
-      ? `${select} from ${table('diascope_events')} e
-         where ${own} and (e.type, e.sequence) > (${two}, ${three}) order by e.type, e.sequence`
-      : `${select} from ${table('diascope_tags')} t cross join ${table('diascope_events')} e
-         where ${own} and t.hash = ${two} and t.sequence > ${three} and e.sequence = t.sequence order by t.sequence`;
-  for (let last: Found | undefined = [0, '', null]; last; ) {
-    const page = (await tx.rows(`${sql} limit ${PAGE_SIZE}`, [tenant, hash ?? last[1], last[0]])) as Found[];
+  const byTag = `${select} from ${table('diascope_tags')} t cross join ${table('diascope_events')} e
+    where ${own} and t.hash = ${two} and t.sequence > ${three} and e.sequence = t.sequence order by t.sequence`;
+  const byType = `${select} from ${table('diascope_events')} e
+    where ${own} and (e.type, e.sequence) > (${two}, ${three}) order by e.type, e.sequence`;
+  // The expression keeps the planner off the tenant's index, which still lists all that this transaction has erased.
+  const newest = `${select} from ${table('diascope_events')} e
+    where e.tenant || '' = ${one} and e.payload is not null and e.sequence > ${two} order by e.sequence`;
+  const query = ([sequence, type]: Found): [string, ...unknown[]] => {
+    if (hash !== undefined) return [byTag, hash, sequence];
+    return after === 0 ? [byType, type, sequence] : [newest, sequence];
+  };
+  for (let last: Found | undefined = [after, '', null]; last; ) {
+    const [sql, ...values] = query(last);
+    const page = (await tx.rows(`${sql} limit ${PAGE_SIZE}`, [tenant, ...values])) as Found[];
     yield page;
     last = page[PAGE_SIZE - 1];
   }

@@ -2,6 +2,7 @@ import type { Transaction } from '../../db/database.js';
 import type { Tag } from '../../events/tags.js';
 import type { Doubt, Erasure, HolderResult, Receiver, RowKeys } from '../../log/data-holder.js';
 import { refuseErasure } from '../../log/moved-tenants.js';
+import { changeRules, readPosition } from '../../log/position.js';
 import type { TaggedLog } from '../../log/tagging/tagged-log.js';
 import { rulesOf } from '../../read-models/kinds.js';
 import { fenceGeneration } from '../../runner/checkpoints.js';
@@ -47,28 +48,36 @@ export async function eraseSources(
   for (const each of generations) if (each.state === 'live' && !isDerived(each)) await fenceGeneration(tx, each.id);
   const reach = new Reach(graph, wanted.length === 0 ? [] : generations);
   let sequence: number | undefined;
-  const { types, deadLetters } = await eraseEvents(
-    tx,
-    tenant,
-    wanted,
-    generations.map(({ id }) => id),
-    async (events) => {
+  const types = new Map<string, number>();
+  let deadLetters = 0;
+  const results: HolderResult[] = [];
+  const hasTags = tagMatcher(tenant, wanted);
+  const eraseAfter = async (after: number): Promise<boolean> => {
+    const ids = generations.map(({ id }) => id);
+    const found = await eraseEvents(tx, tenant, wanted, after, ids, async (events) => {
       sequence ??= events[0]?.sequence;
       await reach.add(tx, events);
       const tags = events.map((event) => event.tags);
       for (const holder of holders) await holder.beforeErasing?.(tx, tenant, tags);
-    },
-  );
-  const hasTags = tagMatcher(tenant, wanted);
-  const erasure: Erasure = {
-    tenant,
-    wanted,
-    foundEvents: types.size > 0,
-    isMove: move !== undefined,
-    matches: (entry) => hasTags(entry.tags) || hasTags(tagged.withTags(entry).tags),
+    });
+    for (const [type, count] of found.types) types.set(type, (types.get(type) ?? 0) + count);
+    deadLetters += found.deadLetters;
+    return found.types.size > 0;
   };
-  const results: HolderResult[] = [];
-  for (const holder of holders) if (holder.erase !== 'later') results.push(await holder.erase(tx, erasure));
+  const eraseHeld = async (foundEvents: boolean): Promise<Doubt[]> => {
+    const matches: Erasure['matches'] = (entry) => hasTags(entry.tags) || hasTags(tagged.withTags(entry).tags);
+    const erasure: Erasure = { tenant, wanted, foundEvents, isMove: move !== undefined, matches };
+    const own: HolderResult[] = [];
+    for (const holder of holders) if (holder.erase !== 'later') own.push(await holder.erase(tx, erasure));
+    results.push(...own);
+    return own.flatMap(({ doubts = [] }) => doubts);
+  };
+  const { head } = await readPosition(tx);
+  let doubts = await eraseHeld(await eraseAfter(0));
+  // Appends have gone on so far, and some may have been made of the erased data. Those that have committed are erased
+  // too. The others now wait, and then have their basis checked.
+  await changeRules(tx);
+  if (await eraseAfter(head)) doubts = await eraseHeld(true);
   const lostInput = new Set(results.flatMap(({ readModels = [] }) => readModels));
 
   const isReached = (generation: Generation): boolean => {
@@ -101,7 +110,7 @@ export async function eraseSources(
   return {
     erased,
     sequence,
-    doubts: results.flatMap(({ doubts = [] }) => doubts),
+    doubts,
     reached: [
       ...stale.map((each) => ({ id: each.id, rowKeys: keysOf(each) })),
       ...reachedReceivers(await loadReceivers(tx, holders), stale, keysOf),

@@ -1,0 +1,30 @@
+// A write that was made of stored data must not bring back what an erasure has removed since that data was read. Every
+// erasure raises the revision of the store's rules, and a commit stores nothing under any revision but the current one. So
+// a write is checked against the log only when the revision has changed, and no erasure fits between the check and the commit.
+
+import { DiascopeError } from '../common/errors.js';
+import type { Executor } from '../db/database.js';
+
+/** What a write was made of. */
+export interface Basis {
+  /** The writer's revision of the rules before the data was read. Without it, the check always runs. */
+  readonly revision?: number;
+  /** The events that were read. A row does not say which events made it, so it gives `unknown`, and any erasure counts. */
+  readonly sequences: readonly number[] | 'unknown';
+}
+
+/** Gives what throws for those of `bases` that an erasure may have reached. */
+export async function checkBases(db: Executor, bases: readonly Basis[]): Promise<(basis: Basis) => void> {
+  const { table, parameter, oneOf } = db.dialect;
+  const all = bases.flatMap(({ sequences }) => (sequences === 'unknown' ? [] : sequences));
+  const read = oneOf('sequence', parameter(1), all);
+  const sql = `select sequence from ${table('diascope_events')} where ${read.sql} and payload is null`;
+  const erased = new Set(all.length > 0 ? (await db.rows(sql, [read.parameter])).flat() : []);
+  return ({ sequences }) => {
+    if (sequences === 'unknown' || sequences.some((sequence) => erased.has(sequence)))
+      throw new DiascopeError(
+        'CONDITION_FAILED',
+        'This write was made of data that has been erased since, so nothing was written.',
+      );
+  };
+}
