@@ -46,6 +46,7 @@ import type { Attachment } from './runner/connector.js';
 import { DeadLetters } from './runner/dead-letters/dead-letters.js';
 import { ParkedEvents } from './runner/dead-letters/parked-events.js';
 import { ParkedMessages } from './runner/dead-letters/parked-messages.js';
+import { type Generation, hasLostGeneration } from './runner/generations.js';
 import { Graph } from './runner/graph/graph.js';
 import type { Job } from './runner/job.js';
 import { DEFAULT_LEASE_MS } from './runner/leases/lease-time.js';
@@ -80,6 +81,10 @@ export class Engine {
   readonly intakes: readonly Intake[];
   readonly #feedsHolder: FeedsHolder;
   readonly #connectors: readonly Attachment[];
+  readonly #openedAt = Date.now();
+  /** The generations that the store had once this process had registered, and the store's ID when it last had them all. */
+  #registered: readonly Generation[] = [];
+  #registeredIn: string | undefined;
 
   /** Without `register`, read models that are new to the store stay out of it: they get no table, and claim no documents. */
   static async open(config: Config, { register = true } = {}): Promise<Engine> {
@@ -89,11 +94,8 @@ export class Engine {
       const engine = new Engine(config, db, await Log.open(db, Outbox, config.tokenKeys));
       await engine.#check();
       await db.history.check();
-      if (register) await engine.accessRecord.record();
-      if (register) await addFirstGenerations(db, engine.runner.models);
+      await (register ? engine.#register() : announceNewTypes(db, []));
       if (register) await engine.effects.register();
-      if (register) await engine.timers.register();
-      await announceNewTypes(db, register ? engine.runner.models : []);
       if (register) await engine.log.tagged.prepare();
       return engine;
     } catch (error) {
@@ -171,7 +173,7 @@ export class Engine {
 
   #jobs(graph: Graph, ofProjectors: readonly Job[]): Job[] {
     return [
-      repairRewinds(this.db, this.logger, this.feeds.jobs),
+      repairRewinds(this.db, this.logger, (storeId) => this.#afterRewind(storeId)),
       ...this.feeds.jobs,
       ...this.effects.jobs,
       ...this.timers.jobs,
@@ -203,6 +205,24 @@ export class Engine {
         (tx, stream) => this.#feedsHolder.awaitedDeadLetters(tx, stream),
       ),
     ]);
+  }
+
+  async #register(): Promise<void> {
+    await this.accessRecord.record();
+    // A failover loses the last writes, so a timer whose generation has survived still has its time.
+    await this.timers.register(this.#openedAt);
+    this.#registered = await addFirstGenerations(this.db, this.runner.models);
+    await announceNewTypes(this.db, this.runner.models);
+  }
+
+  /** A read model that was dropped keeps a retired generation, so a drop does not count as a loss. */
+  async #afterRewind(storeId: string): Promise<void> {
+    if (storeId !== this.#registeredIn && (await hasLostGeneration(this.db, this.#registered, []))) {
+      await this.#register();
+      await this.runner.followers.refresh();
+    }
+    this.#registeredIn = storeId;
+    for (const feed of this.feeds.jobs) await feed.afterRewind(storeId);
   }
 
   /** The checks that need the parts in place. */

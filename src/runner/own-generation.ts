@@ -97,15 +97,15 @@ async function startEmpty(
   return true;
 }
 
-/** Gives each read model that is new to the store its first generation. Racing processes take turns. */
-export async function addFirstGenerations(db: Database, models: readonly ReadModel[]): Promise<void> {
-  const missing = async (executor: Executor): Promise<ReadModel[]> => {
-    const known = new Set((await generationsInUse(executor)).map(({ name }) => name));
-    return models.filter(({ name }) => !known.has(name));
-  };
-  if (models.length === 0 || (await missing(db)).length === 0) return;
-  await db.transaction(async (tx) => {
+/** Gives each read model that is new to the store its first generation, and returns all in use. Racing processes take turns. */
+export async function addFirstGenerations(db: Database, models: readonly ReadModel[]): Promise<Generation[]> {
+  const missing = (inUse: readonly Generation[]): ReadModel[] =>
+    models.filter(({ name }) => !inUse.some((each) => each.name === name));
+  const inUse = models.length === 0 ? [] : await generationsInUse(db);
+  if (missing(inUse).length === 0) return inUse;
+  return db.transaction(async (tx) => {
     await tx.lockSchema();
-    for (const model of await missing(tx)) await addGeneration(tx, model, 'live');
+    for (const model of missing(await generationsInUse(tx))) await addGeneration(tx, model, 'live');
+    return generationsInUse(tx);
   });
 }

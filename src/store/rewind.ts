@@ -1,7 +1,6 @@
 import type { Logger } from '../common/logger.js';
 import type { Database, Executor, Transaction } from '../db/database.js';
 import type { Rewind } from '../db/history.js';
-import type { FeedJob } from '../outbound/feeds/delivery/feed-job.js';
 import { holdStreams } from '../outbound/feeds/delivery/hold-streams.js';
 import { restoreJournal } from '../outbound/feeds/delivery/lost-sends.js';
 import { resendAll } from '../outbound/feeds/delivery/requeue.js';
@@ -26,8 +25,11 @@ export interface RewindStatus {
   readonly undoneErasures: readonly string[];
 }
 
-/** Makes this process repair the store when it finds that writes were lost. The job looks even while nothing else runs. */
-export function repairRewinds(db: Database, logger: Logger, feeds: readonly FeedJob[]): Job {
+/**
+ * Makes this process repair the store when it finds that writes were lost. The job looks even while nothing else runs, and
+ * gives the store's ID to `afterRewind` at each look.
+ */
+export function repairRewinds(db: Database, logger: Logger, afterRewind: (storeId: string) => Promise<void>): Job {
   db.history.repair = async (tx, rewind) => {
     const status = await repair(tx, rewind);
     await restoreJournal(tx, db.sends);
@@ -37,8 +39,7 @@ export function repairRewinds(db: Database, logger: Logger, feeds: readonly Feed
     return () => logger.error({ ...status }, message);
   };
   async function step(): Promise<boolean> {
-    const storeId = await db.history.check();
-    for (const feed of feeds) await feed.afterRewind(storeId);
+    await afterRewind(await db.history.check());
     return false;
   }
   return { name: 'diascope.history', phase: 'intake', pollMs: CHECK_MS, step };

@@ -6,12 +6,12 @@ import type { Executor } from '../../db/database.js';
 /** In place of a tenant, for the time that holds for every tenant without one of its own. */
 const WHOLE_STORE = '';
 
-export async function learnTimers(db: Executor, names: readonly string[]): Promise<void> {
+export async function learnTimers(db: Executor, names: readonly string[], time: number): Promise<void> {
   if (names.length === 0) return;
   const known = await db.all(db.sql.selectFrom('diascope_timers').select('name').where('tenant', '=', WHOLE_STORE));
   const fresh = names.filter((name) => !known.some((each) => each.name === name));
   if (fresh.length === 0) return;
-  const rows = fresh.map((name) => ({ name, tenant: WHOLE_STORE, learned_at: Date.now() }));
+  const rows = fresh.map((name) => ({ name, tenant: WHOLE_STORE, learned_at: time }));
   const insert = db.sql.insertInto('diascope_timers').values(rows);
   await db.run(insert.onConflict((conflict) => conflict.doNothing()));
 }

@@ -21,9 +21,9 @@ export class Timers {
   }
 
   /** Records when the store first learned of each timer. Earlier times do not fire. */
-  register(): Promise<void> {
+  register(time: number): Promise<void> {
     const names = this.models.map(({ name }) => name);
-    return learnTimers(this.#host.db, names);
+    return learnTimers(this.#host.db, names, time);
   }
 
   /** Makes the store forget a timer that the config no longer has. The events that it appended stay. */
