@@ -1,5 +1,5 @@
-// Every event carries one tag, its stream. A conditional write requires that its stream has had no event since the
-// last position that the writers saw.
+// Every event carries a tag of its own. A conditional write requires that its tag has had no event since the last
+// position that the writers saw. Emmett has no tags, and puts a whole write into one stream.
 import assert from 'node:assert/strict';
 import { callRate } from '../harness/timing.js';
 import { DATABASES, eventAt } from '../sides/workload.js';
@@ -33,10 +33,10 @@ function row(database, title, shape, atLeast) {
 }
 
 export default [
-  row('postgres', '32 writers of one event', { writers: 32 }, 8),
+  row('postgres', '32 writers of one event', { writers: 32 }, 10),
   row('postgres', '32 writers of one event, with conditions', { writers: 32, conditional: true }, 8),
   row('postgres', 'one writer', {}, 1.2),
   row('postgres', '1,000 at a time', { size: 1000 }, 1.5),
-  row('sqlite', 'one writer', {}, 15),
+  row('sqlite', 'one writer', {}, 2.5),
   row('sqlite', '1,000 at a time', { size: 1000 }, 1.3),
 ];

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { percentile, seconds } from '../harness/timing.js';
 import { eventAt } from '../sides/workload.js';
 
-function side(file, opener = 'openFollower') {
+function side(tables) {
   return async ({ database, quick }) => {
-    const follower = await (await import(`../sides/${file}.js`))[opener](database);
+    const follower = await (await import('../sides/diascope.js')).openFollower(database, tables);
     const [warmUp, samples] = quick ? [30, 100] : [200, 1000];
     const delays = [];
     for (let n = 0; n < warmUp + samples; n++) {
@@ -19,18 +19,21 @@ function side(file, opener = 'openFollower') {
 
 export default [
   {
-    name: 'Latency, PostgreSQL, from append to a changed row',
+    name: 'Latency, PostgreSQL, from append to reading its row',
     database: 'postgres',
-    sides: { Diascope: side('diascope'), 'dcb-es, to its handler': side('dcb-es') },
+    sides: { Diascope: side(1) },
     targets: [
-      { figure: 'ms at p50', against: 'dcb-es, to its handler', atMost: 1 },
-      { figure: 'ms at p99', against: 'dcb-es, to its handler', atMost: 0.2 },
+      { figure: 'ms at p50', against: 'the release', atMost: 0.6 },
+      { figure: 'ms at p99', against: 'the release' },
     ],
   },
   {
-    name: 'Latency, PostgreSQL, from append to the mapper',
+    name: 'Latency, PostgreSQL, when 20 tables take the event',
     database: 'postgres',
-    sides: { Diascope: side('diascope', 'openMapperFollower'), 'dcb-es, to its handler': side('dcb-es') },
-    targets: [{ figure: 'ms at p50', against: 'dcb-es, to its handler' }],
+    sides: { Diascope: side(20), 'one table': side(1) },
+    targets: [
+      { figure: 'ms at p50', against: 'one table', atMost: 1.5 },
+      { figure: 'ms at p50', against: 'the release' },
+    ],
   },
 ];

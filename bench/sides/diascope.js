@@ -10,16 +10,19 @@ export const ItemSaved = defineEvent(
   z.object({ item: z.string(), version: z.int(), title: z.string(), status: z.string(), points: z.int() }),
 );
 
-export const items = defineTable('bench.items', {
-  key: { item: column.text() },
-  groups: {
-    item: group({
-      version: 'version',
-      owns: { title: column.text(), status: column.text(), points: column.integer() },
-      on: [fullState(ItemSaved, (e) => ({ title: e.title, status: e.status, points: e.points }))],
-    }),
-  },
-});
+const itemsTable = (name) =>
+  defineTable(name, {
+    key: { item: column.text() },
+    groups: {
+      item: group({
+        version: 'version',
+        owns: { title: column.text(), status: column.text(), points: column.integer() },
+        on: [fullState(ItemSaved, (e) => ({ title: e.title, status: e.status, points: e.points }))],
+      }),
+    },
+  });
+
+export const items = itemsTable('bench.items');
 
 export async function allRows(app) {
   const rows = [];
@@ -72,8 +75,7 @@ export async function openWriter(database, { conditional }) {
   const tenant = app.tenant(TENANTS[0]);
   return {
     append(stream, list) {
-      const envelope = { identifiers: { stream } };
-      const events = list.map((data) => ItemSaved(data, envelope));
+      const events = list.map((data) => ItemSaved(data, { identifiers: { stream: data.item } }));
       if (!conditional) return tenant.append(events);
       const failIfEventsMatch = [{ types: [TYPE], identifiers: [{ name: 'stream', value: stream }] }];
       return tenant.append(events, { conditions: [{ failIfEventsMatch }] });
@@ -86,38 +88,10 @@ export async function openWriter(database, { conditional }) {
   };
 }
 
-/** As the peer is timed: an event has arrived once the mapper is called, before anything is written. */
-export async function openMapperFollower(database) {
-  const waiting = new Map();
-  const heard = defineTable('bench.heard', {
-    key: { item: column.text() },
-    groups: {
-      item: group({
-        version: 'version',
-        owns: { title: column.text() },
-        on: [
-          fullState(ItemSaved, (e) => {
-            waiting.get(e.version)();
-            return { title: e.title };
-          }),
-        ],
-      }),
-    },
-  });
-  const app = await open({ database, tables: [heard] });
-  await app.start();
-  return {
-    async appendAndAwait(data) {
-      const mapped = new Promise((resolve) => waiting.set(data.version, resolve));
-      await app.tenant(TENANTS[0]).append([ItemSaved(data, { identifiers: { stream: data.item } })]);
-      await mapped;
-    },
-  };
-}
-
 /** An event has arrived once its row is committed and has been read back. */
-export async function openFollower(database) {
-  const app = await open({ database, tables: [items] });
+export async function openFollower(database, tableCount = 1) {
+  const others = Array.from({ length: tableCount - 1 }, (_, index) => itemsTable(`bench.items${index}`));
+  const app = await open({ database, tables: [...others, items] });
   await app.start();
   const tenant = app.tenant(TENANTS[0]);
   return {
