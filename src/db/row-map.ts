@@ -1,48 +1,152 @@
 import type { Value } from './dialect.js';
 import type { Row } from './row-shape.js';
 
-/** Items by the first `keyLength` values of a row, of which the first is the tenant. No two keys can run together. */
+/** Random, so that nobody can choose keys that collide. */
+const SEED = (Math.random() * 2 ** 32) | 0;
+
+/**
+ * Items by the first `keyLength` values of a row, of which the first is the tenant. Each item has an index, which counts
+ * up from 0 and never changes.
+ *
+ * It is a hash table of its own, because every event looks up its row here. A `Map` would need the values joined into
+ * one text, and hashes each new text outside the compiled code.
+ */
 export class RowMap<Item = Row> {
   readonly #keyLength: number;
-  readonly #tenants = new Map<Value, Map<Value, Item>>();
-  #size = 0;
+  readonly #items: Item[] = [];
+  /** The values of all the keys, in the order of the items. */
+  readonly #keys: Value[] = [];
+  /** Open addressing. Each bucket is a hash, and its item's index plus one. At most half of them are in use. */
+  #buckets = new Int32Array(16);
+  #lastTenant: Value | undefined;
+  #lastTenantHash = 0;
 
   constructor(keyLength: number) {
     this.#keyLength = keyLength;
   }
 
   get size(): number {
-    return this.#size;
+    return this.#items.length;
+  }
+
+  /** In the order of their indexes. */
+  get items(): readonly Item[] {
+    return this.#items;
   }
 
   get(key: Row): Item | undefined {
-    return this.#tenants.get(key[0] as Value)?.get(this.#idOf(key));
+    const index = this.indexOf(key);
+    return index < 0 ? undefined : this.#items[index];
   }
 
   set(key: Row, item: Item): void {
-    let items = this.#tenants.get(key[0] as Value);
-    if (!items) {
-      items = new Map();
-      this.#tenants.set(key[0] as Value, items);
-    }
-    this.#size -= items.size;
-    this.#size += items.set(this.#idOf(key), item).size;
+    this.#items[this.add(key, item)] = item;
+  }
+
+  /** It gives -1 for a key that has no item. */
+  indexOf(key: Row): number {
+    return (this.#buckets[this.#find(key, this.#hash(key)) + 1] as number) - 1;
+  }
+
+  /** Adds the item unless the key has one, and gives the key's index. */
+  add(key: Row, item: Item): number {
+    const hash = this.#hash(key);
+    const at = this.#find(key, hash);
+    const buckets = this.#buckets;
+    if (buckets[at + 1] !== 0) return (buckets[at + 1] as number) - 1;
+    for (let slot = 0; slot < this.#keyLength; slot++) this.#keys.push(key[slot] as Value);
+    const size = this.#items.push(item);
+    buckets[at] = hash;
+    buckets[at + 1] = size;
+    if (size * 4 > buckets.length) this.#grow();
+    return size - 1;
   }
 
   /** A tenant's items stand together, and near enough in key order for an index to be walked rather than jumped around. */
   values(): Item[] {
-    const all: Item[] = [];
-    for (const items of this.#tenants.values()) {
-      const ids = [...items.keys()] as string[];
-      for (const id of ids.sort((a, b) => (a < b ? -1 : 1))) all.push(items.get(id) as Item);
+    const [keys, length] = [this.#keys, this.#keyLength];
+    if (this.size < 2) return this.#items.slice();
+    const tenants = new Map<Value, number[]>();
+    for (let start = 0; start < keys.length; start += length) {
+      const starts = tenants.get(keys[start] as Value);
+      if (starts) starts.push(start);
+      else tenants.set(keys[start] as Value, [start]);
     }
+    const byKey = (left: number, right: number): number => {
+      let slot = 1;
+      while (slot < length - 1 && keys[left + slot] === keys[right + slot]) slot++;
+      return (keys[left + slot] as string) < (keys[right + slot] as string) ? -1 : 1;
+    };
+    const all: Item[] = [];
+    for (const starts of tenants.values())
+      for (const start of starts.sort(byKey)) all.push(this.#items[start / length] as Item);
     return all;
   }
 
-  #idOf(key: Row): Value {
-    // No stored text contains U+0000.
-    return this.#keyLength === 2 ? (key[1] as Value) : key.slice(1, this.#keyLength).join('\0');
+  /** Where the key's bucket is, or else the free one that it would take. */
+  #find(key: Row, hash: number): number {
+    const buckets = this.#buckets;
+    const mask = buckets.length - 2;
+    for (let at = hash & mask; ; at = (at + 2) & mask) {
+      const taken = buckets[at + 1] as number;
+      if (taken === 0 || (buckets[at] === hash && this.#hasKey(taken - 1, key))) return at;
+    }
   }
+
+  #hasKey(index: number, key: Row): boolean {
+    const length = this.#keyLength;
+    for (let slot = 0; slot < length; slot++) if (this.#keys[index * length + slot] !== key[slot]) return false;
+    return true;
+  }
+
+  #hash(key: Row): number {
+    if (key[0] !== this.#lastTenant) {
+      this.#lastTenant = key[0];
+      this.#lastTenantHash = hashValue(SEED, key[0] as Value);
+    }
+    return hashKey(key, 1, this.#keyLength, this.#lastTenantHash);
+  }
+
+  #grow(): void {
+    const old = this.#buckets;
+    const buckets = new Int32Array(old.length * (old.length < 2 ** 16 ? 4 : 2));
+    const mask = buckets.length - 2;
+    for (let from = 0; from < old.length; from += 2) {
+      if (old[from + 1] === 0) continue;
+      let at = (old[from] as number) & mask;
+      while (buckets[at + 1] !== 0) at = (at + 2) & mask;
+      buckets[at] = old[from] as number;
+      buckets[at + 1] = old[from + 1] as number;
+    }
+    this.#buckets = buckets;
+  }
+}
+
+/** 32 bits that are the same for rows with equal values from `start` to before `end`. They hold only within one thread. */
+export function hashKey(key: Row, start: number, end: number, seed = SEED): number {
+  let hash = seed;
+  for (let slot = start; slot < end; slot++) hash = hashValue(hash, key[slot] as Value);
+  return mix(hash, 0);
+}
+
+const DOUBLE = new Float64Array(1);
+const WORDS = new Int32Array(DOUBLE.buffer);
+
+function hashValue(seed: number, value: Value): number {
+  if (typeof value === 'string') {
+    let hash = mix(seed, value.length);
+    for (let index = 0; index < value.length; index++) hash = mix(hash, value.charCodeAt(index));
+    return hash;
+  }
+  if (typeof value !== 'number') return mix(seed, value ? 1 : 0);
+  if ((value | 0) === value) return mix(seed, value);
+  DOUBLE[0] = value;
+  return mix(mix(seed, WORDS[0] as number), WORDS[1] as number);
+}
+
+function mix(hash: number, word: number): number {
+  const product = Math.imul(hash ^ word, 0x9e3779b1);
+  return product ^ (product >>> 15);
 }
 
 export function isSameRow(left: readonly Value[], right: readonly Value[]): boolean {

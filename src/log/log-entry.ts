@@ -1,4 +1,4 @@
-import { isPlainObject } from '../common/text.js';
+import { detached, isPlainObject } from '../common/text.js';
 import type { EventRow } from '../db/log-store.js';
 import type { EventType } from '../events/define-event.js';
 import type { StoredEvent, Tags } from '../events/envelope.js';
@@ -10,59 +10,57 @@ import { groupTags, type Tag } from '../events/tags.js';
  * hands out copies, so every reader of a page can be given the same one.
  */
 export class LogEntry implements StoredEvent {
-  readonly #sequence: number;
-  readonly #tenant: string;
-  readonly #type: string;
-  readonly #id: string;
-  readonly #time: number;
-  readonly #occurredAt: number;
-  readonly #tags: string | null;
-  readonly #payload: string;
+  /** A time is too large for V8 to store in place. From an array it is shared, where a field would give a copy to each reader. */
+  readonly #row: EventRow;
   #decodedAs: EventType | undefined;
   #decoded: unknown;
 
   constructor(row: EventRow) {
-    this.#sequence = row[0];
-    this.#tenant = row[1];
-    this.#type = row[2];
-    this.#id = row[3];
-    this.#time = row[4];
-    this.#occurredAt = row[5];
-    this.#tags = row[6];
-    this.#payload = row[7];
+    this.#row = row;
+  }
+
+  /** What another thread needs in order to make the same entry. */
+  static rowOf(entry: LogEntry): EventRow {
+    return entry.#row;
   }
 
   get sequence(): number {
-    return this.#sequence;
+    return this.#row[0];
   }
 
   get tenantId(): string {
-    return this.#tenant;
+    return this.#row[1];
   }
 
   get type(): string {
-    return this.#type;
+    return this.#row[2];
   }
 
+  /** A copy, since a row that keeps it must not keep a page of the log alive. */
   get id(): string {
-    return this.#id;
+    return detached(this.#row[3]);
   }
 
   get time(): Date {
-    return new Date(this.#time);
+    return new Date(this.#row[4]);
   }
 
   get occurredAtMs(): number {
-    return this.#occurredAt;
+    return this.#row[5];
   }
 
   get occurredAt(): Date {
-    return new Date(this.#occurredAt);
+    return new Date(this.#row[5]);
   }
 
   /** The tags as they are stored. */
   get tags(): string | null {
-    return this.#tags;
+    return this.#row[6];
+  }
+
+  /** About how many bytes a reader can keep of it. */
+  get size(): number {
+    return this.#row[7].length + (this.#row[6]?.length ?? 0);
   }
 
   get identifiers(): Tags {
@@ -74,7 +72,7 @@ export class LogEntry implements StoredEvent {
   }
 
   get payload(): string {
-    return this.#payload;
+    return this.#row[7];
   }
 
   /** The event's data, for the caller alone. Say `shared` when others will ask too: it is then decoded once and copied. */

@@ -35,6 +35,8 @@ export class BatchGroup {
   count = 0;
   /** The ID of the store that the events were read from. */
   storeId: string | undefined;
+  /** When it began to take events. */
+  begunAt = performance.now();
   readonly #parts: readonly Part[];
   readonly #byType = new Map<string, readonly Part[]>();
 
@@ -47,6 +49,16 @@ export class BatchGroup {
 
   get weight(): number {
     return this.#parts.reduce((sum, { batch, parking }) => sum + batch.weight + parking.count * 10, 0);
+  }
+
+  /** The weight of the batches that gain from growing. */
+  get growingWeight(): number {
+    return this.#parts.reduce((sum, { batch }) => sum + (batch.gainsFromGrowing ? batch.weight : 0), 0);
+  }
+
+  /** At most how many of its events' bytes it keeps alive. */
+  get bytes(): number {
+    return this.#parts.reduce((sum, { batch }) => sum + (batch.bytes ?? Number.POSITIVE_INFINITY), 0);
   }
 
   /** Adds entries from `start` until it has `maxCount` or the time slice is over, and gives the index of the next. */

@@ -48,6 +48,17 @@ export interface Batch {
   add(entry: LogEntry, shared: boolean): void;
   /** About how many values it holds. The runner ends a batch that has grown heavy. */
   readonly weight: number;
+  /** At most how many of its events' bytes it keeps alive. Without this, it counts as keeping them all. */
+  readonly bytes?: number;
+  /** True when further events are likely to merge into what it holds, so that a heavier batch would write less. */
+  readonly gainsFromGrowing?: boolean;
+  /**
+   * For a batch that a worker thread can fold: all that it holds, as data that can be posted, or undefined if it cannot
+   * be written. Equal events give equal data.
+   */
+  pack?(): unknown;
+  /** Takes over what `pack` gave, in place of any events. */
+  unpack?(packed: unknown): void;
   /** Writes elsewhere, before the checkpoint moves: at least once. With `maySetAside` it may throw a {@link SlowTenantError}. */
   deliver?(park: Park, signal: AbortSignal, maySetAside?: boolean): Promise<void>;
   /** Writes in the checkpoint's transaction, which has locked out other writers of these tenants: exactly once. */

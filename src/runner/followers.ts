@@ -79,7 +79,9 @@ export class Followers {
       const own = checkpoints.filter((checkpoint) => checkpoint.generation === generation.id);
       if (!model || model.inputs || generation.state !== 'live' || own.length === 0) continue;
       if (await this.#isOfOtherCode(model, generation)) continue;
-      const follower = this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation));
+      const isNew = own.every(({ position }) => position === 0);
+      const follower =
+        this.#byGeneration.get(generation.id) ?? new Follower(generation, model.consumer(generation, isNew));
       follower.generation = generation;
       if (!follower.pass) follower.discarded = discards.get(generation.id);
       follower.adopt(own);

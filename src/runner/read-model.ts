@@ -63,8 +63,11 @@ export interface LogModel extends Definition {
   /** How it gets rid of what it made of erased events: tenant by tenant, by a whole rebuild, or not at all. */
   readonly erasure: TenantRecompute | 'rebuild' | 'keeps nothing';
   readonly replay?: ReplayInputs;
-  /** Asked only for a generation of this very definition. If `isEmpty`, all that it holds will come through this consumer. */
-  consumer(generation: Generation, isEmpty?: boolean): Consumer;
+  /**
+   * Asked only for a generation of this very definition. If `isNew`, it has applied no event, and whoever else writes to
+   * it from now on fences it.
+   */
+  consumer(generation: Generation, isNew?: boolean): Consumer;
 }
 
 /** It holds only what its inputs' rows give, so an erasure reaches it as a change to those rows. */

@@ -16,21 +16,7 @@ import { BatchGroup, type RunnerContext } from './batch-group.js';
 import { CheckpointMovedError, partitionOf } from './checkpoints.js';
 import { applyOrPark, isEventFault, SlowTenantError } from './consumer.js';
 import { Assignment } from './follower.js';
-
-/** A batch group ends at the first of these limits. The first two bound memory, and the last bounds readers' lag. */
-const MAX_WEIGHT = 240_000;
-const MAX_BYTES = 48 * 2 ** 20;
-const MAX_FOLD_MS = 1000;
-
-/** A group of many assignments may weigh more, since each batch needs room for enough rows to be worth folding. */
-const WEIGHT_PER_ASSIGNMENT = 75_000;
-const MAX_GROUP_WEIGHT = 2_400_000;
-
-/**
- * Writing a batch group blocks the thread, and on SQLite every writer. So a rebuild makes smaller groups while the log
- * is growing.
- */
-const FRACTION_BESIDE_WRITERS = 1 / 4;
+import { GroupLimits, isHeavy, isOverdue, MAX_BYTES } from './group-limits.js';
 
 /**
  * Mappers must let the event loop turn, or a working process would pass for a frozen one. Live traffic waits for a turn
@@ -112,14 +98,12 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
     context.batchSize,
     ...assignments.flatMap(({ follower }) => follower.consumer.batchSize ?? []),
   );
-  const maxWeight = Math.min(Math.max(MAX_WEIGHT, WEIGHT_PER_ASSIGNMENT * assignments.length), MAX_GROUP_WEIGHT);
   const isRebuild = assignments.every(({ follower }) => follower.generation.state === 'building');
+  const limits = new GroupLimits(assignments.length, { isRebuild, hasOneWriter: context.db.dialect.hasOneWriter });
   const slice = new TimeSlice(MAX_TURN_MS);
   let group = new BatchGroup(assignments);
   let bytes = 0;
   let seen: LogPosition | undefined;
-  let grewAt = Number.NEGATIVE_INFINITY;
-  let deadline = performance.now() + MAX_FOLD_MS;
   let writing: Promise<Failure | undefined> | undefined;
 
   /** Starts to commit the group. Gives false when an earlier commit has failed, so that the scan must end. */
@@ -130,12 +114,11 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
       () => undefined,
       (error: unknown) => ({ error, through: end }),
     );
-    // Two groups of this weight would not fit in memory together, so the scan waits for this one's commit.
-    const isHeavy = group.weight > 2 * MAX_WEIGHT;
+    const mustWait = isHeavy(group);
     group = new BatchGroup(assignments);
     bytes = 0;
-    if (isHeavy && (await writing)) return false;
-    deadline = performance.now() + MAX_FOLD_MS;
+    if (mustWait && (await writing)) return false;
+    group.begunAt = performance.now();
     return true;
   }
 
@@ -147,7 +130,7 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
 
   try {
     for await (const page of scannerFor(context, assignments).pages(through, context.until)) {
-      if (isRebuild && seen && page.head > seen.head) grewAt = performance.now();
+      limits.noteHead(page.head);
       seen = page;
       slice.restart();
       for (let next = 0; next < page.entries.length; ) {
@@ -155,16 +138,14 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
         const { sequence } = page.entries[next - 1] as LogEntry;
         const isCut = next < page.entries.length;
         if (isCut && group.count < batchSize) await slice.next();
-        const isFull = group.count >= batchSize || (isCut && (performance.now() > deadline || isCalledOff()));
+        const isFull = group.count >= batchSize || (isCut && (isOverdue(group) || isCalledOff()));
         if (isFull && !(await flush(sequence))) return writing;
         if (isCut && isFull && isCalledOff()) return writing;
       }
       through = page.through;
       bytes += page.bytes;
       if (through >= page.head || isCalledOff()) break;
-      const room = performance.now() - grewAt < MAX_FOLD_MS ? maxWeight * FRACTION_BESIDE_WRITERS : maxWeight;
-      const isFull = group.weight > room || bytes > MAX_BYTES || performance.now() > deadline;
-      if (isFull && !(await flush(through))) return writing;
+      if (limits.isFull(group, bytes) && !(await flush(through))) return writing;
     }
     await flush(through);
     return writing;
@@ -176,29 +157,34 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
 /** Applies one assignment's part of a batch group that has failed, and parks the events that are at fault. */
 async function repeatAlone(context: ScanContext, assignment: Assignment, through: number): Promise<void> {
   context.signal.throwIfAborted();
-  const entries: LogEntry[] = [];
+  let entries: LogEntry[] = [];
   let reached = assignment.position;
+  let bytes = 0;
+  let searches = 0;
+  const endOf = (last: LogEntry | undefined): number => (last && last !== entries.at(-1) ? last.sequence : reached);
+  const apply = async (some: readonly LogEntry[]): Promise<void> => {
+    context.signal.throwIfAborted();
+    const group = new BatchGroup([assignment]);
+    await group.addAll(some, new TimeSlice(MAX_TURN_MS));
+    await group.commit(context, endOf(some.at(-1)));
+  };
+  const park = (entry: LogEntry, error: unknown): Promise<void> => {
+    if (assignment.maySetAside && ++searches > MAX_SEARCHES) throw new SlowTenantError(entry.tenantId);
+    const group = new BatchGroup([assignment]);
+    group.park(entry, error);
+    return group.commit(context, endOf(entry));
+  };
   for await (const page of scannerFor(context, [assignment]).pages(reached, through)) {
+    // A group may have folded more events than fit in memory.
+    if (bytes > MAX_BYTES) {
+      await applyOrPark(entries, apply, park);
+      [entries, bytes] = [[], 0];
+    }
     for (const entry of page.entries) if (assignment.needs(entry)) entries.push(entry);
     reached = page.through;
+    bytes += page.bytes;
   }
-  const endOf = (last: LogEntry | undefined): number => (last && last !== entries.at(-1) ? last.sequence : reached);
-  let searches = 0;
-  await applyOrPark(
-    entries,
-    async (some) => {
-      context.signal.throwIfAborted();
-      const group = new BatchGroup([assignment]);
-      await group.addAll(some, new TimeSlice(MAX_TURN_MS));
-      await group.commit(context, endOf(some.at(-1)));
-    },
-    (entry, error) => {
-      if (assignment.maySetAside && ++searches > MAX_SEARCHES) throw new SlowTenantError(entry.tenantId);
-      const group = new BatchGroup([assignment]);
-      group.park(entry, error);
-      return group.commit(context, endOf(entry));
-    },
-  );
+  await applyOrPark(entries, apply, park);
 }
 
 function scannerFor({ db }: ScanContext, assignments: readonly Assignment[]): Scanner {

@@ -26,7 +26,7 @@ interface BoundItem extends Omit<Item, 'steps'> {
 }
 
 /** Begins the batches of one generation, each sized by how large the documents of the last one were. */
-export function projectorBatches(projector: Projector, generation: number): () => Required<Omit<Batch, 'deliver'>> {
+export function projectorBatches(projector: Projector, generation: number): () => ProjectorBatch {
   const estimate = { documentBytes: 8192 };
   return () => new ProjectorBatch(projector, generation, estimate);
 }

@@ -23,6 +23,7 @@ import { replayBarriers } from './rebuild/replay-barriers.js';
 import type { FreshCopy } from './store/fresh-copy.js';
 import { storageLifecycle } from './store/generation-storage.js';
 import { type EventTable, StoredTable, type VerifyScope } from './store/stored-table.js';
+import { type BatchMemory, TableBatch } from './store/table-batch.js';
 import { describeTable } from './store/table-shape.js';
 import { TableWriter } from './store/table-writer.js';
 import { WrittenKeys } from './store/written-keys.js';
@@ -87,26 +88,21 @@ export class TableModel extends StoredTable implements LogModel, EventTable {
     return new TableWriter(this.storage(generation), changes);
   }
 
-  consumer({ id }: Generation, isEmpty = false): Consumer {
-    const written = isEmpty ? new WrittenKeys() : undefined;
+  consumer({ id }: Generation, isNew = false): Consumer {
     const changes = changeReporter(this.#graph, id);
     const writer = this.writer(id, changes);
-    return { types: this.types, changes, begin: () => this.batch(writer, this.mappings, { written, isOfLog: true }) };
+    const memory: BatchMemory = { written: isNew ? new WrittenKeys() : undefined, storedShare: 0 };
+    return {
+      types: this.types,
+      changes,
+      begin: () => this.batch(writer, this.mappings, memory),
+      forget: () => memory.written?.forget(),
+    };
   }
 
-  batch(
-    writer: TableWriter,
-    mappings = this.mappings,
-    { written, isOfLog }: { written?: WrittenKeys; isOfLog?: boolean } = {},
-  ): Batch {
-    const fold = new Fold(this.plan, mappings, { isOfLog });
-    return {
-      add: (entry, shared) => fold.add(entry, shared),
-      get weight(): number {
-        return fold.weight;
-      },
-      write: (tx) => writer.write(tx, fold, written),
-    };
+  /** Pass `memory` when the events come from the log. */
+  batch(writer: TableWriter, mappings = this.mappings, memory?: BatchMemory): Batch {
+    return new TableBatch(new Fold(this.plan, mappings, { isOfLog: memory !== undefined }), writer, memory);
   }
 
   rebuildTenant(context: RebuildContext, tenant: string): Promise<number> {

@@ -1,10 +1,11 @@
 import { TimeSlice } from '../../../common/time-slice.js';
 import type { Executor } from '../../../db/database.js';
-import { isSameRow, RowMap } from '../../../db/row-map.js';
+import { isSameRow, type RowMap } from '../../../db/row-map.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { readEventsAt } from '../../../log/read-entries.js';
 import { type Mapping, mapEvent } from './event-mapping.js';
+import { FoldedRows, type PackedRows } from './folded-rows.js';
 import type { LookupPlan } from './lookup-plan.js';
 import type { EventData } from './part.js';
 import type { SetPlan } from './set-plan.js';
@@ -26,29 +27,47 @@ export class Fold {
   conflict: { readonly error: unknown } | undefined;
   readonly #plan: TablePlan;
   readonly #mappings: ReadonlyMap<string, readonly Mapping[]>;
-  /** For the table's own rows, and for each lookup's snapshots. */
-  readonly #watches = new Map<LookupPlan | undefined, TieWatch[]>();
-  readonly #ownWatches: readonly TieWatch[];
+  readonly #own: FoldedRows;
+  /** The table's own rows, and then each lookup's snapshots. */
+  readonly #folded: ReadonlyMap<LookupPlan | undefined, FoldedRows>;
 
   /** Pass `isOfLog` when every event is in the log of the database that the fold is written to. */
   constructor(plan: TablePlan, mappings: ReadonlyMap<string, readonly Mapping[]>, { isOfLog = false } = {}) {
+    const watched = [...mappings.values()].flat().filter(({ parksTies }) => parksTies);
+    const foldedOf = (lookup?: LookupPlan): FoldedRows => {
+      const parts = new Set(watched.filter((each) => each.lookup === lookup).map(({ part }) => part as VersionedPart));
+      const watches = [...parts].flatMap(({ name, registers }) =>
+        registers.map((register) => new TieWatch(name, register, isOfLog)),
+      );
+      return lookup
+        ? new FoldedRows(lookup.layout.keyLength, lookup.part, [lookup.part], watches)
+        : new FoldedRows(plan.layout.keyLength, plan, plan.parts, watches);
+    };
     this.#plan = plan;
     this.#mappings = mappings;
-    this.rows = new RowMap(plan.layout.keyLength);
-    this.snapshots = new Map(plan.lookups.map((lookup) => [lookup, new RowMap(lookup.layout.keyLength)]));
-    const watched = [...mappings.values()].flat().filter(({ parksTies }) => parksTies);
-    for (const [part, lookup] of new Map(watched.map(({ part, lookup }) => [part, lookup]))) {
-      const watches = (part as VersionedPart).registers.map((register) => new TieWatch(part.name, register, isOfLog));
-      this.#watches.set(lookup, [...(this.#watches.get(lookup) ?? []), ...watches]);
-    }
-    this.#ownWatches = this.#watches.get(undefined) ?? [];
+    this.#folded = new Map([undefined, ...plan.lookups].map((lookup) => [lookup, foldedOf(lookup)]));
+    this.#own = this.#folded.get(undefined) as FoldedRows;
+    this.rows = this.#own.rows;
+    this.snapshots = new Map(plan.lookups.map((lookup) => [lookup, this.#of(lookup).rows]));
   }
 
   /** How many values it holds. */
   get weight(): number {
-    let weight = this.rows.size * this.#plan.layout.columns.length;
-    for (const [{ layout }, snapshots] of this.snapshots) weight += snapshots.size * layout.columns.length;
+    let weight = 0;
+    for (const [lookup, { rows }] of this.#folded) weight += rows.size * (lookup ?? this.#plan).layout.columns.length;
     return weight;
+  }
+
+  /** An upper estimate of the bytes of its events that it keeps alive. */
+  get bytes(): number {
+    let bytes = 0;
+    for (const folded of this.#folded.values()) bytes += folded.bytes;
+    return bytes;
+  }
+
+  /** For each of its own rows, how many events have come back to a row after many others. */
+  get distantRepeatsPerRow(): number {
+    return this.#own.distantRepeats / Math.max(this.rows.size, 1);
   }
 
   /** Takes in all that the event says, or throws and takes in nothing. */
@@ -57,7 +76,7 @@ export class Fold {
     const only = mappings.length === 1 ? mappings[0] : undefined;
     if (only && !only.itemsOf) {
       const row = only.rowOf(entry.data(only.event, shared) as EventData, entry);
-      if (row) this.merge(only.lookup, row);
+      if (row) this.merge(only.lookup, row, entry.size);
       return;
     }
     const mapped = mappings.map((mapping) =>
@@ -66,31 +85,37 @@ export class Fold {
     for (const each of mapped) {
       if (!each) continue;
       const { lookup, row, items } = each;
-      this.merge(
-        lookup,
-        row,
-        items && this.#watches.has(lookup) ? (lookup as SetPlan).digestItems(row, items) : undefined,
-      );
-      for (const item of items ?? []) this.merge(undefined, item);
+      const isWatched = items && this.#of(lookup).watches.length > 0;
+      this.merge(lookup, row, entry.size, isWatched ? (lookup as SetPlan).digestItems(row, items) : undefined);
+      for (const item of items ?? []) this.merge(undefined, item, entry.size);
     }
   }
 
-  /** Takes in a row that a mapping gave: one of the table's own, or a snapshot of `lookup`. `set` is the digest of its items. */
-  merge(lookup: LookupPlan | undefined, row: Row, set?: number): void {
-    const rows = lookup ? (this.snapshots.get(lookup) as RowMap) : this.rows;
-    const held = rows.get(row);
+  /**
+   * Takes in a row that an event of `size` bytes gave: one of the table's own, or a snapshot of `lookup`. `set` is the
+   * digest of its items.
+   */
+  merge(lookup: LookupPlan | undefined, row: Row, size = 0, set?: number): void {
     try {
-      for (const watch of lookup ? (this.#watches.get(lookup) ?? []) : this.#ownWatches) watch.offer(held, row, set);
-      if (held) (lookup?.part ?? this.#plan).merge(held, row);
-      else rows.set(row, row);
+      this.#of(lookup).merge(row, size, set);
     } catch (error) {
       this.conflict ??= { error };
     }
   }
 
+  /** All that it holds, as plain data for another thread. Undefined after a conflict. */
+  pack(): PackedRows[] | undefined {
+    return this.conflict ? undefined : [...this.#folded.values()].map((folded) => folded.pack());
+  }
+
+  /** Takes over what a fold of the same definition packed, in place of any events. */
+  unpack(packed: readonly PackedRows[]): void {
+    for (const [at, folded] of [...this.#folded.values()].entries()) folded.unpack(packed[at] as PackedRows);
+  }
+
   /** Whether {@link checkTies} has anything to check in the table's own rows. */
   get mayTie(): boolean {
-    return this.#ownWatches.length > 0;
+    return this.#own.watches.length > 0;
   }
 
   /**
@@ -104,7 +129,12 @@ export class Fold {
     { db, sets }: { readonly db?: Executor; readonly sets?: StoredSets | undefined } = {},
   ): Promise<void> {
     const remap: Remap = (wanted) => this.#remap(db as Executor, lookup, wanted);
-    for (const watch of this.#watches.get(lookup) ?? []) await watch.check(folded, stored, remap, sets);
+    const { rows, watches } = this.#of(lookup);
+    for (const watch of watches) await watch.check(rows, folded, stored, remap, sets);
+  }
+
+  #of(lookup: LookupPlan | undefined): FoldedRows {
+    return lookup ? (this.#folded.get(lookup) as FoldedRows) : this.#own;
   }
 
   async #remap(db: Executor, lookup: LookupPlan | undefined, wanted: Parameters<Remap>[0]): Promise<Row[][]> {

@@ -21,19 +21,37 @@ export type StoredSets = (parents: readonly Row[]) => Promise<RowMap<number>>;
 /** For each of these events, the rows that it gives for the key of the stored row beside it. An erased one gives none. */
 export type Remap = (wanted: readonly (readonly [stored: Row, sequence: number])[]) => Promise<Row[][]>;
 
-/** Stands for a digest that was not computed. */
-const UNKNOWN = -1;
+/** A replaced state, of the folded row with that index. */
+type DigestedState = [index: number, version: number, sequence: number, digest: number];
+
+/** What a watch has remembered, as plain data. */
+export interface PackedWatch {
+  readonly sets: Map<number, number>;
+  readonly digested: DigestedState[];
+  readonly states: Int32Array;
+  readonly origin: number;
+}
+
+const STATE_WORDS = 3;
+const DIGESTED_STATE_BYTES = 100;
+const NO_STATES = new Int32Array(0);
 
 /** Finds the ties of one register in one fold. A group has one, and with patches one more for each column. */
 export class TieWatch {
   readonly #group: string;
   readonly #canRemap: boolean;
   readonly #register: VersionedRegister;
-  /** For a group with `each`: the digest of the items that each folded parent lists. */
-  readonly #sets = new Map<Row, number>();
-  /** The folded row of each replaced state. `#states` has its version, sequence and digest. */
-  readonly #rows: Row[] = [];
-  readonly #states: number[] = [];
+  /** For a group with `each`: the digest of the items that each folded parent lists, by the parent's index. */
+  #sets = new Map<number, number>();
+  /** The replaced states whose events cannot be read again. */
+  #digested: DigestedState[] = [];
+  /**
+   * The other replaced states. Nearly every event adds one, so each takes just three words: its row's index, the low bits
+   * of its version, and its sequence less `#origin`.
+   */
+  #states: Int32Array = NO_STATES;
+  #words = 0;
+  #origin = 0;
 
   constructor(group: string, register: VersionedRegister, canRemap: boolean) {
     this.#canRemap = canRemap;
@@ -41,47 +59,51 @@ export class TieWatch {
     this.#register = register;
   }
 
+  get bytes(): number {
+    return this.#words * Int32Array.BYTES_PER_ELEMENT + this.#digested.length * DIGESTED_STATE_BYTES;
+  }
+
   /** Comes before `row` is merged into `held`, and throws if the two tie. `set` is the digest of its items. */
-  offer(held: Row | undefined, row: Row, set?: number): void {
+  offer(index: number, held: Row | undefined, row: Row, set?: number): void {
     const slot = this.#register.start;
     const version = row[slot] as number | null;
     if (version === null || (row[slot + 1] as number) < 0) return;
     const newest = held ? (held[slot] as number | null) : null;
-    if (held && version === newest) {
-      if (follows(row[slot + 1], held[slot + 1]) && !this.#isRepeat(held, row, set)) throw this.#tie(version, held);
-    } else if (newest === null || version > newest) {
-      if (held && newest !== null) this.#remember(held);
-      if (set !== undefined) this.#sets.set(held ?? row, set);
+    if (newest === null || version > newest) {
+      if (held && newest !== null) this.#remember(index, held);
+      if (set !== undefined) this.#sets.set(index, set);
+    } else if (held && version === newest && follows(row[slot + 1], held[slot + 1])) {
+      if (!this.#isRepeat(index, held, row, set)) throw this.#tie(version, held);
     }
   }
 
-  /** Throws if a state of the fold ties with a stored one. `stored` has an entry for each of `folded`. */
+  /** Throws if a state of the fold ties with a stored one. `stored` has an entry for each of `folded`, which are in `all`. */
   async check(
+    all: RowMap,
     folded: readonly Row[],
     stored: readonly (Row | undefined)[],
     remap: Remap,
     sets?: StoredSets,
   ): Promise<void> {
     const slot = this.#register.start;
-    const befores = new Map<Row, Row>();
+    const hasReplaced = this.#words + this.#digested.length > 0;
+    const befores = new Map<number, Row>();
     const repeats: [before: Row, digest: number][] = [];
-    const unknown: [before: Row, sequence: number][] = [];
     const hasVersion = (before: Row, version: unknown, sequence: unknown): boolean =>
       version === before[slot] && follows(sequence, before[slot + 1]);
-    for (let index = 0; index < folded.length; index++) {
-      const [row, before] = [folded[index] as Row, stored[index]];
+    for (let at = 0; at < folded.length; at++) {
+      const [row, before] = [folded[at] as Row, stored[at]];
       if (!before || before[slot] === null) continue;
-      if (hasVersion(before, row[slot], row[slot + 1])) repeats.push([before, this.#digest(row)]);
-      else if (this.#rows.length > 0) befores.set(row, before);
+      if (hasVersion(before, row[slot], row[slot + 1])) repeats.push([before, this.#digestHeld(all.indexOf(row), row)]);
+      else if (hasReplaced) befores.set(all.indexOf(row), before);
     }
-    for (let index = 0, at = 0; befores.size > 0 && index < this.#rows.length; index++, at += 3) {
-      const before = befores.get(this.#rows[index] as Row);
-      if (!before || !hasVersion(before, this.#states[at], this.#states[at + 1])) continue;
-      if (this.#states[at + 2] === UNKNOWN) unknown.push([before, this.#states[at + 1] as number]);
-      else repeats.push([before, this.#states[at + 2] as number]);
+    for (const [index, version, sequence, digest] of this.#digested) {
+      const before = befores.get(index);
+      if (before && hasVersion(before, version, sequence)) repeats.push([before, digest]);
     }
-    for (const [index, rows] of (unknown.length > 0 ? await remap(unknown) : []).entries()) {
-      const [before] = unknown[index] as [Row, number];
+    const suspects = befores.size > 0 ? this.#suspects(befores, all.size) : [];
+    for (const [at, rows] of (suspects.length > 0 ? await remap(suspects) : []).entries()) {
+      const [before] = suspects[at] as [Row, number];
       const row = rows.find((each) => each[slot] === before[slot]);
       if (row) repeats.push([before, this.#digest(row)]);
     }
@@ -95,22 +117,71 @@ export class TieWatch {
     }
   }
 
-  #isRepeat(held: Row, row: Row, set: number | undefined): boolean {
-    if (set !== undefined) return set === this.#digest(held);
+  pack(): PackedWatch {
+    const states = this.#states.slice(0, this.#words);
+    return { sets: this.#sets, digested: this.#digested, states, origin: this.#origin };
+  }
+
+  unpack({ sets, digested, states, origin }: PackedWatch): void {
+    this.#sets = sets;
+    this.#digested = digested;
+    this.#states = states;
+    this.#words = states.length;
+    this.#origin = origin;
+  }
+
+  /** The events of the replaced states that may have the version of their stored row. `befores` are those rows, by index. */
+  #suspects(befores: ReadonlyMap<number, Row>, size: number): [before: Row, sequence: number][] {
+    const [slot, states] = [this.#register.start, this.#states];
+    const versions = new Int32Array(size);
+    for (const [index, before] of befores) versions[index] = before[slot] as number;
+    const suspects: [Row, number][] = [];
+    for (let at = 0; at < this.#words; at += STATE_WORDS) {
+      const index = states[at] as number;
+      if (versions[index] !== states[at + 1]) continue;
+      const [before, sequence] = [befores.get(index), this.#origin + (states[at + 2] as number)];
+      if (before && follows(sequence, before[slot + 1])) suspects.push([before, sequence]);
+    }
+    return suspects;
+  }
+
+  #isRepeat(index: number, held: Row, row: Row, set: number | undefined): boolean {
+    if (set !== undefined) return set === this.#digestHeld(index, held);
     return (
-      this.#register.values.every(({ slot }) => row[slot] === held[slot]) || this.#digest(row) === this.#digest(held)
+      this.#register.values.every(({ slot }) => row[slot] === held[slot]) ||
+      this.#digest(row) === this.#digestHeld(index, held)
     );
   }
 
-  #remember(held: Row): void {
+  #remember(index: number, held: Row): void {
     const slot = this.#register.start;
-    this.#rows.push(held);
-    const digest = this.#set(held) ?? (this.#canRemap ? UNKNOWN : this.#quickDigest(held));
-    this.#states.push(held[slot] as number, held[slot + 1] as number, digest);
+    const version = held[slot] as number;
+    const sequence = held[slot + 1] as number;
+    const at = this.#words;
+    if (at === 0) this.#origin = sequence;
+    const offset = sequence - this.#origin;
+    const set = this.#sets.size > 0 ? this.#sets.get(index) : undefined;
+    if (set !== undefined || !this.#canRemap || (offset | 0) !== offset) {
+      this.#digested.push([index, version, sequence, set ?? this.#quickDigest(held)]);
+      return;
+    }
+    if (at === this.#states.length) {
+      const states = new Int32Array(Math.max(at * 2, 4 * STATE_WORDS));
+      states.set(this.#states);
+      this.#states = states;
+    }
+    this.#states[at] = index;
+    this.#states[at + 1] = version;
+    this.#states[at + 2] = offset;
+    this.#words = at + STATE_WORDS;
+  }
+
+  #digestHeld(index: number, row: Row): number {
+    return this.#sets.get(index) ?? this.#digest(row);
   }
 
   #digest(row: Row): number {
-    return this.#set(row) ?? digestOf(this.#register.values, row);
+    return digestOf(this.#register.values, row);
   }
 
   /**
@@ -120,10 +191,6 @@ export class TieWatch {
   #quickDigest(row: Row): number {
     const start = this.#register.start + 3;
     return digestSlots(row, start, this.#register.end);
-  }
-
-  #set(row: Row): number | undefined {
-    return this.#sets.size > 0 ? this.#sets.get(row) : undefined;
   }
 
   #tie(version: number, held: Row): EventFault {

@@ -18,7 +18,8 @@ import { mergeStored, type RowWrite, storeChanges } from './row-changes.js';
 import type { TableStorage } from './table-storage.js';
 import type { WrittenKeys } from './written-keys.js';
 
-const VALUES_PER_FAN_OUT = 200_000;
+/** The most values that are loaded in one step, so that a large fold or a parent with many children takes little memory. */
+const VALUES_PER_STEP = 250_000;
 
 export class TableWriter {
   readonly #storage: TableStorage;
@@ -34,7 +35,8 @@ export class TableWriter {
     return this.#storage;
   }
 
-  async write(tx: Transaction, fold: Fold, written?: WrittenKeys): Promise<void> {
+  /** Gives the share of the fold's own rows that were stored already. */
+  async write(tx: Transaction, fold: Fold, written?: WrittenKeys): Promise<number> {
     if (fold.conflict) throw fold.conflict.error;
     const { rows, plan } = this.#storage;
     // A child that the fold changes anyway is written once, after all its parents.
@@ -47,18 +49,18 @@ export class TableWriter {
     for (const [lookup, snapshots] of fold.snapshots)
       if (snapshots.size > 0)
         await inPieces(snapshots.values(), (piece) => this.#writeParents(tx, fold, lookup, piece, passOver));
-    if (fold.rows.size === 0) return;
-    await inPieces(fold.rows.values(), async (folded) => {
+    let found = 0;
+    const writePiece = async (folded: readonly Row[]): Promise<void> => {
       const changes = await mergeStored(written?.over(tx) ?? tx, rows, folded, plan);
-      if (fold.mayTie)
-        await fold.checkTies(
-          undefined,
-          folded,
-          changes.map(({ before }) => before),
-          { db: tx },
-        );
+      const stored = changes.map(({ before }) => before);
+      if (fold.mayTie) await fold.checkTies(undefined, folded, stored, { db: tx });
       await this.#writeRows(tx, changes, passedOver);
-    });
+      for (const before of stored) if (before) found++;
+    };
+    const all = fold.rows.values();
+    const step = Math.ceil(VALUES_PER_STEP / rows.columns.length);
+    for (let start = 0; start < all.length; start += step) await inPieces(all.slice(start, start + step), writePiece);
+    return found / Math.max(all.length, 1);
   }
 
   /** Stores finished rows, which are not merged with anything. */
@@ -114,7 +116,7 @@ export class TableWriter {
 
   #children(tx: Transaction, { by }: LookupPlan, parents: readonly Row[]): AsyncIterable<Row[]> {
     const { rows } = this.#storage;
-    return matchingRows(tx, rows, [0, by.slot], parents, Math.ceil(VALUES_PER_FAN_OUT / rows.columns.length));
+    return matchingRows(tx, rows, [0, by.slot], parents, Math.ceil(VALUES_PER_STEP / rows.columns.length));
   }
 
   /** The digest of the stored items of each parent. An item's key begins with its parent's. */

@@ -1,34 +1,50 @@
+import type { Transaction } from '../../../db/database.js';
+import { hashKey } from '../../../db/row-map.js';
 import type { Row, RowAccess, RowShape } from '../../../db/row-shape.js';
 
-/**
- * The filter takes 4 MB, which mostly stays in the processor's cache. At ten million keys, about one in five answers is
- * a false positive.
- */
-const WORDS = 2 ** 20;
+/** The filter grows by adding a larger one. The last takes 4 MB, and at ten million keys errs about once in five. */
+const FILTER_WORDS = [2 ** 13, 2 ** 17, 2 ** 20];
+/** With this many keys for each word, a filter errs about once in two hundred. */
+const KEYS_PER_WORD = 1;
 
 /**
- * A Bloom filter of every key that has gone into a table since it was empty. It spares a rebuild the loads that cannot
- * find anything. It errs only by loading in vain, so a transaction that is rolled back does no harm.
+ * A Bloom filter of every key that has gone into a table since it was empty. It spares a first catch-up or a rebuild the
+ * loads that cannot find anything. It errs only by loading in vain, so a transaction that is rolled back does no harm.
  */
 export class WrittenKeys {
-  readonly #words = new Int32Array(WORDS);
+  readonly #filters: Int32Array[] = [];
+  /** How many more keys the newest filter has room for. */
+  #room = 0;
+  /** Whether every stored key is in the filter. The first load finds that out. */
+  #isComplete: Promise<boolean> | undefined;
 
-  /** Loads from `store`, for distinct keys that are about to be written. */
-  over(store: RowAccess): Pick<RowAccess, 'loadRows'> {
-    return { loadRows: (shape, keys, maxBytes) => this.#load(store, shape, keys, maxBytes) };
+  /** Loads from `tx`, for distinct keys that are about to be written. */
+  over(tx: Transaction): Pick<RowAccess, 'loadRows'> {
+    return { loadRows: (shape, keys, maxBytes) => this.#load(tx, shape, keys, maxBytes) };
   }
 
-  async #load(
-    store: RowAccess,
-    shape: RowShape,
-    keys: readonly Row[],
-    maxBytes?: number,
-  ): Promise<(Row | undefined)[]> {
+  /** Somebody else may have written rows. */
+  forget(): void {
+    this.#isComplete &&= Promise.resolve(false);
+  }
+
+  async #load(tx: Transaction, shape: RowShape, keys: readonly Row[], maxBytes?: number): Promise<(Row | undefined)[]> {
+    this.#isComplete ??= tx.rows(`select 1 from ${tx.dialect.table(shape.table)} limit 1`, []).then(
+      (rows) => rows.length === 0,
+      (error: unknown) => {
+        this.#isComplete = undefined;
+        throw error;
+      },
+    );
+    if (!(await this.#isComplete)) {
+      this.#filters.length = 0;
+      return tx.loadRows(shape, keys, maxBytes);
+    }
     const known: number[] = [];
     for (let index = 0; index < keys.length; index++)
-      if (this.#add(keys[index] as Row, shape.keyLength)) known.push(index);
+      if (this.#add(hashKey(keys[index] as Row, 0, shape.keyLength))) known.push(index);
     const found = new Array<Row | undefined>(keys.length).fill(undefined);
-    const stored = await store.loadRows(
+    const stored = await tx.loadRows(
       shape,
       known.map((index) => keys[index] as Row),
       maxBytes,
@@ -38,18 +54,20 @@ export class WrittenKeys {
   }
 
   /** Whether it may have been added before. */
-  #add(key: Row, length: number): boolean {
-    // FNV-1a of the key, mixed once to pick three bits and again to pick their word.
-    let hash = 0x811c9dc5;
-    for (let slot = 0; slot < length; slot++) {
-      const text = String(key[slot]);
-      for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
-    }
-    const mixed = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
+  #add(hash: number): boolean {
+    // The hash picks a word, and when it is mixed again three bits of that word.
+    const mixed = Math.imul(hash, 0x85ebca6b);
     const bits = (1 << (mixed >>> 27)) | (1 << (mixed >>> 22)) | (1 << (mixed >>> 17));
-    const word = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35) >>> 12;
-    const held = this.#words[word] as number;
-    this.#words[word] = held | bits;
-    return (held & bits) === bits;
+    const filters = this.#filters;
+    for (const words of filters) if (((words[hash & (words.length - 1)] as number) & bits) === bits) return true;
+    const size = FILTER_WORDS[filters.length];
+    if (--this.#room < 0 && size) {
+      filters.push(new Int32Array(size));
+      this.#room = size * KEYS_PER_WORD;
+    }
+    const newest = filters.at(-1) as Int32Array;
+    const word = hash & (newest.length - 1);
+    newest[word] = (newest[word] as number) | bits;
+    return false;
   }
 }

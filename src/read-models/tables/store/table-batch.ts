@@ -1,0 +1,60 @@
+import type { Transaction } from '../../../db/database.js';
+import type { LogEntry } from '../../../log/log-entry.js';
+import type { Batch } from '../../../runner/consumer.js';
+import type { Fold } from '../fold/fold.js';
+import type { PackedRows } from '../fold/folded-rows.js';
+import type { TableWriter } from './table-writer.js';
+import type { WrittenKeys } from './written-keys.js';
+
+/** Once events come back to this share of the rows, a larger batch saves more than it costs. */
+const WORTHWHILE_REPEATS = 0.02;
+
+/** What the batches of one generation pass on to the next. */
+export interface BatchMemory {
+  /** Set if the generation was new when they began. */
+  readonly written: WrittenKeys | undefined;
+  /** The share of the last batch's rows that were stored already. */
+  storedShare: number;
+}
+
+/** A table's batch is a fold, which its writer merges with the stored rows. */
+export class TableBatch implements Batch {
+  readonly #fold: Fold;
+  readonly #writer: TableWriter;
+  readonly #memory: BatchMemory | undefined;
+
+  constructor(fold: Fold, writer: TableWriter, memory: BatchMemory | undefined) {
+    this.#fold = fold;
+    this.#writer = writer;
+    this.#memory = memory;
+  }
+
+  get weight(): number {
+    return this.#fold.weight;
+  }
+
+  get bytes(): number {
+    return this.#fold.bytes;
+  }
+
+  get gainsFromGrowing(): boolean {
+    return Math.max(this.#fold.distantRepeatsPerRow, this.#memory?.storedShare ?? 0) >= WORTHWHILE_REPEATS;
+  }
+
+  add(entry: LogEntry, shared: boolean): void {
+    this.#fold.add(entry, shared);
+  }
+
+  pack(): unknown {
+    return this.#fold.pack();
+  }
+
+  unpack(packed: unknown): void {
+    this.#fold.unpack(packed as PackedRows[]);
+  }
+
+  async write(tx: Transaction): Promise<void> {
+    const storedShare = await this.#writer.write(tx, this.#fold, this.#memory?.written);
+    if (this.#memory) this.#memory.storedShare = storedShare;
+  }
+}
