@@ -5,7 +5,10 @@ import manifest from './package.json' with { type: 'json' };
 
 const sourceOf = (built: string): string => built.replace(/^(\.\/)?dist(.*)\.js$/, `${import.meta.dirname}/src$2.ts`);
 
-const entries = [manifest.exports, manifest.bin]
+/** `runner/threads` starts this file by its path. */
+const THREAD = ['dist/interfaces/thread.js'];
+
+const entries = [manifest.exports, manifest.bin, THREAD]
   .flatMap((paths) => Object.values(paths))
   .flatMap((target) => (typeof target === 'string' ? target : Object.values(target)))
   .filter((path) => path.endsWith('.js'));

@@ -16,7 +16,8 @@ export interface LogPage extends MarkedPosition, OutboxPeek {
   readonly bytes: number;
 }
 
-interface Scan {
+/** A page as it was read, which `entriesOf` parses. */
+export interface Scan {
   readonly request: ScanRequest;
   readonly result: ScanResult;
   readonly through: number;
@@ -52,7 +53,20 @@ export class Scanner {
   }
 
   /** The pages after `after`, up to `limit` or else to the head that the first one sees. Some are read ahead. */
-  async *pages(after: number, limit = Number.POSITIVE_INFINITY): AsyncGenerator<LogPage> {
+  pages(after: number, limit = Number.POSITIVE_INFINITY): AsyncGenerator<LogPage> {
+    return this.#follow(after, limit, (scan) => this.#parse(scan));
+  }
+
+  /** As `pages`, for another thread to parse. */
+  scans(after: number, limit: number): AsyncGenerator<Scan> {
+    return this.#follow(after, limit, async (scan) => ({ ...scan, head: scan.result.head }));
+  }
+
+  async *#follow<Page extends Pick<LogPage, 'through' | 'head'>>(
+    after: number,
+    limit: number,
+    pageOf: (scan: Scan) => Promise<Page>,
+  ): AsyncGenerator<Page> {
     let scan = await this.#scan(after, limit, UNIT_SEPARATOR);
     const end = Math.min(limit, scan.result.head);
     const ahead: Stretch[] = [];
@@ -64,7 +78,7 @@ export class Scanner {
       }
       // A request leaves only once the event loop turns. On SQLite this is also when the host's other work runs.
       if (ahead.length > 0) await nextTurn();
-      const page = await this.#parse(scan);
+      const page = await pageOf(scan);
       yield page;
       if (page.through >= Math.min(end, page.head)) return;
       // A stretch with large events takes more than one page.

@@ -20,12 +20,24 @@ export interface RunnerContext {
   readonly observers?: Set<BatchObserver>;
 }
 
+/** A batch group that could not be applied, and the sequence at which it ended. */
+export interface Failure {
+  readonly error: unknown;
+  readonly through: number;
+}
+
+/** A batch group as data that can be posted to another thread. */
+export interface PackedGroup {
+  readonly count: number;
+  readonly parts: readonly { readonly batch: unknown; readonly added: number; readonly parked: readonly number[] }[];
+}
+
 type CommitContext = Omit<RunnerContext, 'db'> & { readonly db: Pick<Database, 'transaction'> };
 
 interface Part {
   readonly assignment: Assignment;
   readonly batch: Batch;
-  readonly parking: Parking;
+  parking: Parking;
   added: number;
 }
 
@@ -69,7 +81,7 @@ export class BatchGroup {
     maxCount = Number.POSITIVE_INFINITY,
   ): number {
     let next = start;
-    do this.#add(entries[next++] as LogEntry);
+    do this.add(entries[next++] as LogEntry);
     while (next < entries.length && this.count < maxCount && !slice.isOver());
     return next;
   }
@@ -81,9 +93,11 @@ export class BatchGroup {
     }
   }
 
-  #add(entry: LogEntry): void {
+  /** Gives false if some batch parked the event. */
+  add(entry: LogEntry): boolean {
     const parts = this.#byType.get(entry.type) ?? this.#partsFor(entry.type);
     let needed = false;
+    let isTaken = true;
     for (const part of parts) {
       if (!part.assignment.needs(entry)) continue;
       needed = true;
@@ -92,9 +106,37 @@ export class BatchGroup {
         part.added++;
       } catch (error) {
         part.parking.park(entry, error);
+        isTaken = false;
       }
     }
     if (needed) this.count++;
+    return isTaken;
+  }
+
+  get canPack(): boolean {
+    return this.#parts.every(({ batch }) => batch.pack);
+  }
+
+  pack(): PackedGroup {
+    const parts = this.#parts.map(({ batch, added, parking }) => ({
+      batch: batch.pack?.(),
+      added,
+      parked: parking.sequences,
+    }));
+    return { count: this.count, parts };
+  }
+
+  /** A group with the batches that another thread packed for the same assignments, and with this one's dead letters. */
+  unpacked({ count, parts }: PackedGroup): BatchGroup {
+    const group = new BatchGroup(this.#parts.map(({ assignment }) => assignment));
+    group.count = count;
+    for (const [at, part] of group.#parts.entries()) {
+      const { batch, added } = parts[at] as PackedGroup['parts'][number];
+      part.batch.unpack?.(batch);
+      part.added = added;
+      part.parking = (this.#parts[at] as Part).parking;
+    }
+    return group;
   }
 
   park(entry: LogEntry, error: unknown): void {
@@ -110,6 +152,14 @@ export class BatchGroup {
       'diascope.through': through,
     });
     return traced('batch', attributes, () => this.#commit(context, through), 'root');
+  }
+
+  /** As `commit`, but it never rejects. */
+  tryCommit(context: CommitContext, through: number): Promise<Failure | undefined> {
+    return this.commit(context, through).then(
+      () => undefined,
+      (error: unknown) => ({ error, through }),
+    );
   }
 
   async #commit({ db, logger, signal, observers = new Set() }: CommitContext, through: number): Promise<void> {

@@ -52,10 +52,7 @@ export interface Batch {
   readonly bytes?: number;
   /** True when further events are likely to merge into what it holds, so that a heavier batch would write less. */
   readonly gainsFromGrowing?: boolean;
-  /**
-   * For a batch that a worker thread can fold: all that it holds, as data that can be posted, or undefined if it cannot
-   * be written. Equal events give equal data.
-   */
+  /** For a batch that a worker thread can fold: all that it holds, as plain data. Equal events give equal data. */
   pack?(): unknown;
   /** Takes over what `pack` gave, in place of any events. */
   unpack?(packed: unknown): void;

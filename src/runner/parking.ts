@@ -41,6 +41,10 @@ export class Parking {
     return [...this.#rows.values()];
   }
 
+  get sequences(): number[] {
+    return [...this.#rows.keys()];
+  }
+
   has(sequence: number): boolean {
     return this.#rows.has(sequence);
   }

@@ -12,11 +12,13 @@ import { isUnavailable } from '../db/database-error.js';
 import type { LogPosition } from '../db/log-store.js';
 import type { LogEntry } from '../log/log-entry.js';
 import { Scanner } from '../log/scanner.js';
-import { BatchGroup, type RunnerContext } from './batch-group.js';
+import { BatchGroup, type Failure, type RunnerContext } from './batch-group.js';
 import { CheckpointMovedError, partitionOf } from './checkpoints.js';
 import { applyOrPark, isEventFault, SlowTenantError } from './consumer.js';
 import { Assignment } from './follower.js';
 import { GroupLimits, isHeavy, isOverdue, MAX_BYTES } from './group-limits.js';
+import { type ScanParts, ThreadedScan } from './threads/threaded-scan.js';
+import type { Threads } from './threads/threads.js';
 
 /**
  * Mappers must let the event loop turn, or a working process would pass for a frozen one. Live traffic waits for a turn
@@ -35,11 +37,7 @@ export interface ScanContext extends RunnerContext {
   readonly batchSize: number;
   /** Where a pass ends, if not at the head. */
   readonly until?: number;
-}
-
-interface Failure {
-  readonly error: unknown;
-  readonly through: number;
+  readonly threads?: Threads;
 }
 
 export function formSharedScans(assignments: readonly Assignment[]): Assignment[][] {
@@ -93,44 +91,59 @@ function setAside(context: ScanContext, { follower, checkpoints }: Assignment, t
 }
 
 async function foldToHead(context: ScanContext, assignments: readonly Assignment[]): Promise<Failure | undefined> {
-  let through = Math.min(...assignments.map(({ position }) => position));
-  const batchSize = Math.min(
-    context.batchSize,
-    ...assignments.flatMap(({ follower }) => follower.consumer.batchSize ?? []),
-  );
   const isRebuild = assignments.every(({ follower }) => follower.generation.state === 'building');
-  const limits = new GroupLimits(assignments.length, { isRebuild, hasOneWriter: context.db.dialect.hasOneWriter });
+  const scan: ScanParts = {
+    context,
+    assignments,
+    limits: new GroupLimits(assignments.length, { isRebuild, hasOneWriter: context.db.dialect.hasOneWriter }),
+    batchSize: Math.min(context.batchSize, ...assignments.flatMap(({ follower }) => follower.consumer.batchSize ?? [])),
+    newScanner: () => scannerFor(context, assignments),
+    isCalledOff() {
+      if (!context.signal.aborted && !assignments.some(({ follower }) => follower.hasStaleCheckpoints)) return false;
+      for (const { follower } of assignments) follower.due = true;
+      return true;
+    },
+  };
+  for (;;) {
+    const outcome = await foldOnMainThread(context, scan);
+    if (outcome !== HANDED_OVER) return outcome;
+    if (scan.isCalledOff()) return undefined;
+  }
+}
+
+/** Worker threads took over, and may have left some of the scan. */
+const HANDED_OVER = Symbol();
+
+async function foldOnMainThread(
+  context: ScanContext,
+  scan: ScanParts,
+): Promise<Failure | undefined | typeof HANDED_OVER> {
+  const { assignments, limits, batchSize, isCalledOff } = scan;
+  let through = Math.min(...assignments.map(({ position }) => position));
+  const threaded = context.threads?.count ? new ThreadedScan(scan, context.threads, through) : undefined;
   const slice = new TimeSlice(MAX_TURN_MS);
   let group = new BatchGroup(assignments);
-  let bytes = 0;
+  let [after, end, bytes] = [through, context.until ?? Number.POSITIVE_INFINITY, 0];
   let seen: LogPosition | undefined;
   let writing: Promise<Failure | undefined> | undefined;
 
   /** Starts to commit the group. Gives false when an earlier commit has failed, so that the scan must end. */
-  async function flush(end: number): Promise<boolean> {
+  async function flush(last: number): Promise<boolean> {
     if (await writing) return false;
     group.storeId = seen?.storeId;
-    writing = group.commit(context, end).then(
-      () => undefined,
-      (error: unknown) => ({ error, through: end }),
-    );
+    writing = group.tryCommit(context, last);
     const mustWait = isHeavy(group);
     group = new BatchGroup(assignments);
-    bytes = 0;
+    [after, bytes] = [last, 0];
     if (mustWait && (await writing)) return false;
     group.begunAt = performance.now();
     return true;
   }
 
-  function isCalledOff(): boolean {
-    if (!context.signal.aborted && !assignments.some(({ follower }) => follower.hasStaleCheckpoints)) return false;
-    for (const { follower } of assignments) follower.due = true;
-    return true;
-  }
-
   try {
-    for await (const page of scannerFor(context, assignments).pages(through, context.until)) {
+    for await (const page of scan.newScanner().pages(through, context.until)) {
       limits.noteHead(page.head);
+      end = Math.min(end, page.head);
       seen = page;
       slice.restart();
       for (let next = 0; next < page.entries.length; ) {
@@ -145,6 +158,10 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
       through = page.through;
       bytes += page.bytes;
       if (through >= page.head || isCalledOff()) break;
+      if (threaded?.takesOver(group, { scanned: bytes, after, through, end })) {
+        const committed = flush(through).then(() => writing);
+        return (await threaded.run(committed, through, end)) ?? HANDED_OVER;
+      }
       if (limits.isFull(group, bytes) && !(await flush(through))) return writing;
     }
     await flush(through);

@@ -2,8 +2,10 @@ import { TimeSlice } from '../../../common/time-slice.js';
 import type { Executor } from '../../../db/database.js';
 import { isSameRow, type RowMap } from '../../../db/row-map.js';
 import type { Row } from '../../../db/row-shape.js';
+import { describeFault } from '../../../log/fault.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { readEventsAt } from '../../../log/read-entries.js';
+import { EventFault } from '../../../runner/consumer.js';
 import { type Mapping, mapEvent } from './event-mapping.js';
 import { FoldedRows, type PackedRows } from './folded-rows.js';
 import type { LookupPlan } from './lookup-plan.js';
@@ -15,6 +17,12 @@ import type { VersionedPart } from './versioned-part.js';
 
 /** Events are read in small pages, since each may be a megabyte. */
 const EVENTS_PER_READ = 100;
+
+/** A fold as plain data, which another thread can take over. */
+export interface PackedFold {
+  readonly conflict: { readonly code: string; readonly message: string } | undefined;
+  readonly folded: readonly PackedRows[];
+}
 
 /** A set of events, folded in memory to one row for each key that they touch. It reads nothing that is stored. */
 export class Fold {
@@ -103,14 +111,15 @@ export class Fold {
     }
   }
 
-  /** All that it holds, as plain data for another thread. Undefined after a conflict. */
-  pack(): PackedRows[] | undefined {
-    return this.conflict ? undefined : [...this.#folded.values()].map((folded) => folded.pack());
+  pack(): PackedFold {
+    const conflict = this.conflict && describeFault(this.conflict.error, 'HANDLER_FAILED');
+    return { conflict, folded: [...this.#folded.values()].map((folded) => folded.pack()) };
   }
 
   /** Takes over what a fold of the same definition packed, in place of any events. */
-  unpack(packed: readonly PackedRows[]): void {
-    for (const [at, folded] of [...this.#folded.values()].entries()) folded.unpack(packed[at] as PackedRows);
+  unpack({ conflict, folded }: PackedFold): void {
+    this.conflict = conflict && { error: new EventFault(conflict.code, conflict.message) };
+    for (const [at, each] of [...this.#folded.values()].entries()) each.unpack(folded[at] as PackedRows);
   }
 
   /** Whether {@link checkTies} has anything to check in the table's own rows. */

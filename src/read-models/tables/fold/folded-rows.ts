@@ -3,10 +3,10 @@ import type { Row } from '../../../db/row-shape.js';
 import type { Part } from './part.js';
 import type { PackedWatch, TieWatch } from './version-ties.js';
 
-/** The rows as plain data, which another thread can take over. */
 export interface PackedRows {
   readonly rows: readonly Row[];
   readonly watches: readonly PackedWatch[];
+  readonly distantRepeats: number;
 }
 
 /** What a fold holds for one physical table: the table's own rows, or a lookup's snapshots. */
@@ -52,11 +52,13 @@ export class FoldedRows {
   }
 
   pack(): PackedRows {
-    return { rows: this.rows.items, watches: this.watches.map((watch) => watch.pack()) };
+    const { rows, watches, distantRepeats } = this;
+    return { rows: rows.items, watches: watches.map((watch) => watch.pack()), distantRepeats };
   }
 
   /** It must be empty, and takes no events afterwards. */
-  unpack({ rows, watches }: PackedRows): void {
+  unpack({ rows, watches, distantRepeats }: PackedRows): void {
+    this.distantRepeats = distantRepeats;
     for (const row of rows) this.rows.add(row, row);
     for (const [at, watch] of this.watches.entries()) watch.unpack(watches[at] as PackedWatch);
   }

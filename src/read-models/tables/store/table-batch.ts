@@ -1,8 +1,7 @@
 import type { Transaction } from '../../../db/database.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import type { Batch } from '../../../runner/consumer.js';
-import type { Fold } from '../fold/fold.js';
-import type { PackedRows } from '../fold/folded-rows.js';
+import type { Fold, PackedFold } from '../fold/fold.js';
 import type { TableWriter } from './table-writer.js';
 import type { WrittenKeys } from './written-keys.js';
 
@@ -50,7 +49,7 @@ export class TableBatch implements Batch {
   }
 
   unpack(packed: unknown): void {
-    this.#fold.unpack(packed as PackedRows[]);
+    this.#fold.unpack(packed as PackedFold);
   }
 
   async write(tx: Transaction): Promise<void> {

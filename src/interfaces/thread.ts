@@ -1,0 +1,37 @@
+// The entry of a worker thread. It loads the config, and then folds the ranges that `runner/threads` posts to it.
+
+import { statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import type { Table } from '../read-models/tables/define/define-table.js';
+import { TableModel } from '../read-models/tables/table-model.js';
+import { Graph } from '../runner/graph/graph.js';
+import { RangeFold } from '../runner/threads/range-fold.js';
+import type { ThreadData, ThreadMessage } from '../runner/threads/threads.js';
+import { loadConfig } from './cli/load-config.js';
+
+const port = parentPort as MessagePort;
+const { diascopeConfig, loadedAt } = workerData as ThreadData;
+const { tables = [] } = await loadConfig(diascopeConfig);
+
+// The loader lists every file that it has compiled in this cache.
+for (const file of [diascopeConfig, ...Object.keys(createRequire(import.meta.url).cache)]) {
+  const changedAt = Math.floor(statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+  if (changedAt > loadedAt) throw new Error(`${file} has changed since this process loaded it.`);
+}
+
+const graph = new Graph();
+const models = (tables as Table[])
+  .filter(({ kind, store }) => kind === 'table' && store === undefined)
+  .map((table) => new TableModel(table, graph));
+let range: RangeFold | undefined;
+
+function answer(message: ThreadMessage): unknown {
+  if ('page' in message) return range?.add(message.page);
+  const ended = range?.end();
+  range = 'start' in message ? new RangeFold(models, message.start) : undefined;
+  return ended;
+}
+
+port.on('message', (message: ThreadMessage) => port.postMessage(answer(message)));
+port.postMessage('loaded');
