@@ -62,6 +62,15 @@ export interface CommitOutcome extends LogPosition {
   readonly conflicts: readonly number[];
 }
 
+/** Events that this process has just stored. */
+export interface OwnCommit {
+  readonly events: readonly EventRecord[];
+  /** That of the last event. */
+  readonly position: MarkedPosition;
+  /** A time of `performance.now()` before the commit. */
+  readonly sentAt: number;
+}
+
 /** Where a commit has left the log, if it stored events. */
 export function positionAfter(commit: LogCommit, outcome: CommitOutcome): MarkedPosition | undefined {
   const { storeId, rules, head, idTaken, matched, conflicts } = outcome;

@@ -3,6 +3,7 @@ import type { Logger } from '../common/logger.js';
 import { TimeSlice } from '../common/time-slice.js';
 import { traced } from '../common/traced.js';
 import type { Database, Transaction } from '../db/database.js';
+import type { Pipelining } from '../db/pipelined.js';
 import type { LogEntry } from '../log/log-entry.js';
 import { entryPages } from '../log/read-entries.js';
 import { moveCheckpoints } from './checkpoints.js';
@@ -32,7 +33,10 @@ export interface PackedGroup {
   readonly parts: readonly { readonly batch: unknown; readonly added: number; readonly parked: readonly number[] }[];
 }
 
-type CommitContext = Omit<RunnerContext, 'db'> & { readonly db: Pick<Database, 'transaction'> };
+type CommitContext = Omit<RunnerContext, 'db'> & { readonly db: Pick<Database, 'transaction'> & Pipelining };
+
+/** Up to this many events, a batch group spends more time on round trips than on rows. */
+export const MAX_PIPELINED_EVENTS = 200;
 
 interface Part {
   readonly assignment: Assignment;
@@ -168,18 +172,23 @@ export class BatchGroup {
     if (parts.length === 0) return;
     for (const { assignment, batch, parking, added } of parts)
       if (added > 0) await batch.deliver?.(parking.park, signal, assignment.maySetAside);
-    await db.transaction(async (tx) => {
-      await moveCheckpoints(
-        tx,
-        parts.flatMap(({ assignment }) => assignment.checkpoints),
-        through,
-      );
+    const checkpoints = parts.flatMap(({ assignment }) => assignment.checkpoints);
+    const write = async (tx: Transaction, moving = moveCheckpoints(tx, checkpoints, through)): Promise<void> => {
+      await moving;
       for (const { assignment, batch, parking, added } of parts) {
         await assignment.follower.consumer.changes?.moved(tx, assignment.checkpoints, through);
         if (added > 0) await batch.write?.(tx, parking.park);
         await parking.write(tx);
       }
-    });
+    };
+    if (!db.pipelined || this.count > MAX_PIPELINED_EVENTS) await db.transaction((tx) => write(tx));
+    else {
+      await db.pipelined((tx) => {
+        const moving = moveCheckpoints(tx, checkpoints, through);
+        for (const { batch, added } of parts) if (added > 0) batch.prefetch?.(tx);
+        return write(tx, moving);
+      });
+    }
     for (const { assignment, parking, added } of parts) {
       assignment.moved(through, parking.count === 0 ? this.storeId : undefined);
       const readModel = assignment.follower.generation.name;

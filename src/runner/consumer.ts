@@ -2,6 +2,7 @@ import { DiascopeError, hasCode } from '../common/errors.js';
 import { halve } from '../common/halve.js';
 import { TimeSlice } from '../common/time-slice.js';
 import type { Transaction } from '../db/database.js';
+import type { PipelinedTransaction } from '../db/pipelined.js';
 import type { RowShape } from '../db/row-shape.js';
 import type { StoredEnvelope } from '../events/envelope.js';
 import type { LogEntry } from '../log/log-entry.js';
@@ -58,6 +59,8 @@ export interface Batch {
   unpack?(packed: unknown): void;
   /** Writes elsewhere, before the checkpoint moves: at least once. With `maySetAside` it may throw a {@link SlowTenantError}. */
   deliver?(park: Park, signal: AbortSignal, maySetAside?: boolean): Promise<void>;
+  /** Asks ahead for the stored rows that `write` begins with. The checkpoint's lock is taken before they are read. */
+  prefetch?(tx: PipelinedTransaction): void;
   /** Writes in the checkpoint's transaction, which has locked out other writers of these tenants: exactly once. */
   write?(tx: Transaction, park: Park): Promise<void>;
 }

@@ -26,6 +26,10 @@ export class Follower {
   hasStaleCheckpoints = false;
   /** What a `catchUp()` is waiting for. Background passes take along the partitions that are short of it, leased or not. */
   goal = 0;
+  /** When it last took checkpoints that somebody else had changed, as a time of `performance.now()`. */
+  adoptedAt = 0;
+  /** For a checkpoint, a later sequence up to which its partition is known to have nothing to apply. */
+  readonly #reached = new WeakMap<Checkpoint, number>();
   /** By partition, the revisions that were known to be stored when the last load ended, and so before the next began. */
   #stored: readonly number[] = [];
 
@@ -36,6 +40,15 @@ export class Follower {
 
   get position(): number {
     return lowestPosition(this.checkpoints);
+  }
+
+  /** How far the partition has come, which its checkpoint may not say yet. */
+  reached(checkpoint: Checkpoint): number {
+    return Math.max(checkpoint.position, this.#reached.get(checkpoint) ?? 0);
+  }
+
+  reach(checkpoints: readonly Checkpoint[], sequence: number): void {
+    for (const checkpoint of checkpoints) this.#reached.set(checkpoint, sequence);
   }
 
   /** Resolves when the passes that are now under way have ended. */
@@ -65,6 +78,7 @@ export class Follower {
       return checkpoint;
     });
     if (this.checkpoints.some((checkpoint, index) => checkpoint !== before[index])) {
+      this.adoptedAt = performance.now();
       this.consumer.forget?.();
       this.consumer.changes?.forget();
     }

@@ -17,6 +17,7 @@ import { CheckpointMovedError, partitionOf } from './checkpoints.js';
 import { applyOrPark, isEventFault, SlowTenantError } from './consumer.js';
 import { Assignment } from './follower.js';
 import { GroupLimits, isHeavy, isOverdue, MAX_BYTES } from './group-limits.js';
+import { applyKnownEvents, type KnownEvents } from './own-commit.js';
 import { type ScanParts, ThreadedScan } from './threads/threaded-scan.js';
 import type { Threads } from './threads/threads.js';
 
@@ -54,9 +55,15 @@ export function formSharedScans(assignments: readonly Assignment[]): Assignment[
   return scans;
 }
 
-/** It never rejects. Each follower's backoff records whether its own part succeeded. */
-export async function runSharedScan(context: ScanContext, assignments: readonly Assignment[]): Promise<void> {
-  const failure = await foldToHead(context, assignments);
+/** It never rejects. Each follower's backoff records whether its own part succeeded. With `known`, it reads no log. */
+export async function runSharedScan(
+  context: ScanContext,
+  assignments: readonly Assignment[],
+  known?: KnownEvents,
+): Promise<void> {
+  const failure = await (known
+    ? applyKnownEvents(context, assignments, known).catch((error: unknown) => ({ error, through: known.through }))
+    : foldToHead(context, assignments));
   for (const assignment of assignments) {
     const { follower } = assignment;
     try {

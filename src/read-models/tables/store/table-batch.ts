@@ -1,4 +1,5 @@
 import type { Transaction } from '../../../db/database.js';
+import type { PipelinedTransaction } from '../../../db/pipelined.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import type { Batch } from '../../../runner/consumer.js';
 import type { Fold, PackedFold } from '../fold/fold.js';
@@ -50,6 +51,10 @@ export class TableBatch implements Batch {
 
   unpack(packed: unknown): void {
     this.#fold.unpack(packed as PackedFold);
+  }
+
+  prefetch(tx: PipelinedTransaction): void {
+    tx.prefetchRows(this.#writer.storage.rows, this.#fold.rows.values());
   }
 
   async write(tx: Transaction): Promise<void> {
