@@ -15,8 +15,8 @@ export interface EntryRange {
   readonly through: number;
 }
 
-/** A stretch of the log as a transaction or a snapshot sees it, in pages of bounded size. */
-export async function* entryPages(db: Executor, range: EntryRange): AsyncGenerator<LogEntry[]> {
+/** A stretch of the log as a transaction or a snapshot sees it, in pages of bounded size and at most `wanted` events. */
+export async function* entryPages(db: Executor, range: EntryRange, wanted = MAX_EVENTS): AsyncGenerator<LogEntry[]> {
   const { parameter, oneOf } = db.dialect;
   const { types, tenant, through } = range;
   const conditions = [`sequence > ${parameter(1)}`, `sequence <= ${parameter(2)}`];
@@ -28,11 +28,12 @@ export async function* entryPages(db: Executor, range: EntryRange): AsyncGenerat
   }
   if (tenant !== undefined) conditions.push(`tenant = ${parameter(filters.push(tenant) + 2)}`);
   const where = conditions.join(' and ');
-  for (let { after } = range, window = MAX_EVENTS; after < through; ) {
+  const most = Math.min(wanted, MAX_EVENTS);
+  for (let { after } = range, window = most; after < through; ) {
     const until = Math.min(after + window, through);
     const parameters = [after, until, ...filters];
     const { count, bytes } = await measure(db, where, parameters);
-    const fullness = Math.max(count / MAX_EVENTS, bytes / MAX_BYTES);
+    const fullness = Math.max(count / most, bytes / MAX_BYTES);
     window = Math.max(1, Math.floor((until - after) * Math.min(4, 0.8 / fullness)));
     if (fullness > 1 && count > 1) continue;
     if (count > 0) yield await select(db, where, parameters);

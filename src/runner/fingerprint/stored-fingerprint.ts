@@ -93,7 +93,7 @@ export function eventCodeCheck(types: readonly string[], outcome: (event: LogEnt
     const after = hasGaps || stored.through > head ? 0 : stored.through;
     let seen = 0;
     let through = head;
-    for await (const page of entryPages(db, { types, after, through: head })) {
+    for await (const page of entryPages(db, { types, after, through: head }, effort.events)) {
       fingerprint.release();
       const entries = page.slice(0, effort.events - seen);
       const slice = new TimeSlice();
