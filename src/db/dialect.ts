@@ -40,6 +40,13 @@ export interface Dialect {
   readonly findDocument: string;
   /** A query for the types of a tenant's events, in order. Its parameter is the tenant. */
   readonly tenantTypes: string;
+  /**
+   * Joins to each row `b` the first `limit` events `e` that have its `tenant` and `type`, from its `sequence` on. It seeks
+   * them in the tenant's index, whatever the other tenants have written.
+   */
+  joinNextEvents(limit: string): string;
+  /** Where round trips count: a query that claims an effect's new events by itself. See `postgres/effect-functions.ts`. */
+  readonly claimNewEvents?: string;
   /** True where a transaction holds up every other write to the store. */
   readonly hasOneWriter: boolean;
   /** Undefined where the database has no roles. */

@@ -86,6 +86,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_feed_queue', role: 'kept', erasedBy: 'feeds', afterRestore: resendAll },
   { name: 'diascope_feed_parked', role: 'kept', erasedBy: 'feeds' },
   { name: 'diascope_effect_cursors', role: 'kept', isLasting: true, erasedBy: null },
+  { name: 'diascope_effect_backlogs', role: 'kept', erasedBy: null },
   { name: 'diascope_effect_queue', role: 'kept', erasedBy: 'effects', afterRestore: releaseClaims },
   { name: 'diascope_effect_skips', role: 'kept', erasedBy: 'effects' },
   { name: 'diascope_timers', role: 'kept', isLasting: true, erasedBy: null },

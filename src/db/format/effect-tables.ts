@@ -1,11 +1,17 @@
 import type { TableDeclarations } from './table-declaration.js';
 
 export const EFFECT_TABLES = {
-  // Every event of the type up to `position` has been performed, or is in the queue. Each type has its own position, so
-  // that during a rollout the older release does not pass over a type which only the newer one performs.
+  // Every event of the type up to `position` has been performed, or is in the queue or in a backlog. Each type has its own
+  // position, so that during a rollout the older release does not pass over a type which only the newer one performs.
   diascope_effect_cursors: {
     key: { name: 'text', type: 'text' },
     others: { position: 'integer', since: ['now', 'start'] },
+  },
+  // The tenant's events of the type from `sequence` up to the cursor are still to be taken. The lowest `turn` is served first.
+  diascope_effect_backlogs: {
+    key: { name: 'text', tenant: 'text', type: 'text' },
+    others: { sequence: 'integer', turn: 'integer' },
+    indexes: { diascope_effect_backlogs_turn: '(name, turn, sequence)' },
   },
   // The events that an effect has taken from the log and not finished. `outbound/effects/queue.ts` has their states.
   diascope_effect_queue: {
@@ -27,6 +33,8 @@ export const EFFECT_TABLES = {
       code: 'text or null',
       message: 'text or null',
       parked_at: 'integer or null',
+      /** A JSON list of further sequences for which this row stands. See `outbound/effects/bundles.ts`. */
+      bundled: 'text or null',
     },
     indexes: {
       diascope_effect_queue_due: '(name, due_at, sequence) where due_at is not null',

@@ -2,7 +2,9 @@ import { DummyDriver, Kysely, PostgresAdapter, PostgresIntrospector, PostgresQue
 import { codecsOf } from '../../columns/column-types.js';
 import type { QueryBuilder } from '../database.js';
 import { type Dialect, quote } from '../dialect.js';
+import { EVENT_COLUMNS } from '../log-store.js';
 import type { StoreTables } from '../store-tables.js';
+import { CLAIM_NEW_EVENTS } from './effect-functions.js';
 import { FORMAT_GUARD } from './format-guard.js';
 import { fullText } from './full-text.js';
 import { LOG_FUNCTIONS, typesOfTenant } from './log-functions.js';
@@ -42,6 +44,12 @@ export const dialect: Dialect = {
   indexNames: `select indexname from pg_indexes where schemaname = '${SCHEMA}'`,
   findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4, $5)`,
   tenantTypes: typesOfTenant('$1::text'),
+  // Comparing and ordering by all three columns leaves the planner no index but the one that has them.
+  joinNextEvents: (limit) => `cross join lateral (
+    select * from ${SCHEMA}.diascope_events
+    where tenant = any(array[b.tenant]) and (type, sequence) >= (b.type, b.sequence) and type <= b.type and payload is not null
+    order by tenant, type, sequence limit ${limit}) e`,
+  claimNewEvents: `select ${EVENT_COLUMNS} from ${SCHEMA}.diascope_claim_new_events($1, $2, $3, $4, $5, $6)`,
   rowSecurity: security,
   now: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
   randomUuid: 'gen_random_uuid()::text',
@@ -52,7 +60,7 @@ export const dialect: Dialect = {
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
   afterTables: [...OUTBOX_ORDER, ...security.sealStore],
-  routines: [DROP_FUNCTIONS, ...LOG_FUNCTIONS],
+  routines: [DROP_FUNCTIONS, ...LOG_FUNCTIONS, CLAIM_NEW_EVENTS],
   formatGuard: FORMAT_GUARD,
   identifyRows: (table) => [`alter table ${table} replica identity full`],
 };

@@ -3,7 +3,7 @@ import { SCAN_BYTES, scanFields, tenantTypesSql } from '../log-store.js';
 
 // Functions keep their plans behind a pooler too. A plan made while the log was empty must still use the indexes.
 const INDEXED_PLANS = 'set enable_seqscan = off set jit = off';
-const FIXED_PLANS = `${INDEXED_PLANS} set enable_bitmapscan = off set enable_incremental_sort = off
+export const FIXED_PLANS = `${INDEXED_PLANS} set enable_bitmapscan = off set enable_incremental_sort = off
   set plan_cache_mode = force_generic_plan`;
 
 const HEAD = '(select coalesce(max(sequence), 0) from diascope.diascope_events)';

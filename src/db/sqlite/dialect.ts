@@ -41,6 +41,9 @@ export const dialect: Dialect = {
     '?',
     (type) => `e.tenant = kinds.tenant and e.type > ${type}`,
   ),
+  joinNextEvents: (limit) => `cross join diascope_events e on e.sequence in (
+    select sequence from diascope_events indexed by diascope_events_by_tenant
+    where tenant = b.tenant and type = b.type and sequence >= b.sequence and payload is not null order by sequence limit ${limit})`,
   now: "cast(unixepoch('subsec') * 1000 as integer)",
   randomUuid: `lower(${[4, 2, 2, 2, 6].map((bytes) => `hex(randomblob(${bytes}))`).join(" || '-' || ")})`,
   hasOneWriter: true,

@@ -1,13 +1,15 @@
 // How a process gets events to perform. New events stay in the log until somebody has room for them, and enter the queue
-// already claimed. So a backlog is not copied, and an event that succeeds costs one insert and one delete.
+// already claimed, so a backlog is never copied.
 
 import { randomUUID } from 'node:crypto';
 import type { Executor, Transaction } from '../../db/database.js';
+import type { EventRow } from '../../db/log-store.js';
 import { describeFault } from '../../log/fault.js';
-import type { LogEntry } from '../../log/log-entry.js';
+import { LogEntry } from '../../log/log-entry.js';
 import { readEventsAt } from '../../log/read-entries.js';
-import { type Cursor, listNewEntries, moveCursors, type NewEntry } from './cursors.js';
+import { bundle, unbundle } from './bundles.js';
 import type { Effect } from './define-effect.js';
+import { listWaiting, type NewEntry, type WaitingRequest } from './new-entries.js';
 import { orderKeyOf } from './perform.js';
 import { busyKeys, deleteTasks, newTask, parked, storeTasks, type Task, tasksOf, unblockSuccessors } from './queue.js';
 import { deleteSkips } from './skips.js';
@@ -19,58 +21,121 @@ export interface Claimed {
   readonly entry: LogEntry;
 }
 
-export interface ClaimRequest {
-  /** The locked cursors of the types that this process performs. */
-  readonly cursors: readonly Cursor[];
-  readonly now: number;
+export interface ClaimRequest extends WaitingRequest {
   readonly leaseMs: number;
   /** The most events to claim, and the most to look at. Those that are blocked, skipped or parked are not claimed. */
   readonly room: number;
   readonly lookAhead: number;
-  /** Events after this sequence are left alone. */
-  readonly through: number;
+  /** Queued and new events take turns, and this says which begin. */
+  readonly isDueFirst: boolean;
 }
 
-/** Claims the events that have waited longest, be they new or due for a retry. `passed` counts the others that it moved. */
-export async function claimEvents(
+export interface Claim {
+  readonly claimed: Claimed[];
+  /** The rows that stand for several of the claimed events. */
+  readonly bundles: Task[];
+  /** How many other events it has moved. */
+  readonly passed: number;
+}
+
+/** Claims events that are new or due for a retry. */
+export async function claimEvents(tx: Transaction, effect: Effect, request: ClaimRequest): Promise<Claim> {
+  const first = await claimShares(tx, effect, request);
+  const room = request.room - first.claimed.length;
+  if (!first.hasBacklog || first.passed > 0 || room < request.room / 2) return first;
+  // Tenants with few events have left most of their shares, which go to the others.
+  const { claimed, bundles, passed } = await claimShares(tx, effect, { ...request, room, lookAhead: room });
+  return { claimed: [...first.claimed, ...claimed], bundles: [...first.bundles, ...bundles], passed };
+}
+
+async function claimShares(
   tx: Transaction,
   effect: Effect,
-  { cursors, now, leaseMs, room, lookAhead, through }: ClaimRequest,
-): Promise<{ claimed: Claimed[]; passed: number }> {
-  const { name, types } = effect;
-  const ready = tasksOf(tx, name).selectAll().where('due_at', '<=', now).where('type', 'in', types);
-  const due = await tx.all(ready.where('sequence', '<=', through).orderBy('due_at').orderBy('sequence').limit(room));
-  const fresh = (await listNewEntries(tx, cursors, lookAhead)).filter(({ sequence }) => sequence <= through);
-  const candidates = oldestFirst(due, fresh);
-  const wanted = candidates.flatMap((each) => (isToSkip(each) ? [] : each.sequence));
-  const entries = new Map((await readEventsAt(tx, wanted)).map((entry) => [entry.sequence, entry]));
+  request: ClaimRequest,
+): Promise<Claim & { hasBacklog: boolean }> {
+  const { name } = effect;
+  const { now, leaseMs, room, lookAhead, isDueFirst } = request;
+  const due = await listDue(tx, effect, request);
+  const waiting = await listWaiting(tx, request, lookAhead);
+  const candidates = alternate(due, waiting.entries, isDueFirst);
+  const unread = candidates.filter((each) => !isNew(each) || !(each.entry || each.isSkipped));
+  const read = await readEventsAt(
+    tx,
+    unread.map(({ sequence }) => sequence),
+  );
+  const entries = new Map(read.map((entry) => [entry.sequence, entry]));
   // An event that a move has handed over is a candidate twice: as a task, and as a new entry that is skipped.
-  const entryOf = (each: Task | NewEntry) => (isToSkip(each) ? undefined : entries.get(each.sequence));
+  const entryOf = (each: Task | NewEntry): LogEntry | undefined => {
+    if (!isNew(each)) return entries.get(each.sequence);
+    return each.isSkipped ? undefined : (each.entry ?? entries.get(each.sequence));
+  };
   const tasks = candidates.map((each) => (isNew(each) ? toTask(effect, each, entryOf(each)) : each));
-  const keys = tasks.flatMap((task, index) => (task === candidates[index] ? [] : (task.order_key ?? [])));
-  const busy = await busyKeys(tx, name, keys);
+  const keyed = tasks.filter((task, index) => task !== candidates[index] && task.order_key !== null);
+  const busy = await busyKeys(
+    tx,
+    name,
+    keyed.map(({ order_key }) => order_key as string),
+  );
 
-  const claim = { claim: randomUUID(), due_at: now + leaseMs };
+  const claim = randomUUID();
   const claimed: Claimed[] = [];
-  const [unclaimed, erased, taken]: [Task[], Task[], NewEntry[]] = [[], [], []];
-  for (const [index, candidate] of candidates.entries()) {
+  const [fresh, again, unclaimed, erased]: [Task[], Task[], Task[], Task[]] = [[], [], [], []];
+  const taken: NewEntry[] = [];
+  for (let index = 0; index < candidates.length && claimed.length < room; index++) {
+    const candidate = candidates[index] as Task | NewEntry;
     const [task, entry] = [tasks[index] as Task, entryOf(candidate)];
-    if (claimed.length === room) break;
     if (isNew(candidate)) taken.push(candidate);
     if (!entry) {
       if (!isNew(candidate)) erased.push(task);
     } else if (task.parked_at !== null) unclaimed.push(task);
     else if (isNew(candidate) && task.order_key !== null && busy.size === busy.add(task.order_key).size)
       unclaimed.push({ ...task, due_at: null });
-    else claimed.push({ task: { ...task, ...claim }, entry });
+    else {
+      task.claim = claim;
+      task.due_at = now + leaseMs;
+      claimed.push({ task, entry });
+      (isNew(candidate) ? fresh : again).push(task);
+    }
   }
-  await storeTasks(tx, [...unclaimed, ...claimed.map(({ task }) => task)]);
+  const rows = bundle(fresh);
+  await storeTasks(tx, [...unclaimed, ...again, ...rows]);
   await unblockSuccessors(tx, erased, now);
   await deleteTasks(tx, erased);
   const skipped = taken.filter(({ isSkipped }) => isSkipped);
   await deleteSkips(tx, name, skipped);
-  if (taken.length > 0) await moveCursors(tx, effect, (taken.at(-1) as NewEntry).sequence);
-  return { claimed, passed: unclaimed.length + erased.length + skipped.length };
+  const hasBacklog = await waiting.take(taken.length);
+  const passed = unclaimed.length + erased.length + skipped.length;
+  return { claimed, bundles: rows.filter(({ bundled }) => bundled !== null), passed, hasBacklog };
+}
+
+/** A bundle is due when its worker has died. */
+async function listDue(
+  tx: Transaction,
+  { name, types }: Effect,
+  { now, through, room }: ClaimRequest,
+): Promise<Task[]> {
+  const ready = tasksOf(tx, name).selectAll().where('due_at', '<=', now).where('type', 'in', types);
+  const query = ready.where('sequence', '<=', through).orderBy('due_at').orderBy('sequence').limit(room);
+  for (;;) {
+    const due = await tx.all(query);
+    const bundles = due.filter(({ bundled }) => bundled !== null);
+    if (bundles.length === 0) return due;
+    await unbundle(tx, name, bundles);
+  }
+}
+
+/** Claims all the new events in one round trip if the database can and they fit, and otherwise none. */
+export async function claimAtOnce(db: Executor, effect: Effect, room: number, leaseMs: number): Promise<Claimed[]> {
+  const { name, types, orderBy } = effect;
+  const sql = db.dialect.claimNewEvents;
+  if (!sql || orderBy) return [];
+  const claim = randomUUID();
+  const rows = (await db.rows(sql, [name, types, room, BYTES_PER_CLAIM, claim, leaseMs])) as EventRow[];
+  return rows.map((row) => {
+    const [sequence, tenant, type, , time, , , payload] = row;
+    const task = newTask(name, { sequence, tenant, type, time, size: Buffer.byteLength(payload) });
+    return { task: { ...task, claim }, entry: new LogEntry(row) };
+  });
 }
 
 /** An event whose data or order key cannot be read is parked at once, since no retry would change that. */
@@ -88,16 +153,15 @@ function isNew(candidate: Task | NewEntry): candidate is NewEntry {
   return 'isSkipped' in candidate;
 }
 
-function isToSkip(candidate: Task | NewEntry): boolean {
-  return isNew(candidate) && candidate.isSkipped;
-}
-
-/** Merges the two lists by time, keeps the order of each, and ends where their payloads would not fit in memory. */
-function oldestFirst(due: readonly Task[], fresh: readonly NewEntry[]): (Task | NewEntry)[] {
+/**
+ * Merges the two lists, keeps the order of each, and ends where their payloads would not fit in memory. Events that were
+ * given back come first. After those, one tenant's many retries take at most half of a claim from the new events of others.
+ */
+function alternate(due: readonly Task[], fresh: readonly NewEntry[], isDueFirst: boolean): (Task | NewEntry)[] {
   const merged: (Task | NewEntry)[] = [];
   for (let [d, f, bytes] = [0, 0, 0]; (d < due.length || f < fresh.length) && bytes < BYTES_PER_CLAIM; ) {
-    const isDueFirst = (due[d]?.due_at ?? Number.POSITIVE_INFINITY) <= (fresh[f]?.time ?? Number.POSITIVE_INFINITY);
-    const next = (isDueFirst ? due[d++] : fresh[f++]) as Task | NewEntry;
+    const isDuesTurn = due[d]?.due_at === 0 || (merged.length % 2 === 0) === isDueFirst;
+    const next = (d < due.length && (isDuesTurn || f === fresh.length) ? due[d++] : fresh[f++]) as Task | NewEntry;
     merged.push(next);
     bytes += next.size;
   }
@@ -112,19 +176,22 @@ export interface Outlook {
   readonly isKnown: boolean;
 }
 
-/** All that an idle effect asks of the database. It reads one entry of an index for each type, and one for the queue. */
+/** All that an idle effect asks of the database. It reads two entries of indexes for each type, and one for the queue. */
 export async function lookForWork(db: Executor, { name, types }: Effect, through: number): Promise<Outlook> {
   const { table, parameter, oneOf, now } = db.dialect;
-  const [queued, own] = [oneOf('q.type', parameter(3), types), oneOf('c.type', parameter(5), types)];
+  const [queued, own] = [oneOf('q.type', parameter(4), types), oneOf('c.type', parameter(6), types)];
   const rows = (await db.rows(
-    `select (select e.sequence from ${table('diascope_events')} e
-             where e.type = c.type and e.sequence > c.position and e.payload is not null order by e.type, e.sequence limit 1),
+    `select coalesce(
+       (select b.sequence from ${table('diascope_effect_backlogs')} b
+        where b.name = c.name and b.type = c.type and b.sequence + 0 <= ${parameter(1)} limit 1),
+       (select e.sequence from ${table('diascope_events')} e
+             where e.type = c.type and e.sequence > c.position and e.payload is not null order by e.type, e.sequence limit 1)),
        (select q.due_at from ${table('diascope_effect_queue')} q
-        where q.name = ${parameter(1)} and q.due_at is not null and q.sequence + 0 <= ${parameter(2)} and ${queued.sql}
+        where q.name = ${parameter(2)} and q.due_at is not null and q.sequence + 0 <= ${parameter(3)} and ${queued.sql}
         order by q.due_at limit 1) - ${now},
        (select count(*) from ${table('diascope_paused_jobs')} p where p.name = c.name)
-     from ${table('diascope_effect_cursors')} c where c.name = ${parameter(4)} and ${own.sql}`,
-    [name, through, queued.parameter, name, own.parameter],
+     from ${table('diascope_effect_cursors')} c where c.name = ${parameter(5)} and ${own.sql}`,
+    [through, name, through, queued.parameter, name, own.parameter],
   )) as [next: number | null, waitMs: number | null, paused: number][];
   const hasNew = rows.some(([next]) => next !== null && next <= through);
   const waitMs = hasNew ? 0 : (rows[0]?.[1] ?? Number.POSITIVE_INFINITY);

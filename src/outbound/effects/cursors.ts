@@ -6,17 +6,6 @@ import type { Effect } from './define-effect.js';
 
 export type Cursor = Pick<StoreTables['diascope_effect_cursors'], 'name' | 'type' | 'position'>;
 
-/** An event that lies beyond its effect's cursor. */
-export interface NewEntry {
-  readonly sequence: number;
-  readonly tenant: string;
-  readonly type: string;
-  readonly id: string;
-  readonly time: number;
-  readonly size: number;
-  readonly isSkipped: boolean;
-}
-
 /**
  * The position of a dropped effect's cursors. A worker of an older release may still run the effect. If the cursors were
  * deleted, it would take them for lost in a failover, and perform its events again.
@@ -76,42 +65,19 @@ export async function lockEffect(
   return { cursors, now: rows[0]?.[2] ?? Date.now(), isPaused: rows[0]?.[3] === 1 };
 }
 
-/** The first events beyond the cursors of one effect, in log order. One statement reads them all, so none is missed. */
-export async function listNewEntries(
-  db: Executor,
-  cursors: readonly Cursor[],
-  limit: number,
-  onlyTenant?: string,
-): Promise<NewEntry[]> {
-  if (cursors.length === 0) return [];
-  const { table, parameter } = db.dialect;
-  const parameters: unknown[] = [];
-  const bind = (value: unknown): string => parameter(parameters.push(value));
-  const isSkipped = `(select count(*) from ${table('diascope_effect_skips')} s
-    where s.name = ${bind(cursors[0]?.name)} and s.tenant = e.tenant and s.id = e.id)`;
-  const pages = cursors.map(
-    ({ type, position }, index) => `select * from (
-      select sequence, tenant, type, id, time, octet_length(payload) as size from ${table('diascope_events')}
-      where type = ${bind(type)} and sequence > ${bind(position)} and payload is not null
-      ${onlyTenant === undefined ? '' : `and tenant = ${bind(onlyTenant)}`} order by type, sequence limit ${bind(limit)}) t${index}`,
-  );
-  const sql = `select e.*, ${isSkipped} from (${pages.join(' union all ')}) e order by 1 limit ${bind(limit)}`;
-  const rows = (await db.rows(sql, parameters)) as [number, string, string, string, number, number, number][];
-  return rows.map(([sequence, tenant, type, id, time, size, skips]) => {
-    return { sequence, tenant, type, id, time, size, isSkipped: skips > 0 };
-  });
-}
-
-export async function moveCursors(
-  tx: Transaction,
-  { name, types }: Pick<Effect, 'name' | 'types'>,
-  position: number,
-): Promise<void> {
+/** Moves those of one effect's locked cursors that stand before `position`, in the store and in `cursors`. */
+export async function moveCursors(tx: Transaction, cursors: readonly Cursor[], position: number): Promise<void> {
   const { table, parameter, oneOf } = tx.dialect;
-  const own = oneOf('type', parameter(4), types);
-  await tx.rows(
-    `update ${table('diascope_effect_cursors')} set position = ${parameter(1)}
-     where position < ${parameter(2)} and name = ${parameter(3)} and ${own.sql} returning 1`,
-    [position, position, name, own.parameter],
+  const behind = cursors.filter((cursor) => cursor.position < position);
+  if (behind.length === 0) return;
+  const own = oneOf(
+    'type',
+    parameter(3),
+    behind.map(({ type }) => type),
   );
+  await tx.rows(
+    `update ${table('diascope_effect_cursors')} set position = ${parameter(1)} where name = ${parameter(2)} and ${own.sql} returning 1`,
+    [position, behind[0]?.name, own.parameter],
+  );
+  for (const cursor of behind) cursor.position = position;
 }

@@ -11,7 +11,8 @@ import { DiascopeError } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import { Alarm } from '../../db/alarm.js';
 import type { Job } from '../../runner/job.js';
-import { type Claimed, claimEvents, lookForWork } from './claim.js';
+import { unbundle } from './bundles.js';
+import { type Claimed, claimAtOnce, claimEvents, lookForWork } from './claim.js';
 import { addCursors, lockEffect } from './cursors.js';
 import type { Effect } from './define-effect.js';
 import { afterFailure, callHandler, type HandlerHost, OUTAGE } from './perform.js';
@@ -53,6 +54,8 @@ export class EffectJob implements Job {
   #waiting: Held[] = [];
   readonly #running = new Map<Held, Promise<void>>();
   #ended: Ended[] = [];
+  /** The bundles of the last claim, which the next transaction takes apart. */
+  #bundles: readonly Task[] = [];
   /** Each call of `catchUp()` that is under way, with the sequence that it must reach. */
   readonly #catchUps = new Map<Alarm, number>();
   /** Set once the job runs in the background. */
@@ -66,6 +69,8 @@ export class EffectJob implements Job {
   #strandedLookAt = 0;
   #isPaused = false;
   #isClosing = false;
+  #isDueFirst = false;
+  #hasRested = false;
 
   constructor(host: EffectHost, effect: Effect) {
     this.name = effect.name;
@@ -84,7 +89,13 @@ export class EffectJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { db } = this.#host;
+    const hasWorked = await this.#step();
+    this.#hasRested = !hasWorked;
+    return hasWorked;
+  }
+
+  async #step(): Promise<boolean> {
+    const { db, leaseMs } = this.#host;
     this.#startWaiting();
     const through = this.#wake ? ALL : Math.max(0, ...this.#catchUps.values());
     const prefetch = Math.min(2 * this.#quickCalls, MAX_PREFETCH);
@@ -93,6 +104,12 @@ export class EffectJob implements Job {
     this.#nextDueMs = POLL_MS;
     if (this.#ended.length === 0 && !mustRenew) {
       if (room <= 0) return false;
+      // Most likely a new event has woken the job.
+      if (this.#wake && this.#hasRested && !this.#isPaused) {
+        const renewAt = performance.now() + leaseMs / 3;
+        const claimed = await claimAtOnce(db, this.effect, room, leaseMs);
+        if (claimed.length > 0) return this.#hold(claimed, renewAt, false).then(() => true);
+      }
       const { waitMs, isPaused, isKnown } = await lookForWork(db, this.effect, through);
       // A failover has lost the cursors that `open()` added. What has been written since then is still new.
       if (!isKnown) return addCursors(db, [this.effect], this.#openedAt).then(() => true);
@@ -183,23 +200,35 @@ export class EffectJob implements Job {
     const held = mustRenew ? [...this.#running.keys()] : [];
     const renewAt = performance.now() + leaseMs / 3;
     this.#quickCalls = 0;
-    const { claimed, passed, changes } = await db.transaction(async (tx) => {
+    this.#isDueFirst = !this.#isDueFirst;
+    // After a failover, an older claim's sequence may be another event's.
+    const claims = new Set(this.#bundles.map(({ claim }) => claim));
+    const mayBeBundled = ({ task, outcome }: Ended): boolean => outcome === 'performed' && claims.has(task.claim);
+    const performed = new Set(ended.filter(mayBeBundled).map(({ task }) => task.sequence));
+    const { claimed, bundles, passed, changes } = await db.transaction(async (tx) => {
       const { cursors: all, now, isPaused } = await lockEffect(tx, this.name);
+      const recorded = await unbundle(tx, this.name, this.#bundles, performed);
       const renewals = held.map(({ task }) => ({ task, next: { ...task, due_at: now + leaseMs } }));
-      const changes = ended.map((each) => this.#changeOf(each, now));
+      const changes = ended.filter(({ task }) => !recorded.has(task.sequence)).map((each) => this.#changeOf(each, now));
       await applyChanges(tx, [...renewals, ...changes], now);
-      if (room <= 0 || isPaused || this.#isClosing) return { claimed: [], passed: this.#passed, changes };
+      if (room <= 0 || isPaused || this.#isClosing) return { claimed: [], bundles: [], passed: this.#passed, changes };
       const cursors = all.filter(({ type }) => effect.types.includes(type));
       const lookAhead = room + Math.min(2 * this.#passed, MAX_PREFETCH);
-      return { ...(await claimEvents(tx, effect, { cursors, now, leaseMs, room, lookAhead, through })), changes };
+      const request = { cursors, now, leaseMs, room, lookAhead, through, isDueFirst: this.#isDueFirst };
+      return { ...(await claimEvents(tx, effect, request)), changes };
     });
     this.#ended = this.#ended.slice(ended.length);
+    this.#bundles = bundles;
     this.#passed = passed;
-    if (mustRenew || this.#running.size + this.#waiting.length === 0) this.#renewAt = renewAt;
     const count = changes.filter(({ next }) => next?.parked_at).length;
     if (count > 0) logger.warn({ effect: this.name, count }, 'Parked events as dead letters');
+    await this.#hold(claimed, renewAt, mustRenew);
+  }
+
+  async #hold(claimed: readonly Claimed[], renewAt: number, hasRenewed: boolean): Promise<void> {
+    if (hasRenewed || this.#running.size + this.#waiting.length === 0) this.#renewAt = renewAt;
     const claimedAt = performance.now();
-    this.#waiting = [...this.#waiting, ...claimed.map((each) => ({ ...each, claimedAt }))];
+    this.#waiting = [...this.#waiting, ...claimed.map(({ task, entry }) => ({ task, entry, claimedAt }))];
     this.#startWaiting();
     // Handlers that do not wait all end before the next step, which then records them together.
     await nextTurn();

@@ -3,9 +3,11 @@ import { DiascopeError, unknownName } from '../../common/errors.js';
 import type { Transaction } from '../../db/database.js';
 import { type DataHolder, ERASED_MESSAGE, type Erasure, type HolderResult } from '../../log/data-holder.js';
 import type { WorkOverview, WorkStatus } from '../../runner/work-status.js';
+import { countBundled, unbundle } from './bundles.js';
 import { addCursors, DROPPED, loadCursors, lockEffect } from './cursors.js';
 import type { Effect } from './define-effect.js';
 import { type EffectHost, EffectJob, START_WITHIN_MS } from './effect-job.js';
+import { countWaiting } from './new-entries.js';
 import { effectNames, ParkedEffects } from './parked-effects.js';
 import { deleteTasks, type Task, tasksOf, unblockSuccessors } from './queue.js';
 
@@ -43,13 +45,8 @@ export class Effects implements DataHolder {
     for (const name of new Set(cursors.map((cursor) => cursor.name))) {
       const types = this.#effects.find((effect) => effect.name === name)?.types;
       let unread = 0;
-      for (const { type, position } of cursors.filter(
-        (each) => each.name === name && (types?.includes(each.type) ?? true),
-      )) {
-        const sql = `select count(*) from ${table('diascope_events')}
-          where type = ${parameter(1)} and sequence > ${parameter(2)} and payload is not null`;
-        unread += (await db.rows(sql, [type, position]))[0]?.[0] as number;
-      }
+      for (const cursor of cursors)
+        if (cursor.name === name && (types?.includes(cursor.type) ?? true)) unread += await countWaiting(db, cursor);
       const sql = `select count(*), count(code), count(parked_at) from ${table('diascope_effect_queue')} where name = ${parameter(1)}`;
       const [[queued, failed, deadLetters]] = (await db.rows(sql, [name])) as [[number, number, number]];
       const retries = tasksOf(db, name).select('message').where('code', 'is not', null).where('parked_at', 'is', null);
@@ -57,7 +54,7 @@ export class Effects implements DataHolder {
       statuses.push({
         name,
         state: work.stateOf(name, 'live'),
-        lag: unread + queued - deadLetters,
+        lag: unread + queued + (queued > 0 ? await countBundled(db, name) : 0) - deadLetters,
         retrying: failed - deadLetters,
         deadLetters,
         ...(retry && { error: retry.message as string }),
@@ -72,6 +69,7 @@ export class Effects implements DataHolder {
     const removed: Task[] = [];
     for (const name of foundEvents ? await effectNames(tx) : []) {
       const { now } = await lockEffect(tx, name);
+      await unbundle(tx, name, { tenant });
       const queued = tx.sql.selectFrom('diascope_effect_queue as q').selectAll('q').where('q.name', '=', name);
       const withEvents = queued.innerJoin('diascope_events as e', 'e.sequence', 'q.sequence');
       const tasks = await tx.all(withEvents.where('q.tenant', '=', tenant).where('e.payload', 'is', null));
@@ -116,4 +114,9 @@ export class Effects implements DataHolder {
   }
 }
 
-const TABLES = ['diascope_effect_queue', 'diascope_effect_skips', 'diascope_paused_jobs'] as const;
+const TABLES = [
+  'diascope_effect_backlogs',
+  'diascope_effect_queue',
+  'diascope_effect_skips',
+  'diascope_paused_jobs',
+] as const;

@@ -8,7 +8,7 @@
 import type { Executor, Transaction } from '../../db/database.js';
 import type { Row } from '../../db/row-shape.js';
 import { type StoreTables, storeShape } from '../../db/store-tables.js';
-import type { NewEntry } from './cursors.js';
+import type { NewEntry } from './new-entries.js';
 
 export type Task = StoreTables['diascope_effect_queue'];
 
@@ -20,7 +20,10 @@ export function tasksOf({ sql }: Executor, name: string) {
   return sql.selectFrom('diascope_effect_queue').where('name', '=', name);
 }
 
-export function newTask(name: string, { sequence, tenant, type, size, time }: NewEntry): Task {
+export function newTask(
+  name: string,
+  { sequence, tenant, type, size, time }: Omit<NewEntry, 'id' | 'isSkipped' | 'entry'>,
+): Task {
   return {
     name,
     sequence,
@@ -35,6 +38,7 @@ export function newTask(name: string, { sequence, tenant, type, size, time }: Ne
     code: null,
     message: null,
     parked_at: null,
+    bundled: null,
   };
 }
 

@@ -2,6 +2,7 @@
 //
 //   a time is due ─▶ the table applies the log ─▶ read the due rows ─▶ append ─▶ the table applies that ─▶ mark them fired
 
+import { isDeepStrictEqual } from 'node:util';
 import { refusePromise } from '../../common/callbacks.js';
 import { DiascopeError, hasCode } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
@@ -219,7 +220,7 @@ export class TimerJob implements Job {
   /** It asks the log again, since a failover may have lost the events, or a racing worker may have stored its own. */
   async #markFired(
     tx: Transaction,
-    { generation, context }: DerivedWriter,
+    { generation, derivation, context }: DerivedWriter,
     firings: readonly Firing[],
   ): Promise<number> {
     const schedule = this.model.schedule(generation.id);
@@ -228,13 +229,17 @@ export class TimerJob implements Job {
       schedule,
       firings.map(({ row }) => row),
     );
+    // A fault's message may quote the row, so it is kept only if no erasure or other change has reached that since.
+    const failed = firings.flatMap(({ row, outcome }) => (typeof outcome === 'object' ? [row] : []));
+    const current = await tx.loadRows(derivation.inputs[0] as RowShape, failed);
+    const changed = new Set(failed.filter((row, index) => !isDeepStrictEqual(row, current[index])));
     // A count that no firing of a short page has used is of a time that has changed since.
     const counts = this.#repeats;
     if (firings.length < ROWS_PER_STEP) this.#repeats = new Map();
     const [marked, parked]: [Row[], Row[]] = [[], []];
     let done = 0;
     for (const [index, { row, time, id, outcome, isReadBack }] of firings.entries()) {
-      if (!hasFired[index] && !outcome) continue;
+      if (!hasFired[index] && (!outcome || changed.has(row))) continue;
       done++;
       const repeats = counts.get(id) ?? 0;
       counts.delete(id);

@@ -4,8 +4,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Executor, Transaction } from '../../db/database.js';
 import { readEventsAt } from '../../log/read-entries.js';
+import { unbundle } from '../../outbound/effects/bundles.js';
 import { toTask } from '../../outbound/effects/claim.js';
-import { listNewEntries, lockEffect } from '../../outbound/effects/cursors.js';
+import { lockEffect } from '../../outbound/effects/cursors.js';
+import { cursorsOfTenant, listNewEntries } from '../../outbound/effects/new-entries.js';
 import { effectNames } from '../../outbound/effects/parked-effects.js';
 import { busyKeys, deleteTasks, newTask, storeTasks, type Task, tasksOf } from '../../outbound/effects/queue.js';
 import { skipEffects } from '../../outbound/effects/skips.js';
@@ -27,16 +29,18 @@ export async function carryEffects(run: MoveRun): Promise<void> {
  */
 async function carryEffect(tx: Transaction, run: MoveRun, name: string): Promise<boolean> {
   const { tenant, source } = run;
-  const { cursors, now } = await lockEffect(tx, name);
+  const { cursors: shared, now } = await lockEffect(tx, name);
   const own = tasksOf(tx, name).selectAll().where('tenant', '=', tenant);
   const isRunning = (await tx.all(own.where('claim', 'is not', null).where('due_at', '>', now).limit(1))).length > 0;
   const queued = own.orderBy('sequence').limit(PAGE_SIZE);
   if (isRunning) return false;
+  await unbundle(tx, name, { tenant });
   for (let tasks = await tx.all(queued); tasks.length > 0; tasks = await tx.all(queued)) {
     await handOver(tx, run, name, tasks);
     await deleteTasks(tx, tasks);
   }
   const effect = source.config.effects?.find((each) => each.name === name);
+  const cursors = await cursorsOfTenant(tx, shared, tenant);
   for (let after = 0; ; ) {
     const from = cursors.map((cursor) => ({ ...cursor, position: Math.max(cursor.position, after) }));
     const page = await listNewEntries(tx, from, PAGE_SIZE, tenant);
