@@ -8,7 +8,7 @@ import { answersOf, generate, isInQ1, isInQ18, KEYS, Q3, Q5, revenueOf, updatesO
 const { belongsTo, column, defineEvent, defineJoin, defineRollup, defineTable, fullState, group, open } = diascope;
 const { integer, text } = column;
 
-const [saved, tables] = [{}, {}];
+export const [saved, tables] = [{}, {}];
 for (const [name, sample] of new Map(generate(10))) {
   const typed = (fields, number, string) =>
     Object.fromEntries(fields.map((field) => [field, typeof sample[field] === 'number' ? number() : string()]));
@@ -77,7 +77,7 @@ const q18 = defineJoin('tpch.q18', {
     order?.customer && isInQ18(quantity) ? { customerId: order.customerId, quantity } : undefined,
 });
 
-const ALL = [...Object.values(tables), q1, q3, q5, quantities, q18];
+export const ALL = [...Object.values(tables), q1, q3, q5, quantities, q18];
 
 export async function fill(database, orders) {
   const app = await open({ database });

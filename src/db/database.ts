@@ -18,7 +18,7 @@ export interface Maintenance {
 
 export interface IndexDefinition {
   readonly name: string;
-  /** What follows the word `on` in CREATE INDEX. */
+  /** What follows the word `on` in CREATE INDEX: the table, and a list of its columns. */
   readonly on: string;
 }
 
@@ -37,8 +37,8 @@ export interface Database extends Snapshot {
   transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
   /** Runs reads that all see one moment, and hold up no writer. Old rows are kept for as long as it lasts. */
   snapshot<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result>;
-  /** Makes an index unless it exists. Where the database can, it holds up no writer meanwhile. */
-  addIndex(index: IndexDefinition): Promise<void>;
+  /** Makes an index unless it exists. It holds up no writer meanwhile. */
+  addIndex(index: IndexDefinition, signal?: AbortSignal): Promise<void>;
   /** Ends the database's own upkeep of a table, which a change to it would wait for. It holds up no reader or writer. */
   interruptUpkeep?(table: string): Promise<void>;
   /** A text that changes when a replica or a restored copy takes the database's place, whether that loses writes or not. */

@@ -1,6 +1,6 @@
 import type { CompiledQuery, Kysely } from 'kysely';
 import type { Dialect, ViewShape } from './dialect.js';
-import type { RowAccess } from './row-shape.js';
+import type { Row, RowAccess, RowShape } from './row-shape.js';
 import type { Topic } from './signals.js';
 import type { StoreTables } from './store-tables.js';
 
@@ -25,6 +25,8 @@ export interface Executor {
 }
 
 export interface Transaction extends Executor, RowAccess {
+  /** For each of `values`, how many rows have it in their columns at `slots`. The shape needs an index on those. */
+  countRows(shape: RowShape, slots: readonly number[], values: readonly Row[]): Promise<number[]>;
   /** Runs statements that take no parameters. */
   script(statements: readonly string[]): Promise<void>;
   /** Makes every other transaction that calls this wait until this one ends. */

@@ -70,6 +70,18 @@ export async function matchRows(
   return refuseTooWide(await tx.rows(sql, arraysOf(columns, values)), width).map(read);
 }
 
+export async function countRows(
+  tx: Executor,
+  shape: RowShape,
+  slots: readonly number[],
+  values: readonly Row[],
+): Promise<number[]> {
+  const columns = columnsAt(shape, slots);
+  const count = `select count(*) from ${dialect.table(shape.table)} t where ${equalToProbe(columns)}`;
+  const sql = `select coalesce(json_agg((${count}) order by k.n), '[]') from ${probes(columns)}`;
+  return JSON.parse((await tx.rows(sql, arraysOf(columns, values)))[0]?.[0] as string);
+}
+
 export async function writeRows(tx: Executor, shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
   const { insert, upsert } = planOf(shape);
   const size = Math.ceil(VALUES_PER_STATEMENT / shape.columns.length);

@@ -6,7 +6,7 @@ import type { Topic } from '../signals.js';
 import { PostgresExecutor } from './executor.js';
 import { handOver } from './hand-over.js';
 import { replaceView } from './replace-view.js';
-import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
+import { countRows, deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 
 export class PostgresTransaction extends PostgresExecutor implements Transaction {
   readonly topics = new Set<Topic>();
@@ -62,6 +62,10 @@ export class PostgresTransaction extends PostgresExecutor implements Transaction
 
   matchRows(shape: RowShape, slots: readonly number[], values: readonly Row[], limit: number): Promise<Row[]> {
     return matchRows(this, shape, slots, values, limit);
+  }
+
+  countRows(shape: RowShape, slots: readonly number[], values: readonly Row[]): Promise<number[]> {
+    return countRows(this, shape, slots, values);
   }
 
   insertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {

@@ -8,7 +8,9 @@ import type { Database, IndexDefinition, Maintenance, Query } from '../database.
 import { DIVERGED, History } from '../history.js';
 import { type CommitOutcome, type LogStore, positionAfter } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
+import { inShortTransactions } from '../short-transactions.js';
 import { type SignalSource, Signals } from '../signals.js';
+import { addIndexStep } from './add-index.js';
 import { Connection, isBusy, translateError, whenUnlocked } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { HistoryFile } from './history-file.js';
@@ -154,9 +156,11 @@ class SqliteDatabase implements Database {
     return this.#read((connection) => connection.snapshot(() => matchRows(connection, shape, slots, values, limit)));
   }
 
-  async addIndex({ name, on }: IndexDefinition): Promise<void> {
-    if ((await this.rows(dialect.indexNames, [])).flat().includes(name)) return;
-    await this.transaction((tx) => tx.script([`create index if not exists ${name} on ${on}`, ...dialect.afterIndexes]));
+  async addIndex(index: IndexDefinition, signal?: AbortSignal): Promise<void> {
+    if ((await this.rows(dialect.indexNames, [])).flat().includes(index.name)) return;
+    await inShortTransactions<SqliteTransaction>(this, signal, (tx) =>
+      tx.use((connection) => addIndexStep(connection, index)),
+    );
   }
 
   async hasTable(name: string): Promise<boolean> {

@@ -5,8 +5,8 @@ import { quote, type ViewShape } from '../dialect.js';
 /** A row of `sqlite_schema`. */
 export type SchemaObject = [type: string, name: string, table: string, sql: string];
 
-/** The engine makes its own indexes with each table. */
-const OWN_INDEX = /^diascope_g\d+(_of_.+)?_(i|by)\d+$/;
+/** The engine makes its own indexes with each table, and triggers while it adds one. */
+const OWN_INDEX = /^diascope_g\d+(_of_.+)?_(i|by)\d+(_draft_\w+)?$/;
 const TRIGGER_EVENT = /\s(insert|delete|update)\s+(?:of\s(.+?)\s)?\s*on\s/is;
 
 export async function schemaObjects(tx: Transaction): Promise<SchemaObject[]> {

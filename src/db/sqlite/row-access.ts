@@ -102,6 +102,29 @@ function matchMany(shape: RowShape, columns: readonly ColumnShape[], list: strin
     ) t order by "probe number", ${columnList(keyColumns(shape), 't.')}`;
 }
 
+export function countRows(
+  connection: Connection,
+  shape: RowShape,
+  slots: readonly number[],
+  values: readonly Row[],
+): number[] {
+  const columns = columnsAt(shape, slots);
+  const counts = new Array<number>(values.length).fill(0);
+  const equal = columns.map((column, index) => `${columnList([column], 't.')} = k.column${index + 2}`);
+  inStatements(values, columns.length, binder(columns), (size) => {
+    const probes = Array.from({ length: size }, (_, index) => `(${index}, ${columns.map(() => '?')})`);
+    const count = `select count(*) from ${planOf(shape).table} t where ${equal.join(' and ')}`;
+    // One text costs far less to hand over than a row for each count.
+    const statement = connection.prepareArrays(
+      `select json_group_array((${count}) order by k.column1) from (values ${probes}) k`,
+    );
+    return (parameters, start) => {
+      for (const count of JSON.parse((statement.get(...parameters) as [string])[0])) counts[start++] = count;
+    };
+  });
+  return counts;
+}
+
 export function writeRows(connection: Connection, shape: RowShape, rows: readonly Row[], replace: boolean): void {
   const { table, bindRow } = planOf(shape);
   // `or fail` spares each statement a journal by which to undo it alone. A failure rolls the transaction back.

@@ -6,7 +6,7 @@ import type { Connection } from './connection.js';
 import { translateError } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { handOver, replaceView } from './hand-over.js';
-import { deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
+import { countRows, deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 
 export const HAS_TABLE = "select 1 from sqlite_schema where type in ('table', 'view') and name = ? collate nocase";
 
@@ -69,6 +69,10 @@ export class SqliteTransaction implements Transaction {
 
   matchRows(shape: RowShape, slots: readonly number[], values: readonly Row[], limit: number): Promise<Row[]> {
     return this.use((connection) => matchRows(connection, shape, slots, values, limit));
+  }
+
+  countRows(shape: RowShape, slots: readonly number[], values: readonly Row[]): Promise<number[]> {
+    return this.use((connection) => countRows(connection, shape, slots, values));
   }
 
   insertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {

@@ -51,16 +51,24 @@ export async function* takeBacklog(
   const prefix = [checkpoint.generation, checkpoint.partition];
   for await (const page of checkpoint.backlog ? keyedPages(tx, BACKLOG, { prefix, measured: true }) : []) {
     const entries = (page as Entry[]).filter((entry) => entry[3] === (tenant ?? entry[3]));
-    const writes = entries.map((entry) => inOwnOrder(JSON.parse(entry[4]), inputs));
+    const writes = entries.map((entry) => {
+      const write: ChangedRows = JSON.parse(entry[4]);
+      return inShape(write, inputs.find(({ table }) => table === write.shape.table) as RowShape);
+    });
     await tx.deleteRows(BACKLOG, entries as Row[]);
     checkpoint.backlog = writes.reduce((left, { rows }) => left - rows.length, checkpoint.backlog ?? 0) || null;
     yield writes;
   }
 }
 
+/** A generation's backlog, a page at a time. */
+export async function* readBacklog(db: Executor, generation: number): AsyncGenerator<ChangedRows[]> {
+  for await (const page of keyedPages(db, BACKLOG, { prefix: [generation], measured: true }))
+    yield (page as Entry[]).map((entry) => JSON.parse(entry[4]));
+}
+
 /** Two releases may declare the columns of one version in different orders. */
-function inOwnOrder(write: ChangedRows, inputs: readonly RowShape[]): ChangedRows {
-  const shape = inputs.find(({ table }) => table === write.shape.table) as RowShape;
+export function inShape(write: ChangedRows, shape: RowShape): ChangedRows {
   const slots = shape.columns.map(({ name }) => write.shape.columns.findIndex((each) => each.name === name));
   const reorder = (row: Row | undefined): Row | undefined => row && slots.map((slot) => row[slot] ?? null);
   const rows = write.rows.map(({ before, after }) => ({ before: reorder(before), after: reorder(after) }));
@@ -70,4 +78,10 @@ function inOwnOrder(write: ChangedRows, inputs: readonly RowShape[]): ChangedRow
 export async function hasBacklog(db: Executor, generation: number, tenant: string): Promise<boolean> {
   const entries = db.sql.selectFrom('diascope_backlog').select('revision');
   return (await db.all(entries.where(({ and }) => and({ generation, tenant })).limit(1))).length > 0;
+}
+
+export async function tenantsWithBacklog(db: Executor, generations: readonly { id: number }[]): Promise<Set<string>> {
+  const ids = [0, ...generations.map(({ id }) => id)];
+  const tenants = db.sql.selectFrom('diascope_backlog').select('tenant').distinct().where('generation', 'in', ids);
+  return new Set((await db.all(tenants)).map(({ tenant }) => tenant));
 }

@@ -1,11 +1,12 @@
 // The one form in which changed rows are reported, and the two kinds of thing that consume it.
 
-import type { IndexDefinition, Snapshot, Transaction } from '../../db/database.js';
+import type { IndexDefinition, Transaction } from '../../db/database.js';
 import type { Dialect } from '../../db/dialect.js';
 import { RowMap } from '../../db/row-map.js';
 import type { Row, RowShape } from '../../db/row-shape.js';
 import type { Checkpoint } from '../checkpoints.js';
 import type { Generation } from '../generations.js';
+import type { InputRows } from './input-rows.js';
 
 /** A stored row, before and after. A new row has no `before`, and a row that is removed has no `after`. */
 export interface RowChange {
@@ -42,13 +43,20 @@ export interface Derivation {
   indexes(dialect: Dialect): IndexDefinition[];
   /** Takes in rows of the source that it has not seen. */
   add(context: DerivationContext, rows: readonly Row[]): Promise<void>;
-  /** Takes in the changes of its inputs, by generation. The inputs may have changed again since. */
-  apply(context: DerivationContext, changes: ReadonlyMap<number, readonly RowChange[]>): Promise<void>;
+  /**
+   * Takes in the changes of its inputs, by generation. When they come from a backlog, the inputs may have changed again
+   * since, and `backlog` has the writes that were merged to give them.
+   */
+  apply(
+    context: DerivationContext,
+    changes: ReadonlyMap<number, readonly RowChange[]>,
+    backlog?: readonly ChangedRows[],
+  ): Promise<void>;
 }
 
 export interface DerivationContext {
   /** Where its inputs are read. Nobody else can commit a change to them for the tenants at hand. */
-  readonly reader: Snapshot;
+  readonly inputs: InputRows;
   /** Where its own rows are. */
   readonly tx: Transaction;
   /** The tenant's checkpoint, which is stored afterwards if the derivation changes it. */

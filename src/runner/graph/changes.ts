@@ -34,6 +34,7 @@ import {
 } from './change-set.js';
 import { downstreamOf, hasMissedChanges, inputsOf } from './edges.js';
 import type { Graph } from './graph.js';
+import { InputRows } from './input-rows.js';
 
 /** Past this many bytes of reported rows, they are passed on without waiting for the commit. */
 const MAX_PENDING_BYTES = 64 * 2 ** 20;
@@ -98,13 +99,14 @@ export async function flushChanges(tx: Transaction): Promise<void> {
 /** The changes of one transaction, on their way through the graph. */
 export class Propagation {
   readonly #tx: Transaction;
+  readonly #inputRows: InputRows;
   readonly #nodes = new Map<number, GraphNode>();
   /** By dependent, the changes of its inputs that it has yet to take. */
   readonly #inboxes = new Map<number, ChangedRows[]>();
   /** By generation, its own changes that its subscribers have yet to hear of. */
   readonly #unheard = new Map<number, ChangedRows[]>();
   /** The checkpoints that `tx` has locked and may change, each with its values as stored. */
-  readonly #locked = new Map<string, { checkpoint: Checkpoint; stored: Row }>();
+  readonly #locked = new Map<number, { checkpoint: Checkpoint; stored: Row }>();
   /** By generation that reads the log, the positions that `tx` has moved its partitions to. */
   readonly #moved = new Map<number, Map<number, number>>();
   readonly #partitions = new Map<unknown, number>();
@@ -112,6 +114,7 @@ export class Propagation {
 
   private constructor(tx: Transaction) {
     this.#tx = tx;
+    this.#inputRows = new InputRows(tx);
     tx.beforeCommit(() => this.flush());
   }
 
@@ -135,9 +138,11 @@ export class Propagation {
       if (inputs.includes(generation)) queues.push([this.#inboxes, id]);
       else if (id === generation && subscribers.length > 0) queues.push([this.#unheard, id]);
     }
+    if (rows.length > 0) this.#inputRows.forget(shape);
     if (rows.length === 0 || queues.length === 0) return;
     for (const [queue, id] of queues) queue.set(id, [...(queue.get(id) ?? []), { generation, shape, rows }]);
-    for (const { before, after } of rows) this.#pendingBytes += bytesOfRow(before ?? []) + bytesOfRow(after ?? []);
+    for (const { before, after } of rows)
+      this.#pendingBytes += (before ? bytesOfRow(before) : 0) + (after ? bytesOfRow(after) : 0);
     if (this.#pendingBytes > MAX_PENDING_BYTES) await this.#deliver();
   }
 
@@ -153,7 +158,7 @@ export class Propagation {
 
   contextOf(id: number): DerivationContext {
     return {
-      reader: this.#tx,
+      inputs: this.#inputRows,
       tx: this.#tx,
       checkpointOf: (tenant) => this.#checkpoint(id, this.#partitionOf(tenant)) as Checkpoint,
       report: (shape, rows) => this.report(id, shape, rows),
@@ -179,6 +184,7 @@ export class Propagation {
     this.#pendingBytes = 0;
     await this.#lock();
     for (const node of this.#dependents()) await this.#give(node, take(this.#inboxes, node.generation.id));
+    this.#inputRows.forgetAll();
     for (const [id, { generation, subscribers }] of this.#nodes) {
       const rows = mergeChanges(take(this.#unheard, id)).get(id);
       const moved = this.#moved.get(id);
@@ -270,8 +276,8 @@ function byTenant(rows: readonly RowChange[]): Map<string, RowChange[]> {
   return grouped;
 }
 
-function keyOf(generation: number, partition: number): string {
-  return `${generation} ${partition}`;
+function keyOf(generation: number, partition: number): number {
+  return generation * PARTITIONS + partition;
 }
 
 function take(queues: Map<number, ChangedRows[]>, id: number): ChangedRows[] {

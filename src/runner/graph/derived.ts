@@ -57,7 +57,7 @@ export class DerivedWriter {
     let count = 0;
     for (const checkpoint of this.#checkpoints) {
       for await (const writes of takeBacklog(this.context.tx, checkpoint, this.derivation.inputs, tenant)) {
-        await this.derivation.apply(this.context, mergeChanges(writes));
+        await this.derivation.apply(this.context, mergeChanges(writes), writes);
         for (const { rows } of writes) count += rows.length;
         if (count >= limit) return false;
       }

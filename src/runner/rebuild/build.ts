@@ -6,7 +6,9 @@
 //        └─────────────── stand by while another process is getting on with it ◀───────┘
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Transaction } from '../../db/database.js';
 import { isUnavailable } from '../../db/database-error.js';
+import { inShortTransactions } from '../../db/short-transactions.js';
 import { TailLeftError } from '../batch-group.js';
 import { CheckpointMovedError, loadCheckpoints, lowestPosition } from '../checkpoints.js';
 import { isEventFault } from '../consumer.js';
@@ -96,7 +98,7 @@ export class Build {
       const derivation = await graph.derivation(db, generation, inUse);
       if (!derivation) throw new CheckpointMovedError();
       const inputs = inUse.filter(({ id }) => inputsOf(generation).includes(id));
-      for (const index of derivation.indexes(db.dialect)) await db.addIndex(index);
+      for (const index of derivation.indexes(db.dialect)) await db.addIndex(index, this.#context.signal);
       await this.#awaitInputs(
         generation,
         withUpstream(
@@ -122,14 +124,11 @@ export class Build {
 
   async #catchUp({ id }: Generation): Promise<void> {
     const { db, graph, signal } = this.#context;
-    for (let isDone = false; !isDone; ) {
-      signal.throwIfAborted();
-      isDone = await db.transaction(async (tx) => {
-        const writer = await DerivedWriter.lock(tx, graph, id);
-        if (writer?.generation.state !== 'building') throw new CheckpointMovedError();
-        return writer.step();
-      });
-    }
+    await inShortTransactions(db, signal, async (tx: Transaction) => {
+      const writer = await DerivedWriter.lock(tx, graph, id);
+      if (writer?.generation.state !== 'building') throw new CheckpointMovedError();
+      return writer.step();
+    });
   }
 
   /** False when another process has swapped one of the generations in. */

@@ -1,18 +1,25 @@
 import type { Value } from '../../../columns/column-type.js';
 import { DiascopeError, messageOf } from '../../../common/errors.js';
 import { show } from '../../../common/text.js';
-import type { Snapshot } from '../../../db/database.js';
 import type { Row } from '../../../db/row-shape.js';
 import { inPieces, TooWideError } from '../../../db/wide-rows.js';
+import type { InputRows } from '../../../runner/graph/input-rows.js';
 import type { Join, Rollup } from '../define/define-derived.js';
 import { indexedTextCheck } from '../fold/indexed-texts.js';
 import type { Field, Layout } from '../fold/layout.js';
 import { checkOutput } from '../fold/part.js';
 import type { TablePlan } from '../fold/table-plan.js';
-import { type PublicRow, rowPresenter } from '../read/row-presenter.js';
+import type { PublicRow } from '../read/row-presenter.js';
 import type { SideTable } from '../store/table-storage.js';
 import { Aggregation } from './aggregation.js';
-import { loadRelations, MAX_RELATED, RelationPlan, type StorageOf } from './related-rows.js';
+import {
+  loadRelations,
+  MAX_RELATED,
+  type Presenter,
+  presenterOf,
+  RelationPlan,
+  type StorageOf,
+} from './related-rows.js';
 
 /** The related rows of one row, or what kept them from being loaded. */
 export type RelatedRows = PublicRow | Error;
@@ -21,6 +28,7 @@ export type RelatedRows = PublicRow | Error;
 export const CONTRIBUTIONS = 'rows';
 
 const NO_RELATIONS = Object.freeze({});
+const NO_VALUES: Row = [];
 
 /** What a join or a rollup makes of one row of its source. */
 export class DerivedPlan {
@@ -33,6 +41,7 @@ export class DerivedPlan {
   readonly output: Layout;
   readonly sideTables = new Map<string, SideTable>();
   readonly present: (row: Row) => PublicRow;
+  readonly #presentRelated: Presenter;
   readonly #table: Join | Rollup;
   /** The columns that `row` gives. The others are copied from the source's key. */
   readonly #given: readonly Field[];
@@ -47,7 +56,8 @@ export class DerivedPlan {
     this.relations = RelationPlan.of(table.sourceRelations, source, planOf);
     this.aggregation = table.kind === 'rollup' ? new Aggregation(table, own) : undefined;
     this.output = this.aggregation?.contribution ?? own.layout;
-    this.present = rowPresenter([...source.layout.fields.values()]);
+    this.present = presenterOf(source.layout.fields.values());
+    this.#presentRelated = presenterOf([], this.relations);
     this.#given = [...this.output.fields.values()].slice(this.aggregation ? 0 : this.output.key.length);
     this.#known = new Set(this.#given.map(({ name }) => name));
     const indexes = [[], ...own.indexes, ...(this.aggregation?.indexed ?? [])];
@@ -63,19 +73,21 @@ export class DerivedPlan {
     }
   }
 
-  /** Gives `work` the rows with their related rows, in pieces that fit in memory. */
+  /** Gives `work` the rows in pieces that fit in memory, with the related rows of the row at each index of the piece. */
   withRelated(
-    db: Snapshot,
+    inputs: InputRows,
     storageOf: StorageOf,
     rows: readonly Row[],
-    work: (piece: readonly Row[], relatedOf: (row: Row) => RelatedRows) => Promise<void>,
+    work: (piece: readonly Row[], relatedAt: (index: number) => RelatedRows) => Promise<void>,
   ): Promise<void> {
     return inPieces(rows, async (piece) => {
-      const attach = await loadRelations(this.relations, db, storageOf, piece).catch((error: unknown) => {
+      const related = await loadRelations(this.relations, inputs, storageOf, piece).catch((error: unknown) => {
         if (!(error instanceof TooWideError) || piece.length > 1) throw error;
-        return () => new Error(`one of its relations gives more than ${MAX_RELATED} rows, or more than fit in memory`);
+        return new Error(`one of its relations gives more than ${MAX_RELATED} rows, or more than fit in memory`);
       });
-      await work(piece, (row) => attach(row, {}));
+      await work(piece, (index) =>
+        related instanceof Error ? related : this.#presentRelated(NO_VALUES, related, index),
+      );
     });
   }
 

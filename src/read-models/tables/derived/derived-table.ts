@@ -15,6 +15,7 @@ import { type Generation, generationsInUse } from '../../../runner/generations.j
 import type { DerivationContext } from '../../../runner/graph/change-set.js';
 import { DerivedWriter } from '../../../runner/graph/derived.js';
 import type { Graph } from '../../../runner/graph/graph.js';
+import { InputRows } from '../../../runner/graph/input-rows.js';
 import { ownLiveGeneration } from '../../../runner/own-generation.js';
 import {
   codeChangedError,
@@ -34,7 +35,8 @@ import { StoredTable, type VerifyScope } from '../store/stored-table.js';
 import { describeColumns, describeTable } from '../store/table-shape.js';
 import type { SideTable, TableStorage } from '../store/table-storage.js';
 import { DerivedPlan, type RelatedRows } from './derived-plan.js';
-import { PARKED_ROWS, refuseLostRows } from './parked-rows.js';
+import { apartFromBacklog, refuseLostRows } from './lost-rows.js';
+import { PARKED_ROWS } from './parked-rows.js';
 import { RowDerivation } from './row-derivation.js';
 
 /** Related rows are read for each row of a fingerprint, so it looks at fewer than one without relations does. */
@@ -68,9 +70,11 @@ export class DerivedTable extends StoredTable implements DerivedModel {
     const storage = storageLifecycle((generation) => this.storage(generation));
     this.lifecycle = {
       ...storage,
-      async activate(tx, generation, previous, options) {
-        if (previous && !options.acceptLoss)
-          await refuseLostRows(tx, previous, { db: tx, generation: generation.id }, options.subject);
+      activate: async (tx, generation, previous, options) => {
+        if (previous && !options.acceptLoss) {
+          const losses = apartFromBacklog(tx, previous, generation, (read) => this.derivation(generation, read));
+          await refuseLostRows(tx, previous, { db: tx, generation: generation.id, losses }, options.subject);
+        }
         await storage.activate(tx, generation, previous, options);
       },
     };
@@ -130,7 +134,12 @@ export class DerivedTable extends StoredTable implements DerivedModel {
       const { scratch } = fresh;
       await scratch.script([createTableSql(scratch.dialect, PARKED_ROWS)]);
       const checkpoint = { position: 0, has_parked: null, filled_to: null };
-      const context: DerivationContext = { reader: db, tx: scratch, checkpointOf: () => checkpoint, async report() {} };
+      const context: DerivationContext = {
+        inputs: new InputRows(db),
+        tx: scratch,
+        checkpointOf: () => checkpoint,
+        async report() {},
+      };
       const prefix = tenant === undefined ? [] : [tenant];
       for await (const page of keyedPages(db, derivation.inputs[0] as RowShape, { prefix })) {
         signal?.throwIfAborted();
@@ -179,8 +188,9 @@ export class DerivedTable extends StoredTable implements DerivedModel {
       const rows = page.filter((row) => plan.source.isVisible(row)).slice(0, left);
       const samples: Sample[] = [];
       // Only the first piece is taken, since all the related rows of a page may not fit in memory together.
-      await plan.withRelated(db, storageOf, rows, async (piece, relatedOf) => {
-        if (samples.length === 0) for (const row of piece) samples.push([row, () => relatedOf(row)]);
+      await plan.withRelated(new InputRows(db), storageOf, rows, async (piece, relatedAt) => {
+        if (samples.length === 0)
+          for (const [index, row] of piece.entries()) samples.push([row, () => relatedAt(index)]);
       });
       yield samples;
       left -= rows.length;

@@ -3,22 +3,24 @@
 // A group whose sum is out of range is a dead letter too. Its totals are kept there until they fit again.
 
 import { hash } from 'node:crypto';
-import type { Executor, Snapshot } from '../../../db/database.js';
-import { keyedPages } from '../../../db/keyed-pages.js';
+import type { Executor } from '../../../db/database.js';
 import type { Row } from '../../../db/row-shape.js';
 import { type StoreTables, storeShape } from '../../../db/store-tables.js';
 import { describeFault } from '../../../log/fault.js';
-import type { Generation } from '../../../runner/generations.js';
 import type { DerivationContext } from '../../../runner/graph/change-set.js';
-import { RebuildRefusedError } from '../../../runner/rebuild/lost-events.js';
-import { TENANT_COLUMN } from '../define/sql-names.js';
-import { physicalName } from '../store/table-storage.js';
 import type { DerivedPlan } from './derived-plan.js';
 
 export const PARKED_ROWS = storeShape('diascope_parked_rows');
 
 export type ParkedRow = StoreTables['diascope_parked_rows'];
-type Stored = [generation: number, id: string, tenant: string, key: string, totals: string | null, message: string];
+export type StoredParkedRow = [
+  generation: number,
+  id: string,
+  tenant: string,
+  key: string,
+  totals: string | null,
+  message: string,
+];
 
 /** A row of the source, or a group of the rollup itself. */
 type Subject = 'row' | 'group';
@@ -41,11 +43,16 @@ export class ParkedRows {
   async release(subject: Subject, all: readonly Row[]): Promise<Map<Row, string | null>> {
     const { tx, checkpointOf } = this.#context;
     const found = new Map<Row, string | null>();
-    const rows = all.filter((row) => checkpointOf(row[0] as string).has_parked);
+    let [tenant, hasParked]: [unknown, unknown] = [undefined, false];
+    const rows = all.filter((row) => {
+      if (row[0] !== tenant) [tenant, hasParked] = [row[0], checkpointOf(row[0] as string).has_parked];
+      return hasParked;
+    });
+    if (rows.length === 0) return found;
     const keys = rows.map((row) => [this.#generation, idOf(subject, this.#keyOf(subject, row))]);
     for (const [index, deadLetter] of (await tx.loadRows(PARKED_ROWS, keys)).entries()) {
       if (!deadLetter) continue;
-      found.set(rows[index] as Row, (deadLetter as Stored)[4]);
+      found.set(rows[index] as Row, (deadLetter as StoredParkedRow)[4]);
       this.#released.push(deadLetter);
     }
     return found;
@@ -92,35 +99,4 @@ export async function hasParkedRows(db: Executor, name: string, tenant: string):
     [name, tenant],
   );
   return found.length > 0;
-}
-
-/**
- * Throws `REBUILD_REFUSED` if a fresh computation has parked a row that `served` has not, of a tenant that `served` has
- * rows for. `rebuilt` names what is being rebuilt: this read model, or one of its inputs.
- */
-export async function refuseLostRows(
-  db: Snapshot,
-  served: Generation,
-  fresh: { readonly db: Executor; readonly generation: number },
-  rebuilt: string,
-): Promise<void> {
-  const { table, parameter } = db.dialect;
-  const hasRows = `select 1 from ${table(physicalName(served.id))} where ${TENANT_COLUMN} = ${parameter(1)} limit 1`;
-  const withoutRows = new Set<string>();
-  for await (const page of keyedPages(fresh.db, PARKED_ROWS, { prefix: [fresh.generation] })) {
-    const earlier = await db.loadRows(
-      PARKED_ROWS,
-      page.map(([, id]) => [served.id, id ?? null]),
-    );
-    for (const [index, [, , tenant, , , message]] of (page as Stored[]).entries()) {
-      if (earlier[index] || withoutRows.has(tenant)) continue;
-      withoutRows.add(tenant);
-      if ((await db.rows(hasRows, [tenant])).length === 0) continue;
-      throw new RebuildRefusedError(
-        `Rebuilding ${rebuilt} would make the ${served.kind} ${served.name} leave out rows that it now counts. The old rows ` +
-          `go on serving. Fix the code and try again, or accept the loss with \`diascope rebuild ${rebuilt} --accept-loss\`.`,
-        message,
-      );
-    }
-  }
 }

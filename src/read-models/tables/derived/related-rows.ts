@@ -2,46 +2,60 @@
 // rows that relate to them. Each step is one set-based read, whatever the number of rows.
 
 import { comparator } from '../../../columns/column-types.js';
-import type { Snapshot } from '../../../db/database.js';
-import { keysWith, matchingRows } from '../../../db/matching-rows.js';
 import { RowMap } from '../../../db/row-map.js';
 import type { Row } from '../../../db/row-shape.js';
-import { BATCH_BYTES, bytesOfRow, TooWideError } from '../../../db/wide-rows.js';
 import type { RowChange } from '../../../runner/graph/change-set.js';
+import { type InputRows, type Lookup, linkOf } from '../../../runner/graph/input-rows.js';
 import { byColumns, type Relations, targetOf } from '../define/relations.js';
 import type { Field } from '../fold/layout.js';
 import type { TablePlan } from '../fold/table-plan.js';
-import { type PublicRow, rowPresenter } from '../read/row-presenter.js';
+import { compiledPresenter, type PublicRow } from '../read/row-presenter.js';
 import type { TableStorage } from '../store/table-storage.js';
 
 /** The most rows that one relation may give for one row. */
 export const MAX_RELATED = 100_000;
-const ROWS_PER_READ = 5000;
-
-type Changes = ReadonlyMap<number, readonly RowChange[]>;
 
 /** Says which generation of a table is to be read. */
 export type StorageOf = (table: TablePlan) => TableStorage;
 
+/** The changes to a table that its readers can see. */
+export type ChangesOf = (table: TablePlan) => readonly RowChange[];
+
 /**
- * Sets relations' properties on `into`, for one of the rows that they were loaded for. Each call makes new objects, so a
- * `row` that changes what it is given, as by sorting a list, cannot affect another row of the batch.
+ * What a relation gives for the holder at an index. Each call makes new objects, so a `row` that changes what it is
+ * given, as by sorting a list, cannot affect another row of the batch.
  */
-export type Attach = (holder: Row, into: PublicRow, made?: Map<Row[], unknown>) => PublicRow;
+export type Related = (holder: number, made?: Map<Family, unknown>) => unknown;
+
+/** The rows that have one link, as a stretch of all the rows that a relation has loaded. */
+interface Family {
+  start: number;
+  end: number;
+}
 
 /** It throws `TooWideError` when the related rows of all the holders are too many to hold. */
 export async function loadRelations(
   relations: readonly RelationPlan[],
-  db: Snapshot,
+  inputs: InputRows,
   storageOf: StorageOf,
   holders: readonly Row[],
-): Promise<Attach> {
-  const loaded: Attach[] = [];
-  for (const relation of relations) loaded.push(await relation.load(db, storageOf, holders));
-  return (holder, into, made) => {
-    for (const attach of loaded) attach(holder, into, made);
-    return into;
-  };
+): Promise<Related[]> {
+  const loaded: Related[] = [];
+  for (const relation of relations) loaded.push(await relation.load(inputs, storageOf, holders));
+  return loaded;
+}
+
+/** Makes the object that `row` is given: the fields of a row, and then what each of the relations gives for it. */
+export type Presenter = (
+  row: Row,
+  related?: readonly Related[],
+  index?: number,
+  made?: Map<Family, unknown>,
+) => PublicRow;
+
+export function presenterOf(fields: Iterable<Field>, relations: readonly RelationPlan[] = []): Presenter {
+  const names = relations.map(({ name }) => name);
+  return compiledPresenter([...fields], names) as Presenter;
 }
 
 /** A relation, worked out into the slots of its two tables. */
@@ -58,7 +72,7 @@ export class RelationPlan {
   readonly #holderSlots: readonly number[];
   readonly #targetSlots: readonly number[];
   readonly #orderBy: Field | undefined;
-  readonly #present: (row: Row) => PublicRow;
+  readonly #present: Presenter;
 
   static of(relations: Relations, holder: TablePlan, planOf: (name: string) => TablePlan): RelationPlan[] {
     return Object.entries(relations).map((entry) => new RelationPlan(...entry, holder, planOf));
@@ -82,7 +96,7 @@ export class RelationPlan {
     const keySlots = [...bySlots.keys()];
     [this.#holderSlots, this.#targetSlots] = this.isMany ? [keySlots, bySlots] : [bySlots, keySlots];
     this.#orderBy = relation.orderBy === undefined ? undefined : target.layout.field(relation.orderBy);
-    this.#present = rowPresenter([...target.layout.fields.values()]);
+    this.#present = presenterOf(target.layout.fields.values(), this.nested);
   }
 
   /** It and all that is nested in it. */
@@ -90,98 +104,98 @@ export class RelationPlan {
     return [this, ...this.nested.flatMap((each) => each.all)];
   }
 
-  async load(db: Snapshot, storageOf: StorageOf, holders: readonly Row[]): Promise<Attach> {
-    const { name, isMany } = this;
-    const rows = await this.rowsOf(db, storageOf, holders);
-    const attachNested = await loadRelations(this.nested, db, storageOf, rows);
-    const byLink = new RowMap<Row[]>(this.#targetSlots.length);
-    for (const row of rows) {
-      const link = pick(row, this.#targetSlots);
-      const siblings = byLink.get(link);
-      if (siblings) siblings.push(row);
-      else byLink.set(link, [row]);
-    }
-    const show = (row: Row, made: Parameters<Attach>[2]): PublicRow => attachNested(row, this.#present(row), made);
-    return (holder, into, made) => {
-      const link = pick(holder, this.#holderSlots);
-      const found = link.includes(null) ? undefined : byLink.get(link);
-      let value = found ? made?.get(found) : isMany ? [] : null;
-      if (found && value === undefined) {
+  async load(inputs: InputRows, storageOf: StorageOf, holders: readonly Row[]): Promise<Related> {
+    const { rows, families } = await this.rowsOf(inputs, storageOf, holders);
+    const nested = await loadRelations(this.nested, inputs, storageOf, rows);
+    const [present, isMany] = [this.#present, this.isMany];
+    return (holder, made) => {
+      const family = families[holder];
+      if (!family || family.start === family.end) return isMany ? [] : null;
+      let value = made?.get(family);
+      if (value !== undefined) return value;
+      const { start, end } = family;
+      if (isMany) {
         // Below a list, many paths can lead to the same rows. They are made once, or their number would multiply.
-        const below = made ?? (isMany && this.nested.length > 0 ? new Map() : undefined);
-        value = isMany ? found.map((row) => show(row, below)) : show(found[0] as Row, below);
-        made?.set(found, value);
-      }
-      into[name] = value;
-      return into;
+        const below = made ?? (nested.length > 0 ? new Map() : undefined);
+        const list: PublicRow[] = [];
+        for (let index = start; index < end; index++) list.push(present(rows[index] as Row, nested, index, below));
+        value = list;
+      } else value = present(rows[start] as Row, nested, start, made);
+      made?.set(family, value);
+      return value;
     };
   }
 
-  /** The rows that it gives for any of `holders`, each once. Those of one holder are in order. */
-  async rowsOf(db: Snapshot, storageOf: StorageOf, holders: readonly Row[]): Promise<Row[]> {
-    const links = holders.map((row) => pick(row, this.#holderSlots));
+  /** The rows that it gives for any of `holders`, each once, and for each holder where its own stand, in their order. */
+  async rowsOf(
+    inputs: InputRows,
+    storageOf: StorageOf,
+    holders: readonly Row[],
+  ): Promise<{ rows: Row[]; families: (Family | undefined)[] }> {
+    const byLink = new RowMap<Family>(this.#holderSlots.length);
+    const [links, distinct]: [Row[], Family[]] = [[], []];
+    const families = holders.map((holder) => {
+      const link = linkOf(holder, this.#holderSlots);
+      // Null links to nothing.
+      if (link.includes(null)) return undefined;
+      let family = byLink.get(link);
+      if (family) return family;
+      family = { start: 0, end: 0 };
+      byLink.set(link, family);
+      links.push(link);
+      distinct.push(family);
+      return family;
+    });
+    const found = await inputs.rowsWith(this.#lookup(storageOf, 'target'), links, MAX_RELATED);
+    const orderBy = this.#orderBy && { slot: this.#orderBy.slot, compare: comparator(this.#orderBy) };
     const rows: Row[] = [];
-    let bytes = 0;
-    for await (const page of this.#linked(db, storageOf, 'target', links)) {
-      for (const row of page) bytes += bytesOfRow(row);
-      if (rows.push(...page) > MAX_RELATED || bytes > BATCH_BYTES) throw new TooWideError();
-    }
-    if (!this.#orderBy) return rows;
-    const [{ slot }, compare] = [this.#orderBy, comparator(this.#orderBy)];
-    return rows.sort((a, b) => compare(a[slot], b[slot]));
+    found.forEach((own, index) => {
+      const family = distinct[index] as Family;
+      family.start = rows.length;
+      for (const row of orderBy ? own.toSorted((a, b) => orderBy.compare(a[orderBy.slot], b[orderBy.slot])) : own)
+        rows.push(row);
+      family.end = rows.length;
+    });
+    return { rows, families };
   }
 
   /**
-   * The keys of the holder's rows for which this relation, or one nested in it, may now give something else. A key may
-   * come more than once. It follows the links as they are now: a link that has changed is itself one of `changes`.
+   * The holder's rows that have not changed themselves, but for which this relation, or one nested in it, may now give
+   * something else. A row may come more than once. It follows the links as they are now: a link that has changed is
+   * itself one of the changes.
    */
-  async *affected(db: Snapshot, storageOf: StorageOf, changes: Changes): AsyncGenerator<Row[]> {
-    const [shape, slots] = keysWith(storageOf(this.holder).rows, this.#holderSlots);
-    for await (const links of this.#changedLinks(db, storageOf, changes))
-      yield* matchingRows(db, shape, slots, distinctLinks(links), ROWS_PER_READ);
-  }
-
-  /** The links of the target's rows that have changed, themselves or in a nested relation. */
-  async *#changedLinks(db: Snapshot, storageOf: StorageOf, changes: Changes): AsyncGenerator<Row[]> {
-    const rows = (changes.get(storageOf(this.target).generation) ?? []).flatMap((each) =>
-      shownVersions(this.target, each),
-    );
-    yield rows.map((row) => pick(row, this.#targetSlots));
-    const changed = new RowMap<true>(this.target.layout.keyLength);
+  async *affected(inputs: InputRows, storageOf: StorageOf, changesOf: ChangesOf): AsyncGenerator<Row[]> {
+    const [lookup, slots, own] = [this.#lookup(storageOf, 'holder'), this.#targetSlots, changesOf(this.holder)];
+    const links: Row[] = [];
+    for (const { before, after } of changesOf(this.target)) {
+      if (before && this.target.isVisible(before)) links.push(linkOf(before, slots));
+      if (after && this.target.isVisible(after)) links.push(linkOf(after, slots));
+    }
+    yield* inputs.rowsBesides(lookup, links, own);
     for (const relation of this.nested) {
-      for await (const links of relation.#changedLinks(db, storageOf, changes)) {
-        for await (const page of relation.#linked(db, storageOf, 'holder', links)) {
-          if (changed.size === 0) for (const row of rows) changed.set(row, true);
-          yield page.filter((row) => !changed.get(row)).map((row) => pick(row, this.#targetSlots));
-        }
+      for await (const page of relation.affected(inputs, storageOf, changesOf)) {
+        const links = page.map((row) => linkOf(row, slots));
+        yield* inputs.rowsBesides(lookup, links, own);
       }
     }
   }
 
-  /** The visible rows of one side that have one of `links`. Those of one link come in the order of their keys. */
-  async *#linked(db: Snapshot, storageOf: StorageOf, side: 'holder' | 'target', links: Row[]): AsyncGenerator<Row[]> {
-    const slots = side === 'holder' ? this.#holderSlots : this.#targetSlots;
-    const plan = this[side];
-    for await (const page of matchingRows(db, storageOf(plan).rows, slots, distinctLinks(links), ROWS_PER_READ))
-      yield page.filter((row) => plan.isVisible(row));
+  #lookup(storageOf: StorageOf, side: 'holder' | 'target'): Lookup {
+    const [plan, slots] = [this[side], side === 'holder' ? this.#holderSlots : this.#targetSlots];
+    return { shape: storageOf(plan).rows, slots, isVisible: (row) => plan.isVisible(row) };
   }
 }
 
-/** Null links to nothing. */
-function distinctLinks(links: readonly Row[]): Row[] {
-  const distinct = new RowMap(links[0]?.length ?? 0);
-  for (const link of links) if (!link.includes(null)) distinct.set(link, link);
-  return distinct.values();
-}
+const shownOfChanges = new WeakMap<readonly RowChange[], readonly RowChange[]>();
 
-/** The visible rows before and after a change, or none if readers can see no difference. */
-function shownVersions(plan: TablePlan, { before, after }: RowChange): Row[] {
-  const rows = [before, after].filter((row): row is Row => row !== undefined && plan.isVisible(row));
-  if (!before || !after || rows.length < 2) return rows;
-  for (const { slot } of plan.layout.fields.values()) if (before[slot] !== after[slot]) return rows;
-  return [];
-}
-
-function pick(row: Row, slots: readonly number[]): Row {
-  return slots.map((slot) => row[slot] ?? null);
+/** The changes that make a difference to the table's readers. Every derivation that is given the same list gets the same result. */
+export function shownChanges(plan: TablePlan, changes: readonly RowChange[]): readonly RowChange[] {
+  const slots = [...plan.layout.fields.values()].map(({ slot }) => slot);
+  const isShown = ({ before, after }: RowChange): boolean => {
+    const [wasVisible, isVisible] = [!!before && plan.isVisible(before), !!after && plan.isVisible(after)];
+    return wasVisible && isVisible ? slots.some((slot) => before?.[slot] !== after?.[slot]) : wasVisible || isVisible;
+  };
+  const shown = shownOfChanges.get(changes) ?? changes.filter(isShown);
+  shownOfChanges.set(changes, shown);
+  return shown;
 }

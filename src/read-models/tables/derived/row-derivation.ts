@@ -6,23 +6,29 @@
 // all the related rows as they were, so each output is stored. Computing a row again is then harmless, and the order in
 // which the inputs' changes arrive does not matter.
 
-import { comparator } from '../../../columns/column-types.js';
 import { show } from '../../../common/text.js';
 import { TimeSlice } from '../../../common/time-slice.js';
 import type { IndexDefinition } from '../../../db/database.js';
 import type { Dialect } from '../../../db/dialect.js';
 import { isSameRow, RowMap } from '../../../db/row-map.js';
-import { keyColumns, type Row, type RowShape } from '../../../db/row-shape.js';
+import type { Row, RowShape } from '../../../db/row-shape.js';
 import { BATCH_BYTES, inPieces } from '../../../db/wide-rows.js';
-import { type Derivation, type DerivationContext, type RowChange, rowOf } from '../../../runner/graph/change-set.js';
+import {
+  type ChangedRows,
+  type Derivation,
+  type DerivationContext,
+  type RowChange,
+  rowOf,
+} from '../../../runner/graph/change-set.js';
 import { CODE_FAILED, hasMissedChanges, OUTDATED } from '../../../runner/graph/edges.js';
+import { type InputRows, keyOrder } from '../../../runner/graph/input-rows.js';
 import type { TablePlan } from '../fold/table-plan.js';
 import { storeChanges } from '../store/row-changes.js';
 import type { TableStorage } from '../store/table-storage.js';
 import { type Aggregation, type GroupChange, isNoChange } from './aggregation.js';
 import { CONTRIBUTIONS, type DerivedPlan } from './derived-plan.js';
 import { ParkedRows } from './parked-rows.js';
-import type { StorageOf } from './related-rows.js';
+import { type ChangesOf, type StorageOf, shownChanges } from './related-rows.js';
 
 /** Several relations may lead to one row. Remembering this many spares computing it again, in bounded memory. */
 const MAX_REMEMBERED = 200_000;
@@ -31,6 +37,7 @@ export class RowDerivation implements Derivation {
   readonly inputs: readonly RowShape[];
   readonly #plan: DerivedPlan;
   readonly #storage: TableStorage;
+  readonly #inputs: readonly TableStorage[];
   readonly #source: TableStorage;
   readonly #storageOf: StorageOf;
   /** Where each row's output is kept, under the row's key. A rollup without relations keeps none. */
@@ -41,6 +48,7 @@ export class RowDerivation implements Derivation {
     this.inputs = inputs.map(({ rows }) => rows);
     this.#plan = plan;
     this.#storage = storage;
+    this.#inputs = inputs;
     this.#source = inputs[0] as TableStorage;
     this.#storageOf = (table: TablePlan) => inputs.find((input) => input.plan === table) as TableStorage;
     this.#outputs = plan.aggregation ? storage.sideTables.get(CONTRIBUTIONS) : storage.rows;
@@ -53,38 +61,54 @@ export class RowDerivation implements Derivation {
 
   add(context: DerivationContext, rows: readonly Row[]): Promise<void> {
     const changes = rows.map((after) => ({ after }));
-    return this.#outputs ? this.#refresh(context, changes) : this.#applyDifferences(context, changes);
+    return this.#outputs ? this.#refresh(context, changes, false) : this.#applyDifferences(context, changes);
   }
 
-  async apply(context: DerivationContext, changes: ReadonlyMap<number, readonly RowChange[]>): Promise<void> {
-    const own = changes.get(this.#source.generation) ?? [];
-    if (!this.#outputs) return this.#applyDifferences(context, this.#backfilled(context, own));
-    await this.#refresh(context, own);
-    const done = new RowMap<true>(this.#source.rows.keyLength);
+  async apply(
+    context: DerivationContext,
+    changes: ReadonlyMap<number, readonly RowChange[]>,
+    backlog?: readonly ChangedRows[],
+  ): Promise<void> {
+    const source = this.#source;
+    if (!this.#outputs)
+      return this.#applyDifferences(context, this.#backfilled(context, changes.get(source.generation)));
+    // An earlier part of a backlog may have read a row as it stood between two of these writes, so each of them counts.
+    const changesOf = this.#shown((generation) => (backlog ? rowsIn(backlog, generation) : changes.get(generation)));
+    for (const { plan, rows } of backlog ? [] : this.#inputs)
+      if (changesOf(plan).length > 0) context.inputs.hold(context.tx, rows, changesOf(plan));
+    const own = changesOf(source.plan);
+    await this.#refresh(context, backlog ? lastOfEach(own, source.rows) : own, !backlog);
+    const done = new RowMap<true>(source.rows.keyLength);
     for (const relation of this.#plan.relations) {
-      for await (const page of relation.affected(context.reader, this.#storageOf, changes)) {
-        if (done.size === 0) for (const change of own) done.set(rowOf(change), true);
-        const keys = page.filter((key) => !done.get(key));
-        if (done.size < MAX_REMEMBERED) for (const key of keys) done.set(key, true);
-        await inPieces(keys, async (piece) => {
-          const rows = await context.reader.loadRows(this.#source.rows, piece, BATCH_BYTES);
-          await this.add(
-            context,
-            rows.filter((row): row is Row => !!row && this.#plan.source.isVisible(row)),
-          );
-        });
+      for await (const page of relation.affected(context.inputs, this.#storageOf, changesOf)) {
+        const rows = page.filter((row) => !done.get(row));
+        if (done.size < MAX_REMEMBERED) for (const row of rows) done.set(row, true);
+        await this.add(context, rows);
       }
     }
   }
 
+  /** The rows of the source whose outputs these writes may change, in pages. A row may come more than once. */
+  async *reachedBy(inputs: InputRows, writes: readonly ChangedRows[]): AsyncGenerator<Row[]> {
+    const changesOf = this.#shown((generation) => rowsIn(writes, generation));
+    yield changesOf(this.#source.plan).map(rowOf);
+    for (const relation of this.#plan.relations) yield* relation.affected(inputs, this.#storageOf, changesOf);
+  }
+
+  #shown(changesOf: (generation: number) => readonly RowChange[] | undefined): ChangesOf {
+    const shown = new Map(
+      this.#inputs.map(({ plan, generation }) => [plan, shownChanges(plan, changesOf(generation) ?? [])]),
+    );
+    return (table) => shown.get(table) as RowChange[];
+  }
+
   /** The changes to rows that a backfill has passed. It will find the others as they are by then. */
-  #backfilled({ checkpointOf }: DerivationContext, changes: readonly RowChange[]): readonly RowChange[] {
+  #backfilled({ checkpointOf }: DerivationContext, changes: readonly RowChange[] = []): readonly RowChange[] {
     const filledTo = changes[0] && checkpointOf(rowOf(changes[0])[0] as string).filled_to;
     if (!filledTo) return changes;
     const last: Row = JSON.parse(filledTo);
-    const compare = keyColumns(this.#source.rows).map(comparator);
-    const order = (row: Row): number => compare.reduce((found, each, slot) => found || each(row[slot], last[slot]), 0);
-    return changes.filter((change) => order(rowOf(change)) <= 0);
+    const order = keyOrder(this.#source.rows);
+    return changes.filter((change) => order(rowOf(change), last) <= 0);
   }
 
   async #applyDifferences(context: DerivationContext, changes: readonly RowChange[]): Promise<void> {
@@ -116,44 +140,53 @@ export class RowDerivation implements Derivation {
     await this.#writeGroups(context, parked, groups);
   }
 
-  /** Computes the outputs of these rows of the source again, as they are after the changes. */
-  async #refresh(context: DerivationContext, changes: readonly RowChange[]): Promise<void> {
+  /**
+   * Computes the outputs of these rows of the source again, as they are after the changes. With `isInStep`, the
+   * generation has seen each row as it was before, and as nothing later.
+   */
+  async #refresh(context: DerivationContext, changes: readonly RowChange[], isInStep: boolean): Promise<void> {
     const plan = this.#plan;
-    const [visible, gone]: [Row[], Row[]] = [[], []];
-    for (const change of changes) {
-      if (change.after && plan.source.isVisible(change.after)) visible.push(change.after);
-      else gone.push(rowOf(change));
+    const [added, changed, gone]: [Row[], Row[], Row[]] = [[], [], []];
+    for (const { before, after } of changes) {
+      if (!after || !plan.source.isVisible(after)) gone.push((after ?? before) as Row);
+      else (isInStep && !before ? added : changed).push(after);
     }
-    await inPieces(gone, (rows) => this.#replaceOutputs(context, rows, () => undefined));
-    await plan.withRelated(context.reader, this.#storageOf, visible, (rows, relatedOf) =>
-      this.#replaceOutputs(context, rows, (row) => plan.outputOf(row, relatedOf(row))),
-    );
+    if (gone.length > 0) await inPieces(gone, (rows) => this.#replaceOutputs(context, rows, false, () => undefined));
+    for (const all of [added, changed].filter(({ length }) => length > 0)) {
+      await plan.withRelated(context.inputs, this.#storageOf, all, (rows, relatedAt) =>
+        this.#replaceOutputs(context, rows, all === added, (row, index) => plan.outputOf(row, relatedAt(index))),
+      );
+    }
   }
 
   async #replaceOutputs(
     context: DerivationContext,
     rows: readonly Row[],
-    outputOf: (row: Row) => Row | undefined,
+    areNew: boolean,
+    outputOf: (row: Row, index: number) => Row | undefined,
   ): Promise<void> {
-    if (rows.length === 0) return;
     const { aggregation, output } = this.#plan;
     const shape = this.#outputs as RowShape;
-    const stored = await context.tx.loadRows(shape, rows, BATCH_BYTES);
     const parked = new ParkedRows(context, this.#plan, this.#storage.generation);
     await parked.release('row', rows);
-    const changes: RowChange[] = [];
+    const [keys, outputs]: [Row[], (Row | undefined)[]] = [[], []];
     const slice = new TimeSlice();
-    for (const [index, row] of rows.entries()) {
+    for (let index = 0; index < rows.length; index++) {
       if (slice.isOver()) await slice.next();
+      const row = rows[index] as Row;
       let after: Row | undefined;
       try {
-        after = outputOf(row);
+        after = outputOf(row, index);
       } catch (error) {
         parked.park(row, error);
       }
-      if (after && aggregation) after = [...row.slice(0, shape.keyLength), ...after.slice(1)];
-      if (after || stored[index]) changes.push({ before: stored[index], after });
+      // A new row that is left out changes nothing. One that is not may have an output, if a repair has put the row back.
+      if (!after && areNew) continue;
+      keys.push(row);
+      outputs.push(after && aggregation ? [...row.slice(0, shape.keyLength), ...after.slice(1)] : after);
     }
+    const stored = await context.tx.loadRows(shape, keys, BATCH_BYTES);
+    const changes = outputs.map((after, index) => ({ before: stored[index], after }));
     const written = await storeChanges(context.tx, shape, changes);
     if (!aggregation) {
       await parked.write();
@@ -197,4 +230,14 @@ export class RowDerivation implements Derivation {
     await parked.write();
     await context.report(shape, await storeChanges(tx, shape, edits));
   }
+}
+
+function rowsIn(writes: readonly ChangedRows[], generation: number): RowChange[] {
+  return writes.flatMap((write) => (write.generation === generation ? write.rows : []));
+}
+
+function lastOfEach(changes: readonly RowChange[], { keyLength }: RowShape): RowChange[] {
+  const last = new RowMap<RowChange>(keyLength);
+  for (const change of changes) last.set(rowOf(change), change);
+  return last.values();
 }

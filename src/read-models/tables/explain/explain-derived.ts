@@ -10,6 +10,7 @@ import { isSameRow } from '../../../db/row-map.js';
 import type { Row } from '../../../db/row-shape.js';
 import { TooWideError } from '../../../db/wide-rows.js';
 import type { Generation } from '../../../runner/generations.js';
+import { InputRows } from '../../../runner/graph/input-rows.js';
 import { ownLiveGeneration } from '../../../runner/own-generation.js';
 import type { DerivedPlan } from '../derived/derived-plan.js';
 import type { DerivedTable } from '../derived/derived-table.js';
@@ -69,10 +70,11 @@ export async function explainDerived(
 async function findJoined({ db, plan, storageOf, key, add }: Search): Promise<void> {
   const [source] = await db.loadRows(storageOf(plan.source).rows, [key]);
   if (!source || !plan.source.isVisible(source)) return;
-  await plan.withRelated(db, storageOf, [source], async (_, relatedOf) => {
+  const inputs = new InputRows(db);
+  await plan.withRelated(inputs, storageOf, [source], async (_, relatedAt) => {
     let details: Parameters<Search['add']>[2];
     try {
-      const output = plan.outputOf(source, relatedOf(source));
+      const output = plan.outputOf(source, relatedAt(0));
       details = { gives: output && givenBy(plan, output) };
     } catch (error) {
       details = { error: messageOf(error) };
@@ -81,9 +83,9 @@ async function findJoined({ db, plan, storageOf, key, add }: Search): Promise<vo
   });
   async function follow(relations: readonly RelationPlan[], holders: readonly Row[], path: string): Promise<void> {
     for (const relation of relations) {
-      const rows = await relation.rowsOf(db, storageOf, holders).catch((error: unknown) => {
+      const { rows } = await relation.rowsOf(inputs, storageOf, holders).catch((error: unknown) => {
         // The source row's `error` has said so.
-        if (error instanceof TooWideError) return [];
+        if (error instanceof TooWideError) return { rows: [] };
         throw error;
       });
       for (const row of rows) add(relation.target, row, { relation: path + relation.name });
@@ -94,15 +96,15 @@ async function findJoined({ db, plan, storageOf, key, add }: Search): Promise<vo
 }
 
 async function findContributions({ db, plan, storageOf, key, signal, add }: Search): Promise<void> {
-  const slice = new TimeSlice();
+  const [slice, inputs] = [new TimeSlice(), new InputRows(db)];
   for await (const page of keyedPages(db, storageOf(plan.source).rows, { prefix: key.slice(0, 1) })) {
     signal?.throwIfAborted();
     const visible = page.filter((row) => plan.source.isVisible(row));
-    await plan.withRelated(db, storageOf, visible, async (rows, relatedOf) => {
-      for (const row of rows) {
+    await plan.withRelated(inputs, storageOf, visible, async (rows, relatedAt) => {
+      for (const [index, row] of rows.entries()) {
         if (slice.isOver()) await slice.next();
         try {
-          const output = plan.outputOf(row, relatedOf(row));
+          const output = plan.outputOf(row, relatedAt(index));
           if (output && isSameRow(key, output)) add(plan.source, row, { gives: givenBy(plan, output) });
         } catch {
           // A row that fails is in no group. It is among the dead letters.

@@ -23,9 +23,13 @@ export function storageLifecycle(storageOf: (generation: number) => TableStorage
   };
 }
 
-/** A building generation gets its read indexes when it is full, and the view when it is swapped in. */
+/**
+ * A building generation gets the view when it is swapped in, and its read indexes when it is full. A join or a rollup has
+ * those from the start, since the writers of its inputs would wait while they were made.
+ */
 function creationSql(dialect: Dialect, storage: TableStorage, state: Generation['state']): string[] {
-  const tables = [...storage.createTables(dialect, { read: state === 'live' }), ...securitySql(dialect, storage)];
+  const read = state === 'live' || storage.plan.table.kind !== 'table';
+  const tables = [...storage.createTables(dialect, { read }), ...securitySql(dialect, storage)];
   return state === 'live' ? [...tables, viewSql(dialect, storage)] : tables;
 }
 

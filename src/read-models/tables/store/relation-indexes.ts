@@ -39,7 +39,7 @@ export function relationIndexJobs(db: Database, logger: Logger, models: readonly
       if (!model || state !== 'live') continue;
       for (const index of model.storage(id).relationIndexes(db.dialect)) {
         if (signal.aborted || refused.has(index.name)) continue;
-        await db.addIndex(index).catch((error: unknown) => {
+        await db.addIndex(index, signal).catch((error: unknown) => {
           if (isUnavailable(error) || hasCode(error, 'CLOSED')) throw error;
           // The table has been swapped meanwhile.
           if (hasCode(error, 'MISSING_TABLE')) return;
