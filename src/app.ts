@@ -3,7 +3,8 @@ import { checkOptionsOf, guardProgress } from './config/app-options.js';
 import type { Config } from './config/config.js';
 import type { MaintainOptions, Maintenance } from './db/database.js';
 import { Engine } from './engine.js';
-import { listTenants, type TenantsOptions } from './log/distinct-names.js';
+import { listTenants } from './log/distinct-names.js';
+import type { TenantsOptions } from './log/names.js';
 import { holdStreams } from './outbound/feeds/delivery/hold-streams.js';
 import type { AppFeeds } from './outbound/feeds/feeds.js';
 import { dropProjector } from './read-models/documents/drop-documents.js';
@@ -74,7 +75,7 @@ export class App implements AsyncDisposable {
     return this.#engine.runner.rebuild(name, guardProgress(options, this.#engine.logger));
   }
 
-  /** Rebuilds every read model whose `version` is higher than the stored one. `start()` does so in the background. */
+  /** Builds higher versions, and new joins, rollups and search indexes. `start()` does so in the background. */
   async migrate(options?: MigrateOptions): Promise<{ readonly rebuilt: string[] }> {
     checkOptionsOf('migrate', options);
     return this.#engine.runner.migrate(guardProgress(options, this.#engine.logger));

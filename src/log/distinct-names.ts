@@ -1,11 +1,10 @@
 // These queries list distinct values by skipping through an index: one seek for each value, however many rows have it.
 
-import { checkLimit, checkOptions, invalidQuery } from '../common/check-options.js';
-import { show, textFault } from '../common/text.js';
 import type { Executor } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
 import type { StoreTables } from '../db/store-tables.js';
 import { closedTenants } from './moved-tenants.js';
+import { type TenantsOptions, tenantRange } from './names.js';
 
 /**
  * The values of a column in the order of their bytes: `limit` of them, from `start` on. The column leads an index, or
@@ -38,17 +37,8 @@ export async function storedTenants(db: Executor, range: { start?: string; limit
   return [...names].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b))).slice(0, range.limit);
 }
 
-export interface TenantsOptions {
-  /** The first name to consider. */
-  readonly start?: string | undefined;
-  readonly limit?: number | undefined;
-}
-
 export async function listTenants(db: Executor, options: TenantsOptions = {}): Promise<string[]> {
-  checkOptions(options, ['start', 'limit']);
-  const { start = '', limit = Number.MAX_SAFE_INTEGER } = options;
-  if (typeof start !== 'string' || textFault(start)) throw invalidQuery(`start must be text, but is ${show(start)}`);
-  checkLimit(limit, Number.MAX_SAFE_INTEGER);
+  const { start, limit } = tenantRange(options);
   // A tenant that has moved away leaves its erased events behind.
   const closed = await closedTenants(db);
   const names = await storedTenants(db, { start, limit: limit + closed.size });

@@ -17,6 +17,7 @@ export const LIMITS = {
   valuesPerQueryItem: 100,
   defaultEventsPerPage: 1000,
   eventsPerPage: 100_000,
+  tenantsPerPage: 1000,
 } as const;
 
 export const APPEND_OPTIONS = ['conditions', 'documents', 'signal'];

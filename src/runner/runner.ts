@@ -174,12 +174,13 @@ export class Runner {
     await this.#reachHead(model ? withInputs(model).map((each) => each.name) : [name]);
   }
 
-  /** Builds every read model that has a higher version than the stored one, and gives their names. */
+  /** Builds each higher version, and each derived read model that is new on tables with rows. It gives their names. */
   async migrate(options: MigrateOptions = {}): Promise<{ readonly rebuilt: string[] }> {
     await this.#prepare(undefined);
     const { rebuilt, refusals } = await this.#upgrade(undefined, options);
     if (refusals.length > 0) throw refusals[0];
     for (const upgrades of this.#upgrades) upgrades.refuseOutdated();
+    for (const upgrades of this.#upgrades) if (await upgrades.fill(options)) rebuilt.push(upgrades.model.name);
     return { rebuilt };
   }
 

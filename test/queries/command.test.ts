@@ -25,5 +25,7 @@ it('the query command takes whole filters, includes, facets, a search and an act
   expect(await query('--search', 'B!')).toMatchObject([{ key: 'a' }]);
   expect(await query('--search', 'x', '--count')).toEqual([{ count: 2 }]);
   expect(await query('--as', 'user:b')).toEqual([{ key: 'b', events: 0 }]);
+  expect(await project.json(['tenants'])).toEqual([{ tenant: 'default' }]);
+  expect(await project.json(['tenants', '--start', 'e'])).toEqual([]);
   expect((await project.cli(['drop-access-rules'])).stderr).toContain('still has access rules');
 });

@@ -81,7 +81,8 @@ eachDatabase('a search index', (database) => {
     const titles = await openApp(url, { tables: [notes(['title'])] });
     await expect(find(titles, 'title2499')).rejects.toMatchObject({ code: 'TABLE_NOT_READY' });
     expect((await query(titles, '')).rows).toHaveLength(100);
-    await titles.catchUp();
+    expect((await titles.migrate()).rebuilt).toEqual([expect.stringContaining('notes.search-')]);
+    expect((await titles.migrate()).rebuilt).toEqual([]);
     expect(await find(titles, 'title2499')).toEqual([2499]);
 
     // The earlier release still writes, and leaves the index alone.

@@ -18,6 +18,7 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['explain', 'Show a row, and what became of each event that named it', () => import('./commands/explain.js')],
   ['list', 'List the read models that the config defines', () => import('./commands/list.js')],
   ['status', 'Show where each read model stands', () => import('./commands/status.js')],
+  ['tenants', 'List the tenants that have events or documents', () => import('./commands/tenants.js')],
   ['pause', 'Stop a read model, a feed or a source in every process', () => import('./commands/pause.js')],
   ['resume', 'Let what is paused go on', () => import('./commands/pause.js')],
   ['dead-letters', 'List, show, retry or discard what is parked', () => import('./commands/dead-letters.js')],

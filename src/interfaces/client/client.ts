@@ -3,8 +3,9 @@ import { checkOptions } from '../../common/check-options.js';
 import type { EventType } from '../../events/define-event.js';
 import type { NewEvent, StoredEvent } from '../../events/envelope.js';
 import { type History, type HistoryOptions, readHistory } from '../../log/history.js';
-import { APPEND_OPTIONS, READ_OPTIONS, SUBSCRIBE_OPTIONS } from '../../log/limits.js';
+import { APPEND_OPTIONS, LIMITS, READ_OPTIONS, SUBSCRIBE_OPTIONS } from '../../log/limits.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from '../../log/log.js';
+import { type TenantsOptions, tenantRange } from '../../log/names.js';
 import type { AppendOptions } from '../../log/pending-write.js';
 import { readToHead, storeReference } from '../../log/store-reference.js';
 import type { SubscribedEvent } from '../../log/subscriptions.js';
@@ -102,6 +103,19 @@ export class Client {
   /** It spans tenants, so it needs the admin right in the tenant `default`. */
   async status({ signal }: Abortable = {}): Promise<Status> {
     return (await this.#transport.json<Status>({ path: '/v1/status', signal })).body;
+  }
+
+  /** What `app.tenants()` gives. It needs the same right as `status`. */
+  async tenants({ signal, ...options }: TenantsOptions & Abortable = {}): Promise<string[]> {
+    const { start, limit } = tenantRange(options);
+    const names: string[] = [];
+    for (let next: string | undefined = start; next !== undefined && names.length < limit; ) {
+      const path: string = `/v1/tenants?start=${encodeURIComponent(next)}&limit=${Math.min(limit - names.length, LIMITS.tenantsPerPage)}`;
+      const { body } = await this.#transport.json<{ tenants: string[]; next?: string }>({ path, signal });
+      names.push(...body.tenants);
+      next = body.next;
+    }
+    return names;
   }
 
   /** Resolves once the tables have applied the token's write, and otherwise rejects with `STALE_READ`. */

@@ -40,6 +40,10 @@ export interface MigrateOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
+function positionsTo(onProgress: MigrateOptions['onProgress']): RebuildRequest['onProgress'] {
+  return (progress) => progress.phase === 'listing' || onProgress?.(progress);
+}
+
 /** Keeps one read model's live generation in step with this process's definition of it. */
 export class Upgrades {
   readonly model: ReadModel;
@@ -95,23 +99,40 @@ export class Upgrades {
   async repair(): Promise<void> {
     const { db, graph, signal } = this.#context;
     const { generations, checkpoints } = this.#followers;
+    const live = this.#repairable;
+    if (!live) return;
+    if (isOutdated(live, generations, checkpoints)) await this.#unlessRefused(() => this.fill());
+    else if (isBehind(live, checkpoints)) {
+      const step = async (tx: Transaction): Promise<boolean> =>
+        (await DerivedWriter.lock(tx, graph, live.id))?.step() ?? true;
+      while (!signal.aborted && !(await db.transaction(step)));
+      await this.#followers.refresh();
+    }
+  }
+
+  /** Builds a derived read model that has missed changes, as one has that was added to tables with rows. */
+  async fill({ onProgress, signal, acceptLoss }: MigrateOptions = {}): Promise<boolean> {
+    const { generations, checkpoints } = this.#followers;
+    const live = this.#repairable;
+    if (!live || !isOutdated(live, generations, checkpoints)) return false;
+    const isDone = ({ id }: Generation): boolean => id !== live.id;
+    await this.rebuild({ isDone, keepParked: true, acceptLoss, signal, onProgress: positionsTo(onProgress) });
+    return true;
+  }
+
+  /** The live generation of a derived read model, if this process can compute it from its inputs as they are. */
+  get #repairable(): Generation | undefined {
+    const { graph } = this.#context;
+    const { generations, checkpoints } = this.#followers;
     const live = this.#live;
-    if (!live || live.paused) return;
+    if (!this.model.inputs || !live || live.paused) return undefined;
     const inputs = withInputs(this.model).map(({ name }) =>
       generations.find((each) => each.name === name && each.state === 'live'),
     );
     // An input that is itself due for a rebuild takes this one along.
     const isReadable = (each: Generation | undefined): boolean =>
       !!each && !!graph.definitionOf(each) && (each === live || !isOutdated(each, generations, checkpoints));
-    if (!inputs.every(isReadable)) return;
-    if (isOutdated(live, generations, checkpoints)) {
-      await this.#unlessRefused(() => this.rebuild({ isDone: ({ id }) => id !== live.id, keepParked: true }));
-    } else if (isBehind(live, checkpoints)) {
-      const step = async (tx: Transaction): Promise<boolean> =>
-        (await DerivedWriter.lock(tx, graph, live.id))?.step() ?? true;
-      while (!signal.aborted && !(await db.transaction(step)));
-      await this.#followers.refresh();
-    }
+    return inputs.every(isReadable) ? live : undefined;
   }
 
   /** Builds and swaps in a higher version. The source is not asked, since it may not be up while a release rolls out. */
@@ -121,8 +142,7 @@ export class Upgrades {
     // Otherwise each process of a release would make the others start again.
     const keepParked = this.#hasBuilt || (await isBeingRebuilt(this.#context.db, this.model.name));
     this.#hasBuilt ||= !keepParked;
-    const report: RebuildRequest['onProgress'] = (progress) => progress.phase === 'listing' || onProgress?.(progress);
-    await this.rebuild({ source: false, isDone, keepParked, acceptLoss, signal, onProgress: report });
+    await this.rebuild({ source: false, isDone, keepParked, acceptLoss, signal, onProgress: positionsTo(onProgress) });
     return true;
   }
 

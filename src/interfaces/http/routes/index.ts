@@ -12,6 +12,7 @@ import { healthRoutes } from './health.js';
 import { metricsRoutes } from './metrics.js';
 import { readEventRoutes } from './read-events.js';
 import { tableRoutes } from './tables.js';
+import { tenantRoutes } from './tenants.js';
 import { viewRoutes } from './views.js';
 import { waitRoutes } from './wait.js';
 import { watchRoutes } from './watches.js';
@@ -28,6 +29,7 @@ const GROUPS: readonly ((server: Server) => Route[])[] = [
   tableRoutes,
   watchRoutes,
   waitRoutes,
+  tenantRoutes,
   viewRoutes,
   eraseRoutes,
   healthRoutes,
