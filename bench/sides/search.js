@@ -1,5 +1,6 @@
 // Searches and filters of one tenant's large table: through Diascope, and as SQL written by hand on the same rows.
-// The hand-written searches have a full-text index of their own, made in the database's usual way.
+// The hand-written searches have a full-text index of their own, made in the database's usual way: on SQLite it knows rows
+// by their rowids, whose order need not be the key's.
 import assert from 'node:assert/strict';
 import Sqlite from 'better-sqlite3';
 import pg from 'pg';
@@ -48,7 +49,7 @@ const tickets = ticketsWith({
   search: ['subject'],
 });
 
-/** No word begins another, so both sides rank all matches alike, and order them by key. */
+/** Each word is in about one row of a thousand. Without its last letter it is no word, and begins no other. */
 const wordAt = (n) => `w${(36 ** 3 + (n % VOCABULARY) * 97).toString(36)}`;
 const scatter = (n) => Math.imul(n ^ (n >>> 7), 2654435761) >>> 8;
 
@@ -61,7 +62,9 @@ export async function fill(database, rows) {
   const app = await open({ database });
   const append = async (count, eventAt) => {
     for (let start = 0; start < count; start += 1000)
-      await app.tenant('acme').append(Array.from({ length: 1000 }, (_, n) => eventAt(start + n)));
+      await app
+        .tenant('acme')
+        .append(Array.from({ length: Math.min(1000, count - start) }, (_, n) => eventAt(start + n)));
   };
   await append(rows / 10, (contact) => ContactSaved({ contact, company: contact % 500 }));
   await append(rows, (ticket) => TicketSaved(ticketAt(ticket, rows)));
@@ -72,12 +75,13 @@ export async function catchUp(database, rows, { searched }) {
   const table = ticketsWith(searched ? { search: ['subject'] } : {});
   const app = await open({ database, tables: [table] });
   const time = await seconds(() => app.catchUp());
+  const residentMegabytes = process.resourceUsage().maxRSS / 1024;
   const reader = app.tenant('acme').table(table);
   assert.equal(await reader.count(), rows);
   const { subject } = ticketAt(rows - 1, rows);
   if (searched) assert.ok((await reader.query({ search: subject })).rows.some(({ ticket }) => ticket === rows - 1));
   await app.close();
-  return time;
+  return { time, residentMegabytes };
 }
 
 /** The contacts are generation 1, and the tickets generation 2. */
@@ -85,42 +89,38 @@ const OWN_INDEX = {
   sqlite: `create virtual table hand using fts5(subject, content = '', detail = none, columnsize = 0);
     insert into hand (rowid, subject) select rowid, subject from diascope_g2;
     insert into hand (hand) values ('optimize')`,
-  postgres: `create index on diascope.diascope_g2 using gin (to_tsvector('simple', subject)); analyze`,
+  postgres: `create index on diascope.diascope_g2 using gin (to_tsvector('simple', subject))`,
 };
 
-export async function project(database, kind, rows, { byHand }) {
+export async function project(database, kind, rows) {
   await fill(database, rows);
   const app = await open({ database, tables: [contacts, tickets] });
   await app.catchUp();
-  await app.maintain();
+  // The benchmark vacuums and analyses a PostgreSQL database by itself.
+  if (kind === 'sqlite') await app.maintain();
   await app.close();
-  if (!byHand) return;
-  const db = connect(database, kind);
-  await db.exec(OWN_INDEX[kind]);
-  await db.close();
+  await connect(database, kind).exec(OWN_INDEX[kind]);
 }
 
+/** Rows come as arrays, which both drivers make faster than objects. SQLite has the cache that Diascope gives it. */
 function connect(database, kind) {
   if (kind === 'sqlite') {
     const db = new Sqlite(database);
+    db.pragma('cache_size = -48000');
     const prepare = (sql) => {
-      // Only the row of search has the table that its statement reads.
-      let statement;
-      return (...values) => {
-        statement ??= db.prepare(sql);
-        return statement.all(...values);
-      };
+      const statement = db.prepare(sql).raw();
+      return (...values) => statement.all(...values);
     };
-    return { prepare, exec: (sql) => db.exec(sql), close: () => db.close() };
+    return { prepare, exec: (sql) => db.exec(sql).close() };
   }
   const pool = new pg.Pool({ connectionString: database });
   let statements = 0;
   const prepare = (sql) => {
     let position = 0;
     const [name, text] = [`search${statements++}`, sql.replaceAll('?', () => `$${++position}`)];
-    return async (...values) => (await pool.query({ name, text, values })).rows;
+    return async (...values) => (await pool.query({ name, text, values, rowMode: 'array' })).rows;
   };
-  return { prepare, exec: (sql) => pool.query(sql), close: () => pool.end() };
+  return { prepare, exec: (sql) => pool.query(sql).then(() => pool.end()) };
 }
 
 export async function diascope(database) {
@@ -129,57 +129,91 @@ export async function diascope(database) {
   const page = async (options) => (await reader.query({ ...options, limit: PAGE })).rows;
   return {
     search: (word) => page({ search: word }),
+    searchBoth: (first, second) => page({ search: `${first} ${second}` }),
     either: (agent, contact) => page({ where: { OR: [{ agent }, { contact }] } }),
     ofCompany: (company) => page({ where: { author: { is: { company } } } }),
-    facets: async (agent) => (await reader.query({ where: { agent }, facets: ['status'], limit: PAGE })).facets.status,
-  };
-}
-
-export function byHand(database, kind) {
-  const { prepare } = connect(database, kind);
-  const [people, rows] = [1, 2].map((id) => `${kind === 'sqlite' ? '' : 'diascope.'}diascope_g${id}`);
-  const page = (from, where) =>
-    prepare(`select t.ticket, t.subject, t.status, t.agent, t.contact from ${from}
-      where t.tenant_id = 'acme' and ${where} order by t.ticket limit ${PAGE}`);
-  const search =
-    kind === 'sqlite'
-      ? page(`hand cross join ${rows} t on t.rowid = hand.rowid`, "hand match ? || '*'")
-      : page(`${rows} t`, "to_tsvector('simple', subject) @@ (? || ':*')::tsquery");
-  const firstOf = (name) =>
-    `select * from (select ticket, subject, status, agent, contact from ${rows}
-      where tenant_id = 'acme' and ${name} = ? order by ticket limit ${PAGE}) by_${name}`;
-  const ofAgent = page(`${rows} t`, 'agent = ?');
-  const counts = prepare(`select status as value, count(*) as count from ${rows}
-    where tenant_id = 'acme' and agent = ? group by status order by 2 desc, 1`);
-  return {
-    search,
-    either: prepare(`${firstOf('agent')} union ${firstOf('contact')} order by ticket limit ${PAGE}`),
-    ofCompany: page(
-      `${people} c cross join ${rows} t`,
-      'c.tenant_id = t.tenant_id and c.contact = t.contact and c.company = ?',
-    ),
     async facets(agent) {
-      await ofAgent(agent);
-      return counts(agent);
+      const { rows, facets } = await reader.query({ where: { agent }, facets: ['status'], limit: PAGE });
+      return { rows, counts: facets.status };
     },
   };
 }
 
-function checkPage(rows, holds) {
-  assert.ok(rows.length > 0 && rows.every(holds));
+/** The fastest form that we found for each database. `ticket + 0` keeps PostgreSQL from walking the table in key order. */
+export function byHand(database, kind) {
+  const { prepare } = connect(database, kind);
+  const isSqlite = kind === 'sqlite';
+  const [people, rows] = [1, 2].map((id) => `${isSqlite ? '' : 'diascope.'}diascope_g${id}`);
+  const select = (from, where) =>
+    `select t.ticket, t.subject, t.status, t.agent, t.contact from ${from} where t.tenant_id = 'acme' and ${where}`;
+  const toTicket = ([ticket, subject, status, agent, contact]) => ({
+    ticket: Number(ticket),
+    subject,
+    status,
+    agent: Number(agent),
+    contact: Number(contact),
+  });
+  const page = (sql, order = '1') => {
+    const run = prepare(`${sql} order by ${order} limit ${PAGE}`);
+    return async (...values) => (await run(...values)).map(toTicket);
+  };
+
+  const found = isSqlite
+    ? select(`hand(?) h cross join ${rows} t`, 't.rowid = h.rowid')
+    : select(`${rows} t`, "to_tsvector('simple', subject) @@ (select ?::tsquery)");
+  const [star, and, butNot] = isSqlite ? ['*', 'AND', 'NOT'] : [':*', '&', '& !'];
+  const byKey = page(found, isSqlite ? 'ticket' : 'ticket + 0');
+  const lacks = `cast(${isSqlite ? 'instr' : 'strpos'}(' ' || subject || ' ', ?) = 0 as integer)`;
+  const byRank = page(found, `${lacks} + ${lacks}, ticket`);
+
+  const part = (where) =>
+    isSqlite ? select(`${rows} t`, where) : `(${select(`${rows} t`, where)} order by 1 limit ${PAGE})`;
+  const either = page(`${part('agent = ?')} union all ${part('contact = ? and agent <> ?')}`);
+
+  const ofContacts = `contact in (select contact from ${people} where tenant_id = 'acme' and company = ?)`;
+  const keys = `(select ticket from ${rows} where tenant_id = 'acme' and ${ofContacts} order by 1 limit ${PAGE}) k`;
+  const ofCompany = isSqlite
+    ? page(select(`${rows} t`, `unlikely(${ofContacts})`))
+    : page(select(`${keys} cross join ${rows} t`, 't.ticket = k.ticket'));
+
+  const ofAgent = page(select(`${rows} t`, 'agent = ?'));
+  const counts = prepare(`select status, count(*) from ${rows}
+    where tenant_id = 'acme' and agent = ? group by status order by 2 desc, 1`);
+  return {
+    async search(word) {
+      const whole = await byKey(word);
+      return whole.length === PAGE
+        ? whole
+        : [...whole, ...(await byKey(`${word}${star} ${butNot} ${word}`))].slice(0, PAGE);
+    },
+    searchBoth: (first, second) => byRank(`${first}${star} ${and} ${second}${star}`, ` ${first} `, ` ${second} `),
+    either: (agent, contact) => either(agent, contact, agent),
+    ofCompany,
+    facets: async (agent) => ({
+      rows: await ofAgent(agent),
+      counts: (await counts(agent)).map(([value, count]) => ({ value, count: Number(count) })),
+    }),
+  };
 }
 
-/** Each gives the call that is timed, which checks its own result. */
+/** By the unit of its figure, the nth read of each kind. */
 export const READS = {
-  search: (reader) => async (n) => {
-    const word = wordAt(scatter(n));
-    checkPage(await reader.search(word), ({ subject }) => subject.includes(word));
-  },
-  OR: (reader) => async (n) => {
-    const [agent, contact] = [n % 997, (n * 7) % 1000];
-    checkPage(await reader.either(agent, contact), (row) => +row.agent === agent || +row.contact === contact);
-  },
-  'relation filter': (reader) => async (n) =>
-    checkPage(await reader.ofCompany(n % 500), ({ contact }) => contact % 500 === n % 500),
-  facets: (reader) => async (n) => assert.equal((await reader.facets(n % 997)).length, STATUSES.length),
+  'words/s': (reader, n) => reader.search(wordAt(scatter(n))),
+  'prefixes/s': (reader, n) => reader.search(wordAt(scatter(n)).slice(0, -1)),
+  'word pairs/s': (reader, n, rows) => reader.searchBoth(...ticketAt(scatter(n) % rows, rows).subject.split(' ')),
+  'ORs/s': (reader, n, rows) => reader.either(scatter(n) % 997, scatter(n + 7) % (rows / 10)),
+  'relations/s': (reader, n) => reader.ofCompany(scatter(n) % 500),
+  'facets/s': (reader, n) => reader.facets(scatter(n) % 997),
 };
+
+/** Both sides must give the same answers, and those must not be empty. */
+export async function checkSides(database, kind, rows) {
+  const [ours, theirs] = [await diascope(database), byHand(database, kind)];
+  for (const read of Object.values(READS)) {
+    for (let n = 1; n <= 10; n++) {
+      const answer = await read(ours, n, rows);
+      assert.deepEqual(answer, await read(theirs, n, rows));
+      assert.ok((answer.rows ?? answer).length > 0);
+    }
+  }
+}

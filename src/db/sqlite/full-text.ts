@@ -1,9 +1,13 @@
 // An FTS5 index over a table of words. It keeps no copy of the text, and neither positions nor sizes.
 
+import type Sqlite from 'better-sqlite3';
 import { type FullText, quote } from '../dialect.js';
 
 /** FTS5 adds tables under this name that only it may write, so the name must not be that of a generation's table. */
 const indexOf = (table: string): string => quote(`diascope_fts_${table}`);
+
+/** It has a row while the index may hold deleted words. */
+const markOf = (table: string): string => quote(`${table}_has_deleted`);
 
 export const fullText: FullText = {
   create(name, columns, key) {
@@ -13,8 +17,10 @@ export const fullText: FullText = {
       `create table ${table} (_id integer primary key, ${columns}, unique (${key}))`,
       `create virtual table ${index} using fts5(_words, content = ${table}, content_rowid = _id,
         tokenize = ascii, detail = none, columnsize = 0)`,
+      `create table ${markOf(name)} (mark integer primary key)`,
       `create trigger ${quote(`${name}_unindex`)} after delete on ${table} begin
         insert into ${index} (${index}, rowid, _words) values ('delete', old._id, old._words);
+        insert or ignore into ${markOf(name)} values (1);
       end`,
     ];
   },
@@ -25,10 +31,16 @@ export const fullText: FullText = {
     where _id > (select max(_id) from ${quote(table)}) - ${count} order by _id`,
 };
 
-export const FULL_TEXT_INDEXES =
-  "select name from sqlite_schema where name glob 'diascope_fts_*' and sql like 'create virtual table%'";
+const INDEXED_TABLES = `select replace(name, 'diascope_fts_', '') from sqlite_schema
+  where name glob 'diascope_fts_*' and sql like 'create virtual table%'`;
 
-/** A deleted word stays in the index as a note that it is deleted, which even a merge may keep. This leaves none. */
-export function rewriteIndexSql(index: string): string {
-  return `insert into ${quote(index)} (${quote(index)}) values ('rebuild')`;
+/** A deleted word stays in an index as a note that it is deleted, which even a merge may keep. This leaves none. */
+export function rewriteFullTextIndexes(native: Sqlite.Database): void {
+  const rewrite = native.transaction(() => {
+    for (const table of native.prepare(INDEXED_TABLES).pluck().all() as string[]) {
+      if (native.prepare(`delete from ${markOf(table)}`).run().changes > 0)
+        native.exec(`insert into ${indexOf(table)} (${indexOf(table)}) values ('rebuild')`);
+    }
+  });
+  rewrite.immediate();
 }

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Maintenance } from '../database.js';
 import { type Connection, whenUnlocked } from './connection.js';
-import { FULL_TEXT_INDEXES, rewriteIndexSql } from './full-text.js';
+import { rewriteFullTextIndexes } from './full-text.js';
 
 /**
  * Gives each index of a generation's tables, unless it has statistics, those of a large table with few tenants. Without
@@ -24,10 +24,17 @@ export const ASSUME_STATISTICS: readonly string[] = [
 ];
 
 // SQLite never revises statistics. Those of a small table would have it scanned, however large it grew.
+// A sample never sees more than its limit of one tenant's rows, and SQLite would scan a tenant that it takes for so small.
+// So the second figure, the rows of one tenant, is at least a tenth of the first, the rows of the table.
 const ANALYZE = `
   pragma analysis_limit = 1000;
   analyze;
   delete from sqlite_stat1 where tbl like 'diascope%' and cast(stat as integer) < 10000;
+  update sqlite_stat1
+  set stat = format('%d %d%s', stat, max(stat / 10, cast(rest as integer)), substr(rest, instr(rest || ' ', ' ')))
+  from (select rowid as id, substr(stat, instr(stat, ' ') + 1) as rest from sqlite_stat1)
+  where id = sqlite_stat1.rowid and tbl glob 'diascope_g[0-9]*'
+    and (select name from pragma_index_info(idx) where seqno = 0) = 'tenant_id';
   ${ASSUME_STATISTICS.join(';')}`;
 
 export async function maintain({ native }: Connection): Promise<Maintenance> {
@@ -50,8 +57,7 @@ export async function scrub({ native }: Connection): Promise<boolean> {
   // A full ANALYZE by some other tool leaves samples of index keys.
   const hasSamples = () => native.prepare("select 1 from sqlite_schema where name = 'sqlite_stat4'").get();
   await whenUnlocked(() => hasSamples() && native.exec('delete from sqlite_stat4'));
-  for (const index of await whenUnlocked(() => native.prepare(FULL_TEXT_INDEXES).pluck().all() as string[]))
-    await whenUnlocked(() => native.exec(rewriteIndexSql(index)));
+  await whenUnlocked(() => rewriteFullTextIndexes(native));
   await whenUnlocked(() => native.exec('vacuum'));
   for (let waitedMs = 0; waitedMs < READERS_WAIT_MS; waitedMs += await sleep(RETRY_MS, RETRY_MS)) {
     if ((await whenUnlocked(() => native.pragma('wal_checkpoint(truncate)', { simple: true }))) === 0) return true;

@@ -100,7 +100,7 @@ export class Client {
     return erase(this.#transport, selector, options);
   }
 
-  /** It spans tenants, so it needs the admin right in the tenant `default`. */
+  /** It spans tenants, so it needs the right `operator`. */
   async status({ signal }: Abortable = {}): Promise<Status> {
     return (await this.#transport.json<Status>({ path: '/v1/status', signal })).body;
   }
