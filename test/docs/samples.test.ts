@@ -19,7 +19,7 @@ const programs = PAGES.filter((page) => page !== 'docs/start/getting-started.md'
   const folder = page.replace(/\.md$/, '').replaceAll('/', '-');
   const blocks = blocksOf(page).filter(({ language }) => language === 'ts' || language === 'typescript');
   if (blocks.length === 0) return [];
-  if (blocks.some(({ code }) => code.includes('/desk.js'))) project.write(`${folder}/desk.ts`, sampleModel!.code);
+  if (blocks.some(({ code }) => code.includes('/desk'))) project.write(`${folder}/desk.ts`, sampleModel!.code);
   for (const block of blocks.filter(fileOf)) project.write(`${folder}/${fileOf(block)}`, block.code);
   const running = blocks.filter(({ marks }) => !marks.includes('no-run'));
   project.write(`${folder}/compiled.ts`, joined(blocks.filter((block) => !fileOf(block))));
@@ -40,7 +40,8 @@ async function run({ folder, files }: (typeof programs)[number]): Promise<void> 
 
 let errors: string;
 beforeAll(async () => {
-  errors = await compile(project, { noEmit: false });
+  // The guide to Next.js imports through that framework's usual alias.
+  errors = await compile(project, { noEmit: false, paths: { '@/*': ['./docs-guides-nextjs/*.ts'] } });
 });
 
 describe('the samples', () => {

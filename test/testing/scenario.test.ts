@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import {
+  belongsTo,
   column,
   defineDomain,
   defineFeed,
@@ -22,6 +23,21 @@ describe('a scenario', () => {
       { id: 'a', title: 'New', likes: 0 },
       { id: 'b', title: 'Second', likes: 0 },
     ]);
+  });
+
+  it('runs a table whose relations name other tables', async () => {
+    const drafts = defineTable('drafts', {
+      key: { id: column.text() },
+      groups: {
+        draft: group({
+          version: 'version',
+          owns: { title: column.text() },
+          on: [fullState(Saved, ({ title }) => ({ title }))],
+        }),
+      },
+      relations: { post: belongsTo(posts, { by: 'id' }) },
+    });
+    expect(await history.row(drafts, { id: 'a' })).toEqual({ id: 'a', title: 'New' });
   });
 
   it('gives more rows than one page holds', async () => {

@@ -9,7 +9,7 @@ import type { Feed } from '../../outbound/feeds/define/define-feed.js';
 import type { Timer } from '../../outbound/timers/define-timer.js';
 import type { ProjectorDefinition } from '../../read-models/documents/define-projector.js';
 import { inputTables } from '../../read-models/tables/define/input-tables.js';
-import { isOwnTable } from '../../read-models/tables/define/relations.js';
+import { isOwnTable, relatedTables } from '../../read-models/tables/define/relations.js';
 import type { AnyTable } from '../../read-models/tables/tables.js';
 import type { ViewDefinition } from '../../read-models/views/define-view.js';
 import type { ParametersOf } from '../../read-models/views/query.js';
@@ -74,7 +74,7 @@ function withSources(tables: readonly AnyTable[]): AnyTable[] {
     if (!isOwnTable(table as unknown)) {
       throw untestable(`${show(table.name)} is not a table that the test kit can hold in memory. Test it with open().`);
     }
-    for (const input of inputTables(table)) all.add(input);
+    for (const input of [...inputTables(table), ...relatedTables(table.relations ?? {}, table)]) all.add(input);
   }
   // The fold is the same wherever the rows live.
   return [...all].map((table) => (table.store === undefined ? table : { ...table, store: undefined }));
