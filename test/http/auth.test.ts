@@ -199,6 +199,9 @@ onSqlite('a mounted API', (database) => {
     expect(await write({ cookie: 'session=1', origin: 'https://evil.example' })).toBe(403);
     expect(await write({ cookie: 'session=1' })).toBe(200);
     expect((await app.tenant('acme').read()).events).toHaveLength(1);
+    // A framework may give the request a URL with another host than the one that the browser asked for.
+    expect(await write({ cookie: 'session=1', host: 'app.example', origin: 'https://app.example' })).toBe(200);
+    expect(await write({ cookie: 'session=1', host: 'app.example', origin: 'https://evil.example' })).toBe(403);
     expect(await (await site.request('/store/about')).text()).toBe('about');
     const document = await site.request('/store/v1/openapi.json', { headers: { cookie: 'session=1' } });
     expect(await document.json()).toMatchObject({ servers: [{ url: '/store' }] });

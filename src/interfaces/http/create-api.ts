@@ -132,7 +132,9 @@ function checkOrigin(request: Request, { allowedOrigins }: Settings): void {
   const origin = request.headers.get('origin');
   if (origin === null || allowedOrigins.includes(origin)) return;
   // The scheme is left out, because a proxy in front may end TLS.
-  if (origin.replace(/^https?:\/\//, '') === hostOf(request)) return;
+  const host = origin.replace(/^https?:\/\//, '');
+  // Next.js puts the address that it listens on into a request's URL, so there only the header names the site.
+  if (host === hostOf(request) || host === request.headers.get('host')) return;
   throw new DiascopeError('FORBIDDEN', `The origin ${show(origin)} is not allowed. Add it to http.allowedOrigins.`);
 }
 
