@@ -25,6 +25,7 @@ const NOT_IN_LOG = 'What is parked here never reached the log, so the store keep
 const LOSSES: Readonly<Record<string, string>> = {
   source: NOT_IN_LOG,
   outbox: NOT_IN_LOG,
+  view: 'A discarded event stays in the log, where tables still read it, but every view passes over it.',
   timer: 'The timer does not fire for this time of the row.',
   effect: 'A discarded event stays in the log, but the effect is never performed for it.',
   feed: 'The receiver does not get this revision of the record.',

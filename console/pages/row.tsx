@@ -148,7 +148,9 @@ function Inputs({ inputs, tenant, omitted }: InputsProps): JSX.Element {
             <td class="wide">
               <Pairs of={input.row} />
             </td>
-            <td class="wide">{input.gives ? <Pairs of={input.gives} /> : inputWords(input)}</td>
+            <td class="wide" data-label={input.gives && 'gives'}>
+              {input.gives ? <Pairs of={input.gives} /> : inputWords(input)}
+            </td>
           </tr>
         ))}
       </Grid>

@@ -78,7 +78,7 @@ function rootsOf(overview: Overview, name: string): string[] {
 }
 
 function modelUnit(overview: Overview, name: string): Unit {
-  const { readModels, readiness, stoppedRebuilds } = overview;
+  const { readModels, readiness, stoppedRebuilds, tasks } = overview;
   // Generations are listed by age, so the one that serves comes first.
   const [serving, building] = readModels.filter((each) => each.name === name);
   const { kind, state, lag, position, deadLetters, error } = serving as NonNullable<typeof serving>;
@@ -88,6 +88,10 @@ function modelUnit(overview: Overview, name: string): Unit {
   const leased = kind === 'timer' ? [...roots, name] : roots;
   const isRunning = entry?.kind === 'atomic projector' || leased.every((each) => isLeased(overview, each));
   const isRebuildStopped = stoppedRebuilds.some((id) => id === (building ?? serving)?.generation);
+  // While a rebuild lists its source, it has no generation yet.
+  const isRebuiltHere = tasks.some(
+    (task) => task.name === name && task.action === 'rebuild' && task.state === 'running',
+  );
   const problem = readiness.problems.find((each) => each.name === name)?.reason;
   const isUnattended = (entry && !isRunning) || problem === 'not-running';
   const isSuperseded = problem === 'superseded';
@@ -95,7 +99,7 @@ function modelUnit(overview: Overview, name: string): Unit {
     [state === 'paused', 'paused', 'warn'],
     [error, 'failing', 'bad'],
     [building?.refusal, 'refused', 'bad'],
-    [(building || state === 'building') && !isRebuildStopped, 'rebuilding', 'busy'],
+    [isRebuiltHere || ((building || state === 'building') && !isRebuildStopped), 'rebuilding', 'busy'],
     [problem === 'building', 'outdated', 'warn'],
     [readModels.some((each) => each.state === 'paused' && roots.includes(each.name)), 'input paused', 'warn'],
     [isUnattended, 'not running', 'warn'],

@@ -204,6 +204,7 @@ describe.skipIf(!executablePath)('in Chromium', () => {
 
       await confirm(page, 'Rebuild');
       await page.getByRole('progressbar').waitFor();
+      await sees(page.locator('.heading'), 'rebuilding');
       await press(page, 'Stop');
       release();
       await sees(page, 'The rebuild was stopped.');
