@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, chmodSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { eachDatabase } from '../support/databases.js';
 import { requireProgram } from '../support/require-program.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import { packageRoot, userProject } from '../support/user-project.js';
@@ -12,29 +11,6 @@ const jiti = join(packageRoot, 'node_modules/jiti/lib/jiti-cli.mjs');
 const runExample = (name: string, database: string, ...args: string[]) =>
   project.node([jiti, join(packageRoot, 'examples', name, 'main.ts'), ...args], { env: { DIASCOPE_DB: database } })
     .exited;
-
-eachDatabase('the taskboard example', (database) => {
-  it('prints the same board at each run', async () => {
-    const target = await database.create();
-    const first = await runExample('taskboard', target);
-    expect(first).toMatchObject({ code: 0, stderr: '' });
-    expect(first.stdout.trim().replace(/ {2,}/g, '|').split(/\n+/)).toEqual([
-      'acme',
-      '|Billing|Send invoices by email|done|comments: 0',
-      '|Billing|Round taxes by line|open|comments: 0',
-      '|Website|Redraw the home page|doing|comments: 2',
-      '|Unfinished in p1: 1, comments: 2',
-      '|Unfinished in p2: 1, comments: 0',
-      '|Project p1: 0 open, 1 doing, 0 done',
-      'globex',
-      '|Warehouse|Label the shelves|done|comments: 0',
-      '|Warehouse|Count the stock|doing|comments: 1',
-      '|Unfinished in p1: 1, comments: 1',
-      '|Project p1: 0 open, 1 doing, 1 done',
-    ]);
-    expect(await runExample('taskboard', target)).toEqual(first);
-  });
-});
 
 describe.skipIf(!requireProgram('git'))('the git-history example', () => {
   it('agrees with git through merges, renames, deletions and odd names, and again after more commits', async () => {

@@ -3,8 +3,9 @@ import { METHODS } from 'node:http';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { open } from '../../src/index.js';
+import { BOARD_CONFIG } from '../cli/board-config.js';
 import { eachDatabase } from '../support/databases.js';
-import { packageRoot, type RunOptions, type UserProject, userProject } from '../support/user-project.js';
+import { type RunOptions, type UserProject, userProject } from '../support/user-project.js';
 import { note, type Send, sender } from './start-server.js';
 
 async function startServing(project: UserProject, args: string[], options?: RunOptions) {
@@ -77,12 +78,11 @@ it("takes the config's settings, with the command line's on top", async () => {
 });
 
 it('runs the background work of its config', async () => {
-  const config = join(packageRoot, 'examples/taskboard/diascope.config.ts');
-  const { send } = await startServing(userProject(), ['--port', '0', '--config', config, '--db', 'board.db']);
-  const payload = JSON.stringify({ taskId: 't1', projectId: 'p1', title: 'Ship', status: 'open', version: 1 });
-  const { headers } = await send('POST', '/write', { events: [{ type: 'tasks.task.saved.v1', payload }] });
+  const { send } = await startServing(userProject(BOARD_CONFIG), ['--port', '0', '--db', 'board.db']);
+  const payload = JSON.stringify({ key: 't1', title: 'Ship' });
+  const { headers } = await send('POST', '/write', { events: [{ type: 'saved', payload }] });
   const token = { 'x-diascope-token': headers['x-diascope-token'] };
-  const { json } = await send('GET', '/v1/tables/taskboard.board?waitMs=60000', undefined, token);
+  const { json } = await send('GET', '/v1/tables/test.board?waitMs=60000', undefined, token);
   expect(json.rows).toMatchObject([{ title: 'Ship' }]);
 });
 
