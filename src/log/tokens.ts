@@ -1,4 +1,4 @@
-import { hash, timingSafeEqual } from 'node:crypto';
+import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { DefinitionFault } from '../common/errors.js';
 import type { MarkedPosition } from '../db/log-store.js';
 
@@ -79,7 +79,7 @@ export function findTokenKeyFaults(keys: unknown): DefinitionFault[] {
   return [{ code: 'INVALID_OPTION', message }];
 }
 
-/** SHA-3 cannot be extended, so the key in front makes it a MAC. That is one call, where Node's HMAC builds an object. */
+/** The first 132 bits of the HMAC, which keeps a token short. */
 function sign(key: string, body: string): string {
-  return hash('sha3-256', `${key.length} ${key}${body}`, 'base64url').slice(0, 22);
+  return createHmac('sha256', key).update(body).digest('base64url').slice(0, 22);
 }

@@ -66,15 +66,18 @@ eachDatabase('a store of format 1', (database) => {
     expect(await paused()).toEqual([]);
   });
 
-  it('honours the tokens, cursors, conditions and ids that were given out before', async () => {
+  it('honours the cursors, conditions and ids that were given out before, and takes the tokens for expired', async () => {
     const { app, acme, tables, events } = await openShop(await oldStore(database));
-    await app.start();
+    await app.catchUp();
     const page = await acme
       .table(tables.orders)
       .query({ orderBy: 'total', cursor: before.cursor, token: before.token });
-    expect(page).toMatchObject({ stale: false, rows: [{ orderId: 'o0' }, { orderId: 'o1' }] });
+    expect(page).toMatchObject({ stale: true, rows: [{ orderId: 'o0' }, { orderId: 'o1' }] });
     const waited = app.tenant('initech').table(tables.orders);
-    expect(await waited.get({ orderId: 'waiting' }, { token: before.outboxToken })).toMatchObject({ total: '1.00' });
+    expect(await waited.get({ orderId: 'waiting' })).toMatchObject({ total: '1.00' });
+    await expect(waited.get({ orderId: 'waiting' }, { token: before.outboxToken })).rejects.toMatchObject({
+      code: 'STALE_READ',
+    });
 
     const rename = () => events.CustomerSaved({ customerId: 'c2', name: 'Bo', changedAt: '2026-02-01T00:00:00Z' });
     await acme.append([rename()], { conditions: [before.condition] });
