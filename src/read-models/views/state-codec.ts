@@ -1,5 +1,7 @@
 // A state is stored as JSON. What JSON lacks is written as {"$": kind, "v": content}, and so is an object with a "$" key.
 // An object that is reached twice stays one object: a reducer that changes it in place must see the same after a snapshot.
+// A general codec such as devalue would not do: it silently drops subclasses and extra fields. Also, every warm read decodes a
+// state, which for plain data is only `JSON.parse` here.
 
 import { DiascopeError } from '../../common/errors.js';
 import { exceedsBytes, extendPath, isPlainObject, show } from '../../common/text.js';

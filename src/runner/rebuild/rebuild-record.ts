@@ -39,7 +39,7 @@ export async function stoppedRebuilds(db: Executor): Promise<number[]> {
   const active = db.sql
     .selectFrom('diascope_rebuilds')
     .select('name')
-    .where('active_at', '>', Date.now() - SILENCE_MS);
+    .where('active_at', '>', databaseTime(db, -SILENCE_MS));
   const building = db.sql.selectFrom('diascope_generations').select('id').where('state', '=', 'building');
   return (await db.all(building.where('name', 'not in', active))).map(({ id }) => id);
 }
