@@ -17,8 +17,23 @@ const warm = (name) =>
   side(
     name,
     () => 1000,
-    async (read, _, quick) => ({ 'reads/s': (await callRate(read, { quick })).perSecond }),
+    async (read, _, quick) => ({ 'reads/s': (await callRate(() => read(), { quick })).perSecond }),
   );
+
+/** Like for like with Emmett, which has no snapshots: each tenant is read once, so both sides replay its events. */
+function firstReads(name) {
+  const tenantsOf = (quick) => Array.from({ length: quick ? 20 : 100 }, (_, n) => `tenant-${n}`);
+  return {
+    prepare: async ({ database, kind, quick }) => (await open(name, kind)).fill(database, 1000, tenantsOf(quick)),
+    async measure({ database, kind, quick }) {
+      const read = await (await open(name, kind)).reader(database, 1000);
+      const time = await seconds(async () => {
+        for (const tenant of tenantsOf(quick)) await read(tenant);
+      });
+      return { 'reads/s': tenantsOf(quick).length / time };
+    },
+  };
+}
 
 const cold = (name) =>
   side(
@@ -36,6 +51,12 @@ export default Object.entries(DATABASES).flatMap(([database, title]) => [
     database,
     sides: { Diascope: warm('diascope'), Emmett: warm('emmett') },
     targets: [{ figure: 'reads/s', against: 'Emmett', atLeast: 20 }],
+  },
+  {
+    name: `View, ${title}, first read over 1,000 events, no snapshot`,
+    database,
+    sides: { Diascope: firstReads('diascope'), Emmett: firstReads('emmett') },
+    targets: [{ figure: 'reads/s', against: 'Emmett' }],
   },
   {
     name: `View, ${title}, cold replay`,

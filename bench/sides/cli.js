@@ -39,6 +39,14 @@ export async function throughCli(database, events) {
   }
 }
 
+/** The time that loading the library adds to the start of a process. */
+export function loading() {
+  const script = `const start = performance.now(); await import('${new URL('../../dist/index.js', import.meta.url)}');
+    console.log(performance.now() - start)`;
+  const load = () => Number(execFileSync(process.execPath, ['--input-type=module', '-e', script]));
+  return { 'ms to load': median(Array.from({ length: 5 }, load)) };
+}
+
 export async function throughLibrary(database, events) {
   const appending = await seconds(() => fill(database, { events }));
   const app = await open({ database });

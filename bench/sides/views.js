@@ -1,4 +1,4 @@
-// Each side sums one tenant's points by status. `reader` gives a function that reads the sums and checks them.
+// Each side sums one tenant's points by status. `reader` gives a function that reads a tenant's sums and checks them.
 import assert from 'node:assert/strict';
 import { eventAt, TENANTS, TYPE } from './workload.js';
 
@@ -20,23 +20,24 @@ function* batchesOf(size) {
 function checking(size, read) {
   const expected = initial();
   for (const batch of batchesOf(size)) batch.reduce(addPoints, expected);
-  return async () => assert.deepEqual(await read(), expected);
+  return async (tenant = TENANT) => assert.deepEqual(await read(tenant), expected);
 }
 
 export async function diascope() {
   const { defineView, open, reduce } = await import('../../dist/index.js');
   const { ItemSaved } = await import('./diascope.js');
   const view = defineView('bench/points', { version: '1', initial, on: [reduce(ItemSaved, addPoints)] });
-  const query = { view, scope: { tenantId: TENANT }, actor: { id: 'bench', type: 'user' } };
+  const actor = { id: 'bench', type: 'user' };
   return {
-    async fill(database, size) {
+    async fill(database, size, tenants = [TENANT]) {
       const app = await open({ database });
-      for (const batch of batchesOf(size)) await app.tenant(TENANT).append(batch.map((data) => ItemSaved(data)));
+      for (const tenant of tenants)
+        for (const batch of batchesOf(size)) await app.tenant(tenant).append(batch.map((data) => ItemSaved(data)));
       await app.close();
     },
     async reader(database, size) {
       const app = await open({ database, views: [view], authorize: () => ({ allowed: true }) });
-      return checking(size, async () => (await app.project(query)).state);
+      return checking(size, async (tenantId) => (await app.project({ view, scope: { tenantId }, actor })).state);
     },
   };
 }
@@ -48,18 +49,19 @@ export async function emmett(kind) {
   const openStore = async (database) =>
     kind === 'sqlite' ? (await openSqlite(database)).store : getPostgreSQLEventStore(database);
   return {
-    async fill(database, size) {
+    async fill(database, size, tenants = [TENANT]) {
       const store = await openStore(database);
-      for (const batch of batchesOf(size))
-        await store.appendToStream(
-          TENANT,
-          batch.map((data) => ({ type: TYPE, data })),
-        );
+      for (const tenant of tenants)
+        for (const batch of batchesOf(size))
+          await store.appendToStream(
+            tenant,
+            batch.map((data) => ({ type: TYPE, data })),
+          );
     },
     async reader(database, size) {
       const store = await openStore(database);
       const options = { initialState: initial, evolve: (sums, { data }) => addPoints(sums, data) };
-      return checking(size, async () => (await store.aggregateStream(TENANT, options)).state);
+      return checking(size, async (tenant) => (await store.aggregateStream(tenant, options)).state);
     },
   };
 }

@@ -9,26 +9,34 @@ import { seconds } from '../harness/timing.js';
 import { ItemSaved } from './diascope.js';
 import { checkRows, TENANTS, writesOf } from './workload.js';
 
-const HASHES = 250;
 /** Workers share tenants by hash, and 20 tenants would split 12 to 8. So each is divided into ten. */
 const BRANCHES = [...Array(10).keys()];
 
-function stretch(text) {
+function stretch(text, hashes) {
   let digest = text;
-  for (let round = 0; round < HASHES; round++) digest = hash('sha256', digest);
+  for (let round = 0; round < hashes; round++) digest = hash('sha256', digest);
   return digest;
 }
 
-export const heavy = defineTable('bench.heavy', {
-  key: { item: column.text() },
-  groups: {
-    item: group({
-      version: 'version',
-      owns: { title: column.text(), status: column.text(), points: column.integer(), digest: column.text() },
-      on: [fullState(ItemSaved, ({ title, status, points }) => ({ title, status, points, digest: stretch(title) }))],
-    }),
-  },
-});
+/** The mapper hashes each event so many times. */
+export const hashing = (hashes) =>
+  defineTable('bench.hashing', {
+    key: { item: column.text() },
+    groups: {
+      item: group({
+        version: 'version',
+        owns: { title: column.text(), status: column.text(), points: column.integer(), digest: column.text() },
+        on: [
+          fullState(ItemSaved, ({ title, status, points }) => ({
+            title,
+            status,
+            points,
+            digest: stretch(title, hashes),
+          })),
+        ],
+      }),
+    },
+  });
 
 export async function fill(database, workload) {
   const app = await open({ database });
@@ -43,11 +51,11 @@ export async function fill(database, workload) {
   await app.close();
 }
 
-async function allRows(app) {
+async function allRows(app, table) {
   const rows = [];
   for (const tenant of TENANTS) {
     for (const branch of BRANCHES) {
-      const page = await app.tenant(`${tenant}.${branch}`).table(heavy).query({ limit: 500 });
+      const page = await app.tenant(`${tenant}.${branch}`).table(table).query({ limit: 500 });
       rows.push(...page.rows.map((row) => ({ ...row, tenant })));
     }
   }
@@ -55,9 +63,12 @@ async function allRows(app) {
 }
 
 /** The clock runs from the call of `start()` in every worker, so it includes their dividing of the work. */
-export async function catchUpWith(count, database, workload) {
-  const app = await open({ database, tables: [heavy] });
-  const workers = Array.from({ length: count }, () => fork(new URL('./worker.js', import.meta.url), [database]));
+export async function catchUpWith(count, hashes, database, workload) {
+  const table = hashing(hashes);
+  const app = await open({ database, tables: [table] });
+  const workers = Array.from({ length: count }, () =>
+    fork(new URL('./worker.js', import.meta.url), [database, hashes]),
+  );
   await Promise.all(workers.map((worker) => once(worker, 'message')));
   const time = await seconds(async () => {
     for (const worker of workers) worker.send('start');
@@ -65,7 +76,7 @@ export async function catchUpWith(count, database, workload) {
     for (let lag = workload.events; lag > 0; lag = (await app.status()).readModels[0].lag)
       await sleep(Math.max(25, lag / 100));
   });
-  checkRows(await allRows(app), workload);
+  checkRows(await allRows(app, table), workload);
   for (const worker of workers) worker.disconnect();
   await Promise.all([app.close(), ...workers.map((worker) => once(worker, 'exit'))]);
   return time;
