@@ -163,7 +163,7 @@ export function byHand(database, kind) {
     : select(`${rows} t`, "to_tsvector('simple', subject) @@ (select ?::tsquery)");
   const [star, and, butNot] = isSqlite ? ['*', 'AND', 'NOT'] : [':*', '&', '& !'];
   const byKey = page(found, isSqlite ? 'ticket' : 'ticket + 0');
-  const lacks = `cast(${isSqlite ? 'instr' : 'strpos'}(' ' || subject || ' ', ?) = 0 as integer)`;
+  const lacks = `cast(${isSqlite ? 'instr' : 'strpos'}(' ' || t.subject || ' ', ?) = 0 as integer)`;
   const byRank = page(found, `${lacks} + ${lacks}, ticket`);
 
   const part = (where) =>

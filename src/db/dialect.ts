@@ -19,6 +19,8 @@ export interface Dialect {
   readonly fullText: FullText;
   /** Whether the planner can make a join of a correlated subquery, rather than run it for each outer row. */
   readonly joinsSubqueries: boolean;
+  /** Whether the planner reads each part of an ordered union in that order, though the part does not ask for it. */
+  readonly ordersUnionParts: boolean;
   /**
    * Wraps the first item of a select list over columns of unknown types, so that reals and times come back exactly
    * whatever the session's settings. Undefined where they always do.
@@ -75,6 +77,12 @@ export interface Dialect {
   identifyRows(table: string): string[];
 }
 
+/** A row has these if, for every group, one of its texts begins a word of the row, or with `isWhole` is one. */
+export interface Terms {
+  readonly groups: readonly (readonly string[])[];
+  readonly isWhole: boolean;
+}
+
 /**
  * A database's full-text index over the column `_words` of a table. That column holds words between spaces, and their
  * only ASCII characters are small letters and digits. Names of tables are neither quoted nor qualified.
@@ -84,10 +92,15 @@ export interface FullText {
   create(table: string, columns: string, key: string): string[];
   /** Statements that remove what is left once the table is dropped. */
   drop(table: string): string[];
-  /** A condition on the table, aliased `e`, that the index serves. It may hold for more rows than match. */
-  narrow(table: string, placeholder: string): string;
-  /** The parameter of `narrow`, for the rows in which some prefix of every group begins a word. */
-  query(groups: readonly (readonly string[])[]): string;
+  /**
+   * The FROM and WHERE clauses for the rows, aliased `e`, that the index finds by a `query`. Without `readsWords`, the
+   * statement must not name `_words`.
+   */
+  find(table: string, placeholder: string, readsWords: boolean): string;
+  /** The parameter of `find`, for the rows that have all of `wanted` and not all of `unwanted`. */
+  query(wanted: Terms, unwanted?: Terms): string;
+  /** A condition on the rows that `find` gives whatever the query is, if there are such. */
+  readonly isAlwaysFound?: string;
   /** Where new rows do not enter the index by themselves: the statement for the last `count`. `_id` numbers such rows. */
   indexNewest?(table: string, count: number): string;
 }

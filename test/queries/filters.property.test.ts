@@ -81,6 +81,7 @@ function model(name: string, key: string[], others: string[], relations = {}, se
     },
     relations,
     search,
+    indexes: name === 'employees' ? [['managerId'], ['day'], ['managerId', 'price'], ['day', 'price']] : [],
     access: ({ actor }: any) => actor.rules[name],
   } as any);
   const index = (each: string) => fc.nat(KINDS[each]![1].length - Number(key.includes(each)));
@@ -215,7 +216,7 @@ const ruleOf = (name: string) =>
     fc.constantFrom(true, true, true, false),
     whereOf(name, 2).map((where) => ({ where })),
   );
-const cases = fc.record({
+const parts = {
   where: whereOf('employees', 3),
   rules: fc.option(fc.record({ employees: ruleOf('employees'), shifts: ruleOf('shifts'), notes: ruleOf('notes') }), {
     freq: 3,
@@ -224,7 +225,25 @@ const cases = fc.record({
   facet: fc.constantFrom(...models.employees!.columns),
   include: fc.subarray(Object.keys(relationsOf('employees'))),
   limit: fc.integer({ min: 4, max: 30 }),
-});
+  isDescending: fc.constant(false),
+};
+const indexedPart = fc
+  .tuple(fc.constantFrom('managerId', 'day'), fc.nat(3), fc.option(whereOf('employees', 1), { freq: 2, nil: {} }))
+  .map(([name, n, more]) => ({ AND: [{ [name]: KINDS[name]![1][n] }, more] }));
+const cases = {
+  'any filter': fc.record(parts),
+  // These have statements of their own: an OR whose parts have indexes, and a relation in the key's order.
+  'filters that indexes serve': fc.record({
+    ...parts,
+    where: fc.oneof(
+      fc.array(indexedPart, { minLength: 2, maxLength: 4 }).map((OR) => ({ OR })),
+      whereOf('employees', 1).map((is) => ({ manager: { is } })),
+    ),
+    sorted: fc.constantFrom('personId', 'personId', 'price'),
+    limit: fc.integer({ min: 1, max: 5 }),
+    isDescending: fc.boolean(),
+  }),
+};
 
 const searchOf = (name: string) =>
   fc.tuple(
@@ -239,7 +258,7 @@ const searchOf = (name: string) =>
       limit: fc.integer({ min: 3, max: 30 }),
     }),
   );
-const searches = fc.oneof(searchOf('employees'), searchOf('employees'), searchOf('memos'));
+const searches = fc.oneof(searchOf('employees'), searchOf('memos'));
 
 eachDatabase('a random query', (database) => {
   async function setUp() {
@@ -267,12 +286,17 @@ eachDatabase('a random query', (database) => {
     return { acme, tables, timeLimit, logger, stored, related };
   }
 
-  it('gives what the model and the evaluator do, under random access rules', async () => {
+  it('gives what the model and the evaluator do, under random access rules', () =>
+    check(cases['any filter'], 400, 150));
+  it('does so where indexes serve its filter', () => check(cases['filters that indexes serve'], 150, 60));
+
+  async function check(arbitrary: fc.Arbitrary<any>, numRuns: number, leastPartial: number) {
     const { acme, tables, timeLimit, logger, stored, related } = await setUp();
     let partial = 0;
 
     await fc.assert(
-      fc.asyncProperty(cases, async ({ where, rules, sorted, facet, include, limit }) => {
+      fc.asyncProperty(arbitrary, async ({ where, rules, sorted, facet, include, limit, isDescending }) => {
+        const orderBy = isDescending ? { [sorted]: 'desc' } : sorted;
         const shown = Object.fromEntries(Object.keys(models).map((name) => [name, readable(name, rules)]));
         const visible = (name: string) => shown[name]!;
         const wanted = visible('employees').filter((row) => holds('employees', row, where, visible));
@@ -282,10 +306,11 @@ eachDatabase('a random query', (database) => {
         const context = actor ? { actor, tenantId: 'acme', timeLimit, logger } : undefined;
         const { filter, ordering } = await parseQuery(
           tables.readers.tables.get('employees')!,
-          { where, orderBy: sorted },
+          { where, orderBy },
           context,
         );
         wanted.sort(byColumns([sorted, 'personId']));
+        if (isDescending) wanted.reverse();
         const evaluated = stored.get('employees')!.filter((row) => matches(filter, row, related));
         expect(evaluated.sort(ordering.comparator()).map((row) => row[1])).toEqual(wanted.map((row) => row.personId));
 
@@ -299,7 +324,7 @@ eachDatabase('a random query', (database) => {
         do {
           const page = await reader.query({
             where,
-            orderBy: sorted,
+            orderBy,
             include,
             limit,
             cursor,
@@ -310,14 +335,14 @@ eachDatabase('a random query', (database) => {
           rows.push(...page.rows);
           cursor = page.nextCursor;
         } while (cursor);
-        const relations = include.map((name): [string, any] => [name, relationsOf('employees')[name]]);
+        const relations = include.map((name: string): [string, any] => [name, relationsOf('employees')[name]]);
         expect(rows).toEqual(wanted.map((row) => withRelations('employees', row, relations, visible)));
       }),
-      { seed: 17, numRuns: 400 },
+      { seed: 17, numRuns },
     );
     // Filters that match everything or nothing would prove little.
-    expect(partial).toBeGreaterThan(150);
-  });
+    expect(partial).toBeGreaterThan(leastPartial);
+  }
 
   it('searches and ranks as the model and the evaluator do, under random access rules', async () => {
     const { acme, tables, timeLimit, logger, stored, related } = await setUp();
@@ -370,7 +395,7 @@ eachDatabase('a random query', (database) => {
         const present = (row: any) => Object.fromEntries(Object.entries(row).filter(([n]) => !hides(name).includes(n)));
         expect(rows).toEqual(wanted.map(present));
       }),
-      { seed: 17, numRuns: 200 },
+      { seed: 17, numRuns: 280 },
     );
     expect(reordered).toBeGreaterThan(50);
   });

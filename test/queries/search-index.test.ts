@@ -104,6 +104,18 @@ eachDatabase('a search index', (database) => {
     expect((await none.status()).readModels).toEqual([]);
   });
 
+  it('pages over all rows while it still has entries of rows that are gone', async () => {
+    const url = await database.create();
+    const plain = await openApp(url, { tables: [notes()] });
+    await new Promise((resolve) => setTimeout(resolve, 2));
+    const titles = await openApp(url, { tables: [notes(['title'])] });
+    await write(titles, ...[1, 2, 3, 4, 5, 6].map((id) => note(id, id === 1 ? 'redder' : 'red')));
+    await write(plain, ...[2, 3, 4].map((id) => Deleted({ id })));
+    const first = await query(titles, 'red', { limit: 1 });
+    expect(first).toMatchObject({ rows: [{ id: 5 }], stale: true });
+    expect(await query(titles, 'red', { cursor: first.nextCursor })).toMatchObject({ rows: [{ id: 6 }, { id: 1 }] });
+  });
+
   it('stays while a running worker has it, which takes in what others have written', async () => {
     const url = await database.create();
     const titles = await openApp(url, { tables: [notes(['title'])] });

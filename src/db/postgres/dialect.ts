@@ -31,6 +31,7 @@ export const dialect: Dialect = {
   findText: 'strpos',
   fullText: fullText(SCHEMA),
   joinsSubqueries: true,
+  ordersUnionParts: false,
   printExactly: (expression) => `case when (
     select set_config('extra_float_digits', '1', true) || set_config('DateStyle', 'ISO', true)
   ) is not null then ${expression} end`,

@@ -1,6 +1,6 @@
 // A GIN index over a table of words. The words are taken as they are, so no parser, dictionary or locale has a say.
 
-import { type FullText, quote } from '../dialect.js';
+import { type FullText, quote, type Terms } from '../dialect.js';
 
 /** A tsvector holds less than 1 MiB. A row with more words is indexed under this one, which every query asks for too. */
 const TOO_LONG = '_';
@@ -9,13 +9,19 @@ const MAX_BYTES = 1_000_000;
 const vectorOf = (words: string): string =>
   `array_to_tsvector(string_to_array(case when octet_length(${words}) > ${MAX_BYTES} then '${TOO_LONG}' else btrim(${words}) end, ' '))`;
 
+const allOf = ({ groups, isWhole }: Terms): string =>
+  groups.map((group) => `(${group.map((text) => `'${text}'${isWhole ? '' : ':*'}`).join(' | ')})`).join(' & ');
+
 export const fullText = (schema: string): FullText => ({
   create: (name, columns, key) => [
     `create table ${schema}.${quote(name)} (${columns}, primary key (${key}))`,
     `create index ${quote(`${name}_words`)} on ${schema}.${quote(name)} using gin (${vectorOf('_words')})`,
   ],
   drop: () => [],
-  narrow: (_, placeholder) => `${vectorOf('e._words')} @@ ${placeholder}::tsquery`,
-  query: (groups) =>
-    `${groups.map((group) => `(${group.map((prefix) => `'${prefix}':*`).join(' | ')})`).join(' & ')} | '${TOO_LONG}'`,
+  // The planner takes every prefix to be common, and would walk the table to meet it. A subquery hides the words from it,
+  // and also lets one plan serve them all.
+  find: (table, placeholder) =>
+    `from ${schema}.${quote(table)} e where ${vectorOf('e._words')} @@ (select ${placeholder}::tsquery)`,
+  query: (wanted, unwanted) => `${allOf(wanted)}${unwanted ? ` & !(${allOf(unwanted)})` : ''} | '${TOO_LONG}'`,
+  isAlwaysFound: `octet_length(e._words) > ${MAX_BYTES}`,
 });

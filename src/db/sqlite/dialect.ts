@@ -30,6 +30,7 @@ export const dialect: Dialect = {
   findText: 'instr',
   fullText,
   joinsSubqueries: false,
+  ordersUnionParts: true,
   tableNames: "select name from sqlite_schema where type = 'table'",
   columnNames: `select t.name, c.name from sqlite_schema t, pragma_table_info(t.name) c
     where t.type = 'table' and t.name glob 'diascope_*'`,

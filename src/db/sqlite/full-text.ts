@@ -1,7 +1,7 @@
 // An FTS5 index over a table of words. It keeps no copy of the text, and neither positions nor sizes.
 
 import type Sqlite from 'better-sqlite3';
-import { type FullText, quote } from '../dialect.js';
+import { type FullText, quote, type Terms } from '../dialect.js';
 
 /** FTS5 adds tables under this name that only it may write, so the name must not be that of a generation's table. */
 const indexOf = (table: string): string => quote(`diascope_fts_${table}`);
@@ -9,12 +9,19 @@ const indexOf = (table: string): string => quote(`diascope_fts_${table}`);
 /** It has a row while the index may hold deleted words. */
 const markOf = (table: string): string => quote(`${table}_has_deleted`);
 
+/** The keys of the rows by their numbers. It is far smaller than the table, so many more lookups meet the cache. */
+const keysOf = (table: string): string => quote(`diascope_fts_${table}_keys`);
+
+const allOf = ({ groups, isWhole }: Terms): string =>
+  groups.map((group) => `(${group.map((text) => `"${text}"${isWhole ? '' : '*'}`).join(' OR ')})`).join(' AND ');
+
 export const fullText: FullText = {
   create(name, columns, key) {
     const [table, index] = [quote(name), indexOf(name)];
     return [
       // The index knows rows by their numbers, which VACUUM keeps only if they are declared.
       `create table ${table} (_id integer primary key, ${columns}, unique (${key}))`,
+      `create index ${keysOf(name)} on ${table} (_id, ${key})`,
       `create virtual table ${index} using fts5(_words, content = ${table}, content_rowid = _id,
         tokenize = ascii, detail = none, columnsize = 0)`,
       `create table ${markOf(name)} (mark integer primary key)`,
@@ -25,8 +32,9 @@ export const fullText: FullText = {
     ];
   },
   drop: (table) => [`drop table ${indexOf(table)}`],
-  narrow: (table, placeholder) => `e._id in (select rowid from ${indexOf(table)}(${placeholder}))`,
-  query: (groups) => groups.map((group) => `(${group.map((prefix) => `"${prefix}"*`).join(' OR ')})`).join(' AND '),
+  find: (table, placeholder, readsWords) =>
+    `from ${indexOf(table)}(${placeholder}) f cross join ${quote(table)} e${readsWords ? '' : ` indexed by ${keysOf(table)}`} where e._id = f.rowid`,
+  query: (wanted, unwanted) => (unwanted ? `(${allOf(wanted)}) NOT (${allOf(unwanted)})` : allOf(wanted)),
   indexNewest: (table, count) => `insert into ${indexOf(table)} (rowid, _words) select _id, _words from ${quote(table)}
     where _id > (select max(_id) from ${quote(table)}) - ${count} order by _id`,
 };

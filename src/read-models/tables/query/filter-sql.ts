@@ -23,6 +23,8 @@ const FOR_EACH_ROW = ' limit 1 offset 0';
 export interface RowsSql {
   readonly table: string;
   readonly visible: readonly string[];
+  /** Those of `table`, with which a statement's parameters start. */
+  readonly parameters: readonly unknown[];
 }
 
 /** Where the tables of one read are, and the search indexes of those that it searches. */
@@ -56,7 +58,7 @@ function startsAtIndex(filter: Filter): boolean {
   return filter.kind === 'search' || (filter.kind === 'and' && filter.parts.some(startsAtIndex));
 }
 
-/** Narrows a statement that ends in a WHERE clause, and whose table is aliased `t`. */
+/** Continues a statement and its parameters. A condition narrows a WHERE clause whose table is aliased `t`. */
 export class Conditions {
   readonly parameters: unknown[];
   sql: SqlText;
@@ -70,6 +72,39 @@ export class Conditions {
     this.#places = places;
   }
 
+  write(text: string): this {
+    this.sql = this.sql.followedBy(undefined, text, () => text);
+    return this;
+  }
+
+  /** Continues a select list with the tenant's listed rows. */
+  from(rows: RowsSql): this {
+    const position = this.parameters.push(this.#places.tenant);
+    this.sql = this.sql.followedBy(
+      rows,
+      'from',
+      () => ` from ${rows.table} t where ${this.#isListed(rows, 0, position)}`,
+    );
+    return this;
+  }
+
+  /** The condition of `from`, for a statement that names the table itself. */
+  isListed(rows: RowsSql): this {
+    return this.write(this.#isListed(rows, 0, this.parameters.push(this.#places.tenant)));
+  }
+
+  /** Ends the statement. */
+  limit(orderBy: string | undefined, count: number): this {
+    const position = this.parameters.push(count);
+    // A bare `limit ?` would make SQLite plan again at each call.
+    this.sql = this.sql.followedBy(
+      orderBy,
+      'order by',
+      () => `${orderBy ? ` order by ${orderBy}` : ''} limit 0 + ${this.#dialect.parameter(position)}`,
+    );
+    return this;
+  }
+
   filter(filter: Filter): this {
     this.#and(filter, TOP);
     return this;
@@ -78,27 +113,32 @@ export class Conditions {
   /** Continues a select list with the rank. `joined` is a filter whose table's entry the statement has, as `e`. */
   rank(ranking: Ranking, joined: WordsFilter | undefined): this {
     for (const [index, tests] of ranking.entries()) {
-      this.#write(index === 0 ? 'case' : ' + case');
+      this.write(index === 0 ? 'case' : ' + case');
       // A row that matches and passes no other test passes the last.
       for (const [place, test] of tests.slice(0, -1).entries()) {
-        this.#write(' when ');
-        if (joined) this.#write(this.entries(test as WordsFilter).hasWords());
+        this.write(' when ');
+        if (joined) this.write(this.entries(test as WordsFilter).hasWords());
         else this.#condition(test, { ...TOP, isFound: true });
-        this.#write(` then ${place}`);
+        this.write(` then ${place}`);
       }
-      this.#write(` else ${tests.length - 1} end`);
+      this.write(` else ${tests.length - 1} end`);
     }
     return this;
   }
 
   entries(filter: WordsFilter): EntrySql {
-    const { tenant, indexOf } = this.#places;
+    const places = this.#places;
     const bind = (value: unknown): string => this.#dialect.parameter(this.parameters.push(value));
-    return new EntrySql(this.#dialect, indexOf(filter.table), tenant, filter, bind);
+    return new EntrySql(this.#dialect, places.indexOf(filter.table), places.tenant, filter, bind);
   }
 
-  within({ fields, operator, values }: Bound): void {
-    this.#write(' and ');
+  within(bounds: readonly Bound[]): this {
+    for (const bound of bounds) this.#within(bound);
+    return this;
+  }
+
+  #within({ fields, operator, values }: Bound): void {
+    this.write(' and ');
     if (values[0] === null) {
       this.#isNull(fields[0] as Field, operator === '=', 0);
       return;
@@ -115,7 +155,7 @@ export class Conditions {
 
   #and(filter: Filter, level: Level): void {
     if (filter.kind === 'and' && filter.parts.length === 0) return;
-    this.#write(' and ');
+    this.write(' and ');
     this.#condition(filter, level);
   }
 
@@ -130,10 +170,10 @@ export class Conditions {
         break;
       case 'search': {
         const entries = this.entries(filter);
-        this.#write(
+        this.write(
           level.isFound
-            ? `exists (select 1 from ${entries.from} where ${entries.isOf(aliasAt(depth))} and ${entries.hasWords()}${FOR_EACH_ROW})`
-            : `(${keyOf(filter.table, depth)}) in (select ${entries.key} from ${entries.from} where ${entries.isFound()})`,
+            ? `exists (select 1 ${entries.of(aliasAt(depth))}${FOR_EACH_ROW})`
+            : `(${keyOf(filter.table, depth)}) in (select ${entries.key} ${entries.found()})`,
         );
         break;
       }
@@ -158,7 +198,7 @@ export class Conditions {
       }
       case 'contains': {
         const placeholder = dialect.parameter(this.parameters.push(filter.text));
-        this.#write(`${dialect.findText}(${columnOf(filter.field, depth)}, ${placeholder}) > 0`);
+        this.write(`${dialect.findText}(${columnOf(filter.field, depth)}, ${placeholder}) > 0`);
         break;
       }
       case 'in': {
@@ -181,36 +221,39 @@ export class Conditions {
       parts.length > FLAT_LIST
         ? [parts.slice(0, half), parts.slice(half)].map((each) => ({ kind, parts: each }))
         : parts;
-    this.#write('(');
-    if (items.length === 0) this.#write(kind === 'and' ? '1 = 1' : '1 = 0');
+    this.write('(');
+    if (items.length === 0) this.write(kind === 'and' ? '1 = 1' : '1 = 0');
     for (let index = 0; index < items.length; index++) {
-      if (index > 0) this.#write(kind === 'and' ? ' and ' : ' or ');
+      if (index > 0) this.write(kind === 'and' ? ' and ' : ' or ');
       this.#condition(items[index] as Filter, level);
     }
-    this.#write(')');
+    this.write(')');
   }
 
   /** With OR, both databases would test every row of the tenant. */
   #union(table: QueryTable, parts: readonly Filter[], { depth }: Level): void {
-    this.#write(`(${keyOf(table, depth)}) in (`);
+    this.write(`(${keyOf(table, depth)}) in (`);
     for (const [index, part] of parts.entries()) {
-      if (index > 0) this.#write(' union all ');
+      if (index > 0) this.write(' union all ');
       if (part.kind === 'search') {
         const entries = this.entries(part);
-        this.#write(`select ${entries.key} from ${entries.from} where ${entries.isFound()}`);
+        this.write(`select ${entries.key} ${entries.found()}`);
       } else {
-        this.#write(`select ${keyOf(table, depth + 1)} ${this.#from(table, depth + 1)}`);
+        this.write(`select ${keyOf(table, depth + 1)} ${this.#from(table, depth + 1)}`);
         this.#and(part, { depth: depth + 1, isShared: false });
       }
     }
-    this.#write(')');
+    this.write(')');
   }
 
   #from(target: QueryTable, depth: number): string {
-    const { table, visible } = this.#places.rowsOf(target);
-    const tenant = this.#dialect.parameter(this.parameters.push(this.#places.tenant));
-    const always = [`${aliasAt(depth)}.${TENANT_COLUMN} = ${tenant}`, ...visible];
-    return `from ${table} ${aliasAt(depth)} where ${always.join(' and ')}`;
+    const rows = this.#places.rowsOf(target);
+    const position = this.parameters.push(this.#places.tenant);
+    return `from ${rows.table} ${aliasAt(depth)} where ${this.#isListed(rows, depth, position)}`;
+  }
+
+  #isListed({ visible }: RowsSql, depth: number, tenantAt: number): string {
+    return [`${aliasAt(depth)}.${TENANT_COLUMN} = ${this.#dialect.parameter(tenantAt)}`, ...visible].join(' and ');
   }
 
   #not(part: Filter, level: Level): void {
@@ -220,9 +263,9 @@ export class Conditions {
     }
     // EXISTS is never null, and PostgreSQL plans an anti-join only for a bare NOT EXISTS.
     const isExists = part.kind === 'related' && !this.#runsOnce(part.link, level);
-    this.#write(isExists ? 'not (' : 'not coalesce(');
+    this.write(isExists ? 'not (' : 'not coalesce(');
     this.#condition(part, level);
-    this.#write(isExists ? ')' : ', 1 = 0)');
+    this.write(isExists ? ')' : ', 1 = 0)');
   }
 
   /**
@@ -240,14 +283,14 @@ export class Conditions {
     const from = this.#from(link.target, depth);
     const { isFound } = outer;
     const runsOnce = startsAtIndex(filter) ? !isFound : isRare || this.#runsOnce(link, outer);
-    // Only SQLite is told of rare rows. Its sampled statistics take a tenant for so small that it would still scan.
-    if (isRare) this.#write('unlikely(');
-    this.#write(
+    // Only SQLite is told of rare rows. It may else prefer to walk the tenant in the query's order.
+    if (isRare) this.write('unlikely(');
+    this.write(
       runsOnce ? `(${own}) in (select ${theirs} ${from}` : `exists (select 1 ${from} and (${theirs}) = (${own})`,
     );
     this.#and(filter, { depth, isShared: link.kind === 'belongsTo', isFound });
-    if (isFound && !runsOnce) this.#write(FOR_EACH_ROW);
-    this.#write(isRare ? '))' : ')');
+    if (isFound && !runsOnce) this.write(FOR_EACH_ROW);
+    this.write(isRare ? '))' : ')');
   }
 
   #isNull(field: Field, is: boolean, depth: number): void {
@@ -258,9 +301,5 @@ export class Conditions {
   /** Gives the parameter's position. */
   #bind({ type }: Field, value: Value): number {
     return this.parameters.push(toParameter(this.#dialect, type, value));
-  }
-
-  #write(text: string): void {
-    this.sql = this.sql.followedBy(undefined, text, () => text);
   }
 }

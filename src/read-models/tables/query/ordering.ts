@@ -44,8 +44,13 @@ export class Ordering {
     const descending = terms.at(-1)?.descending ?? false;
     const ties = key.filter((field) => !terms.some((term) => term.field === field));
     this.#terms = [...terms, ...ties.map((field) => ({ field, descending }))];
-    this.sql = this.#terms.map(termSql).join(', ');
+    this.sql = this.sqlWith('t.');
     this.#name = this.#terms.map((term) => (term.descending ? '-' : '') + term.field.name).join();
+  }
+
+  /** As `sql`, with another text in front of each column. */
+  sqlWith(qualifier: string): string {
+    return this.#terms.map((term) => qualifier + termSql(term)).join(', ');
   }
 
   get fields(): Field[] {
@@ -113,5 +118,5 @@ export class Ordering {
 }
 
 function termSql({ field, descending }: Term): string {
-  return `t.${quote(field.sqlName)}${descending ? ' desc' : ''}${field.readsNull ? ` nulls ${descending ? 'last' : 'first'}` : ''}`;
+  return `${quote(field.sqlName)}${descending ? ' desc' : ''}${field.readsNull ? ` nulls ${descending ? 'last' : 'first'}` : ''}`;
 }

@@ -50,17 +50,33 @@ export type QueryInput = {
 
 const NONE: readonly never[] = [];
 
-export async function parseQuery(table: QueryTable, input: QueryInput, actor?: ActorContext): Promise<Query> {
-  const { where, include, facets, total = false, cursor } = input;
+/** A short read would notice a promise that it does not need, so a query of columns alone is parsed at once. */
+export function parseQuery(table: QueryTable, input: QueryInput, actor?: ActorContext): Query | Promise<Query> {
   const access = new ReadAccess(actor);
-  const granting = access.grant(table);
-  // A short read would notice an `await` that it does not need.
-  const grant = granting instanceof Promise ? await granting : granting;
-  const { columns } = grant;
+  return andThen(access.grant(table), (grant) =>
+    andThen(input.where === undefined ? EVERY_ROW : parseFilter(input.where, grant, access.follow), (filter) => {
+      const query = plainQuery(grant, filter, input, access);
+      return input.include === undefined && input.search === undefined ? query : extend(query, grant, input, access);
+    }),
+  );
+}
+
+function andThen<Value, Next>(
+  value: Value | Promise<Value>,
+  next: (value: Value) => Next | Promise<Next>,
+): Next | Promise<Next> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+function plainQuery(
+  { table, columns, filter: allowed }: Grant,
+  filter: Filter,
+  input: QueryInput,
+  access: ReadAccess,
+): Query {
+  const { facets, total = false, cursor } = input;
   if (typeof total !== 'boolean') throw invalidQuery(`total must be true or false, but is ${show(total)}`);
-  const parsing = where === undefined ? undefined : parseFilter(where, grant, access.follow);
-  const filter = parsing instanceof Promise ? await parsing : parsing;
-  const query: Query = {
+  return {
     table,
     columns,
     limit: pageLimit(input.limit as number | undefined),
@@ -68,11 +84,18 @@ export async function parseQuery(table: QueryTable, input: QueryInput, actor?: A
     cursor,
     total,
     facets: facets === undefined ? undefined : facetFields(columns, facets),
-    filter: filter && grant.filter !== EVERY_ROW ? allOf([grant.filter, filter]) : (filter ?? grant.filter),
-    includes: include === undefined ? NONE : await includesOf(grant, linksNamed(table, include), access),
+    filter: allowed === EVERY_ROW ? filter : filter === EVERY_ROW ? allowed : allOf([allowed, filter]),
+    includes: NONE,
     related: access.related,
     ruled: access.ruled,
   };
+}
+
+/** Adds `include` and `search`, which may ask the rules of other tables. */
+async function extend(plain: Query, grant: Grant, input: QueryInput, access: ReadAccess): Promise<Query> {
+  const { table, columns } = grant;
+  const links = input.include === undefined ? NONE : linksNamed(table, input.include);
+  const query = { ...plain, includes: await includesOf(grant, links, access) };
   const search = input.search === undefined ? undefined : await parseSearch(input.search, grant, access);
   if (!search) return query;
   const isRanked = input.orderBy === undefined && search.tables.length > 0;

@@ -1,54 +1,60 @@
 // The SQL that tests the entries of a search index, which are aliased `e`.
 
-import { type Dialect, quote } from '../../../db/dialect.js';
+import { type Dialect, quote, type Terms } from '../../../db/dialect.js';
 import { TENANT_COLUMN } from '../define/sql-names.js';
 import { keyColumnAt, tagsOf } from '../search/entries.js';
 import type { WordsFilter } from './filter.js';
 
 /** Each method binds its parameters in the order in which its text has them. */
 export class EntrySql {
-  /** The entries, for a FROM clause. */
-  readonly from: string;
   /** The columns that hold the row's key. */
-  readonly key: string;
+  readonly key: readonly string[];
   readonly #dialect: Dialect;
   readonly #index: string;
   readonly #tenant: string;
   readonly #filter: WordsFilter;
   readonly #bind: (value: unknown) => string;
-  /** For each word, that word with the tag of each column. */
-  readonly #tagged: string[][];
 
   constructor(dialect: Dialect, index: string, tenant: string, filter: WordsFilter, bind: (value: unknown) => string) {
-    const { table, fields, words } = filter;
-    const tags = tagsOf(tenant, table.indexed);
-    this.from = `${dialect.table(index)} e`;
-    this.key = table.columns.key.map((_, position) => `e.${keyColumnAt(position)}`).join();
+    this.key = filter.table.columns.key.map((_, position) => `e.${keyColumnAt(position)}`);
     this.#dialect = dialect;
     this.#index = index;
     this.#tenant = tenant;
     this.#filter = filter;
     this.#bind = bind;
-    this.#tagged = words.map((word) => fields.map((field) => tags[table.indexed.indexOf(field)] + word));
   }
 
-  /** That the entry has the words. This alone decides a match, so both databases agree. */
-  hasWords(): string {
-    const end = this.#filter.isWhole ? ' ' : '';
+  /** That the entry has the words, which this reads from the entry itself. */
+  hasWords(filter = this.#filter): string {
+    const end = filter.isWhole ? ' ' : '';
     const has = (word: string): string => `${this.#dialect.findText}(e._words, ${this.#bind(` ${word}${end}`)}) > 0`;
-    return this.#tagged.map((choices) => `(${choices.map(has).join(' or ')})`).join(' and ');
+    return this.#terms(filter)
+      .groups.map((choices) => `(${choices.map(has).join(' or ')})`)
+      .join(' and ');
   }
 
-  /** The same of the tenant's entries, in a form for which the database uses its full-text index. */
-  isFound(): string {
-    const { fullText } = this.#dialect;
-    const narrowed = fullText.narrow(this.#index, this.#bind(fullText.query(this.#tagged)));
-    return `${narrowed} and e.${TENANT_COLUMN} = ${this.#bind(this.#tenant)} and ${this.hasWords()}`;
+  /**
+   * The FROM and WHERE clauses for the tenant's entries that have the words, and do not match `except`. `readsWords`
+   * says that the statement also uses `hasWords`.
+   */
+  found({ except, readsWords = false }: { except?: WordsFilter | undefined; readsWords?: boolean } = {}): string {
+    const { find, query, isAlwaysFound } = this.#dialect.fullText;
+    const terms = query(this.#terms(this.#filter), except && this.#terms(except));
+    // With `=`, PostgreSQL might read all of the tenant's entries by their keys.
+    const found = `${find(this.#index, this.#bind(terms), readsWords)} and e.${TENANT_COLUMN} is not distinct from ${this.#bind(this.#tenant)}`;
+    if (!isAlwaysFound) return found;
+    return `${found} and (not ${isAlwaysFound} or ${this.hasWords()}${except ? ` and not (${this.hasWords(except)})` : ''})`;
   }
 
-  /** That the entry belongs to the row with this alias. */
-  isOf(alias: string): string {
+  /** The same for the entry of the row with this alias, if it has the words. */
+  of(alias: string): string {
     const key = this.#filter.table.columns.key.map(({ sqlName }) => `${alias}.${quote(sqlName)}`);
-    return `(e.${TENANT_COLUMN}, ${this.key}) = (${alias}.${TENANT_COLUMN}, ${key})`;
+    return `from ${this.#dialect.table(this.#index)} e where (e.${TENANT_COLUMN}, ${this.key}) = (${alias}.${TENANT_COLUMN}, ${key}) and ${this.hasWords()}`;
+  }
+
+  /** For each word, that word with the tag of each column. */
+  #terms({ table, fields, words, isWhole }: WordsFilter): Terms {
+    const tags = tagsOf(this.#tenant, table.indexed);
+    return { groups: words.map((word) => fields.map((field) => tags[table.indexed.indexOf(field)] + word)), isWhole };
   }
 }

@@ -8,6 +8,7 @@ import type { Field } from '../fold/layout.js';
 import { allOf, anyOf, equals, type Filter } from '../query/filter.js';
 import { QUERY_LIMITS } from '../query/limits.js';
 import type { Include } from '../query/parse-query.js';
+import { plainStatement } from './page-sql.js';
 import type { PublicRow } from './row-presenter.js';
 import type { Projection, Reading } from './table-selects.js';
 
@@ -75,14 +76,14 @@ async function readFamilies(
   const keyOf = picker(projection, link.theirs);
   const families = new Map<string, Row[]>();
   const alternatives = filtersFor(link.theirs, keys);
+  const selects = reading.selectsOf(link.target);
   const left = { ...budget };
   for (let start = 0; start < alternatives.length; start += ALTERNATIVES_PER_STATEMENT) {
     const filter = allOf([anyOf(alternatives.slice(start, start + ALTERNATIVES_PER_STATEMENT)), include.filter]);
     const count = (link.kind === 'hasMany' ? left.rows : Math.min(keys.length, left.rows)) + 1;
     // An ORDER BY could make the planner walk the primary key rather than the relation's index.
-    const { rows, isCut } = await reading
-      .selectsOf(link.target)
-      .rows(reading, projection, { filter, count, stretches: [[]] });
+    const statement = plainStatement(selects.source, filter, []);
+    const { rows, isCut } = await selects.rows(reading, projection, [statement], count);
     for (const row of rows) {
       const key = JSON.stringify(keyOf(row));
       if (!families.get(key)?.push(row)) families.set(key, [row]);

@@ -1,14 +1,16 @@
 import type { Database, Executor } from '../../../db/database.js';
 import { quote, type Value } from '../../../db/dialect.js';
 import { toParameter } from '../../../db/row-shape.js';
+import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field, Layout } from '../fold/layout.js';
 import { keyValues } from '../query/caller-input.js';
+import type { RowsSql } from '../query/filter-sql.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
-import { RANK } from '../query/search.js';
 import type { IndexPlace } from '../search/search-index.js';
 import { attachIncluded } from './includes.js';
 import type { OtherVersion } from './other-version.js';
+import { pageStatements } from './page-sql.js';
 import type { FacetCount } from './query-types.js';
 import type { PublicRow } from './row-presenter.js';
 import { type Reading, TableSelects } from './table-selects.js';
@@ -30,27 +32,46 @@ export interface RelatedSources {
 
 /** A table's rows, in the database or in another store. */
 export interface Rows {
-  get(tenant: string, key: unknown): Promise<PublicRow | undefined>;
+  /** `onMissing` may refuse the read. It spares the caller a promise of its own, which a short read would notice. */
+  get(tenant: string, key: unknown, onMissing?: () => Promise<void>): Promise<PublicRow | undefined>;
   query(tenant: string, query: Query, related?: RelatedSources): Promise<Page>;
   count(tenant: string, query: Query, related?: RelatedSources): Promise<number>;
 }
 
-type Fields = ReadonlyMap<string, Field>;
-const rankedFields = new WeakMap<Fields, Fields>();
+/** One read of a tenant's rows of the table `own`, and of those that it reaches. */
+class TenantReading implements Reading {
+  readonly tenant: string;
+  readonly rows: Executor['rows'];
+  readonly #own: RowSource;
+  readonly #related: RelatedSources | undefined;
 
-/** The rank comes last, so the other columns stand where they do without it. */
-function withRank(fields: Fields): Fields {
-  const ranked = rankedFields.get(fields) ?? new Map([...fields, [RANK.name, RANK]]);
-  rankedFields.set(fields, ranked);
-  return ranked;
+  constructor(tenant: string, rows: Executor['rows'], own: RowSource, related: RelatedSources | undefined) {
+    this.tenant = tenant;
+    this.rows = rows;
+    this.#own = own;
+    this.#related = related;
+  }
+
+  /** A search through a relation names the query's own table too. */
+  selectsOf(table: QueryTable): TableSelects {
+    return (this.#related?.tables.get(table) ?? this.#own).selects;
+  }
+
+  rowsOf(table: QueryTable): RowsSql {
+    return this.selectsOf(table).source;
+  }
+
+  indexOf(table: QueryTable): string {
+    return this.#related?.indexes.get(table)?.table as string;
+  }
 }
 
 /** Reads the visible rows of one physical table, always within one tenant. */
 export class RowSource implements Rows {
+  readonly selects: TableSelects;
   readonly #db: Executor | Database;
   readonly #timedRows: Executor['rows'];
   readonly #layout: Pick<Layout, 'fields' | 'key'>;
-  readonly #selects: TableSelects;
   readonly #get: (selected: unknown[]) => PublicRow;
   readonly #byKey: string;
   readonly #checkRuled: OtherVersion['checkRuled'] | undefined;
@@ -68,22 +89,25 @@ export class RowSource implements Rows {
     this.#db = db;
     this.#timedRows = ('timedRows' in db ? db.timedRows : db.rows).bind(db);
     this.#layout = layout;
-    this.#selects = new TableSelects(db.dialect, { table, visible }, leading);
-    const all = this.#selects.of(layout.fields);
-    const byKey = layout.key.map(
-      ({ sqlName }, index) => ` and t.${quote(sqlName)} = ${db.dialect.parameter(leading.length + index + 2)}`,
+    this.selects = new TableSelects(db.dialect, { table, visible, parameters: leading });
+    const all = this.selects.of(layout.fields);
+    const byKey = [TENANT_COLUMN, ...layout.key.map(({ sqlName }) => quote(sqlName))].map(
+      (column, index) => `t.${column} = ${db.dialect.parameter(leading.length + index + 1)}`,
     );
-    this.#byKey = all.select().text + byKey.join('');
+    this.#byKey = `${all.select().text} from ${table} t where ${[...byKey, ...visible].join(' and ')}`;
     this.#get = (selected) => all.present(all.read(selected));
   }
 
-  async get(tenant: string, key: unknown): Promise<PublicRow | undefined> {
+  async get(tenant: string, key: unknown, onMissing?: () => Promise<void>): Promise<PublicRow | undefined> {
     const values = keyValues(this.#layout, key);
-    const parameters = this.#selects.parameters(tenant);
+    const parameters = this.selects.source.parameters.slice();
+    parameters.push(tenant);
     for (let index = 0; index < values.length; index++)
       parameters.push(toParameter(this.#db.dialect, (this.#layout.key[index] as Field).type, values[index] as Value));
     const selected = (await this.#db.rows(this.#byKey, parameters))[0];
-    return selected && this.#get(selected);
+    if (selected) return this.#get(selected);
+    await onMissing?.();
+    return undefined;
   }
 
   query(tenant: string, query: Query, related?: RelatedSources): Promise<Page> {
@@ -101,10 +125,7 @@ export class RowSource implements Rows {
   async count(tenant: string, { table, filter, ruled }: Query, related?: RelatedSources): Promise<number> {
     this.#checkRules(ruled, related);
     const reading = this.#reading(tenant, related);
-    return this.#selects.count(
-      reading,
-      related ? await this.#selects.withRareRelations(reading, table, filter) : filter,
-    );
+    return this.selects.count(reading, related ? await this.selects.withRareRelations(reading, table, filter) : filter);
   }
 
   #checkRules(ruled: readonly Field[], related: RelatedSources | undefined): void {
@@ -113,44 +134,34 @@ export class RowSource implements Rows {
   }
 
   #reading(tenant: string, related: RelatedSources | undefined, rows = this.#timedRows): Reading {
-    return {
-      tenant,
-      rows,
-      // A search through a relation names the query's own table too.
-      selectsOf: (table) => (related?.tables.get(table) ?? this).#selects,
-      indexOf: (table) => related?.indexes.get(table)?.table as string,
-    };
+    return new TenantReading(tenant, rows, this, related);
   }
 
-  async #page(reading: Reading, query: Query): Promise<Page> {
-    const { table, ordering, limit } = query;
+  async #page(reading: Reading, given: Query, trustsIndex = true): Promise<Page> {
+    const { selects } = this;
+    const { table, ordering, limit, columns } = given;
     const filter =
-      query.related.length > 0 ? await this.#selects.withRareRelations(reading, table, query.filter) : query.filter;
-    const { fields } = query.columns;
-    const projection = this.#selects.of(fields);
-    const ranked = query.isRanked && query.search ? this.#selects.ranked(reading, query.search, filter) : undefined;
-    const selection = ranked?.selects.of(withRank(fields)) ?? projection;
+      given.related.length > 0 ? await selects.withRareRelations(reading, table, given.filter) : given.filter;
+    const query = filter === given.filter ? given : { ...given, filter };
+    const projection = selects.of(columns.fields);
+    const statements = pageStatements(this.#db.dialect, selects.source, query, trustsIndex);
     // One row more tells whether there is another page.
-    const request = {
-      filter: ranked?.filter ?? filter,
-      leading: ranked?.leading,
-      orderBy: ordering.sql,
-      stretches: ordering.after(query.cursor),
-      count: limit + 1,
-    };
-    const { rows: found, isCut } = await (ranked?.selects ?? this.#selects).rows(reading, selection, request);
+    const { rows: found, isCut } = await selects.rows(reading, projection, statements, limit + 1);
+    // An index that is behind its table may have entries of rows that are gone.
+    if (query.isRanked && found.some((row) => row[projection.positionOf(columns.key[0] as Field)] === null))
+      return this.#page(reading, given, false);
     const last = isCut || (found.length > limit && found.pop()) ? found.at(-1) : undefined;
-    const nextCursor = last && ordering.cursorAt((field) => last[selection.positionOf(field)] as Value);
+    const nextCursor = last && ordering.cursorAt((field) => last[projection.positionOf(field)] as Value);
     const rows = found.map(projection.present);
     const page: { -readonly [Name in keyof Page]: Page[Name] } = { rows, nextCursor };
     if (query.includes.length > 0) await attachIncluded(reading, query.includes, { projection, values: found, rows });
     if (query.total) {
       const isWhole = query.cursor === undefined && nextCursor === undefined;
-      page.total = isWhole ? rows.length : await this.#selects.count(reading, filter);
+      page.total = isWhole ? rows.length : await this.selects.count(reading, filter);
     }
     if (query.facets) {
       page.facets = {};
-      for (const field of query.facets) page.facets[field.name] = await this.#selects.facet(reading, filter, field);
+      for (const field of query.facets) page.facets[field.name] = await this.selects.facet(reading, filter, field);
     }
     return page;
   }

@@ -94,8 +94,10 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
         return row;
       });
     }
-    const found = this.#traced(() => live.read((source) => source.get(this.#tenant, key)));
-    return found.then<unknown>((row) => row ?? departures.refuse(this.#tenant)) as Promise<Row | undefined>;
+    const tenant = this.#tenant;
+    return this.#traced(() =>
+      live.read<unknown>((source) => source.get(tenant, key, () => departures.refuse(tenant))),
+    ) as Promise<Row | undefined>;
   }
 
   /** Like `get`, but says by a flag whether the row may lack the token's write. */
@@ -173,7 +175,7 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
       tenant,
       signal,
       isBound: actor !== undefined,
-      parse: () => parseQuery(table, options, actor),
+      parse: async () => parseQuery(table, options, actor),
       async isStale({ related }, isFirst) {
         if (token === undefined) return false;
         const wait = { token, waitMs: isFirst ? waitMs : 0, signal };
@@ -235,7 +237,7 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
       const tenant = this.#tenant;
       // A read that is refused neither waits nor reaches the source.
       const parsing = parse();
-      const query = (parsing && (await parsing)) as Parsed;
+      const query = (parsing instanceof Promise ? await parsing : parsing) as Parsed;
       const related = query?.related ?? NONE;
       const behind: readonly boolean[] =
         token === undefined

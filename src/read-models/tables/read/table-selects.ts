@@ -1,21 +1,19 @@
 // The statements that read one physical table under a filter: its rows, their number, and their number by a column.
 
-import { LRUCache } from 'lru-cache';
 import { typeOf } from '../../../columns/column-types.js';
 import { invalidQuery } from '../../../common/check-options.js';
 import type { Executor } from '../../../db/database.js';
 import { type Dialect, quote, type Value } from '../../../db/dialect.js';
 import { type ColumnShape, type Row, rowReader } from '../../../db/row-shape.js';
 import { guardedList, isTooWide, maxWidth, PAGE_BYTES, rowBytesSql } from '../../../db/wide-rows.js';
-import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field } from '../fold/layout.js';
 import { allOf, type Filter, partsOf } from '../query/filter.js';
-import { Conditions, type RowsSql } from '../query/filter-sql.js';
+import { Conditions, type Places, type RowsSql } from '../query/filter-sql.js';
 import { QUERY_LIMITS } from '../query/limits.js';
-import type { Bound } from '../query/ordering.js';
 import type { QueryTable } from '../query/query-table.js';
-import { RANK, type Search } from '../query/search.js';
+import { RANK } from '../query/search.js';
 import { SqlText } from '../query/sql-text.js';
+import type { Statement } from './page-sql.js';
 import type { FacetCount } from './query-types.js';
 import { type PublicRow, rowPresenter } from './row-presenter.js';
 
@@ -23,21 +21,9 @@ import { type PublicRow, rowPresenter } from './row-presenter.js';
 const RARE_ROWS = 1000;
 
 /** What the statements of one read share. */
-export interface Reading {
-  readonly tenant: string;
+export interface Reading extends Places {
   readonly rows: Executor['rows'];
-  readonly selectsOf: (related: QueryTable) => TableSelects;
-  readonly indexOf: (searched: QueryTable) => string;
-}
-
-interface RowsRequest {
-  readonly filter: Filter;
-  readonly count: number;
-  readonly orderBy?: string;
-  /** They are read in order, until there are `count` rows. */
-  readonly stretches: readonly (readonly Bound[])[];
-  /** In place of the table's own leading parameters. */
-  readonly leading?: readonly unknown[] | undefined;
+  selectsOf(related: QueryTable): TableSelects;
 }
 
 /** Some columns of a table. Only they are selected, so a hidden column's size cannot show in where a page ends. */
@@ -52,13 +38,14 @@ export class Projection {
   readonly #selects = new Map<number | undefined, SqlText>();
   #lastPage: { readonly count: number; readonly width: number | undefined } | undefined;
 
-  constructor(dialect: Dialect, from: string, fields: readonly Field[]) {
+  constructor(dialect: Dialect, fields: readonly Field[]) {
     this.columns = fields.map(({ sqlName, type }) => ({ name: sqlName, type }));
-    this.sizes = new SqlText(`select ${rowBytesSql(this.columns)} ${from}`);
+    this.sizes = new SqlText(`select ${rowBytesSql(this.columns)}`);
     this.read = rowReader(dialect, this.columns);
-    this.positionOf = (field) => fields.indexOf(field);
+    // A ranked search selects the rank after the columns.
+    this.positionOf = (field) => (field === RANK ? fields.length : fields.indexOf(field));
     this.present = rowPresenter(fields, this.positionOf);
-    this.#sqlFor = (width) => `select ${guardedList(dialect, this.columns, width)} ${from}`;
+    this.#sqlFor = (width) => `select ${guardedList(dialect, this.columns, width)}`;
   }
 
   /** How wide a value may be in a page of `count` rows. Most queries of a table have the same limit. */
@@ -68,80 +55,54 @@ export class Projection {
   }
 
   select(width?: number): SqlText {
-    const start = this.#selects.get(width) ?? new SqlText(this.#sqlFor(width));
-    this.#selects.set(width, start);
-    return start;
+    if (!this.#selects.has(width)) this.#selects.set(width, new SqlText(this.#sqlFor(width)));
+    return this.#selects.get(width) as SqlText;
   }
 }
 
 export class TableSelects {
+  readonly source: RowsSql;
   readonly #dialect: Dialect;
-  readonly #rows: RowsSql;
-  readonly #leading: readonly unknown[];
-  readonly #from: string;
-  readonly #count: SqlText;
-  readonly #any: SqlText;
+  readonly #count = new SqlText('select count(*)');
+  readonly #any = new SqlText('select 1');
   readonly #facets = new SqlText('');
-  /** By their SQL, which many searches share. */
-  readonly #ranked = new LRUCache<string, TableSelects>({ max: 50 });
   readonly #projections = new WeakMap<ReadonlyMap<string, Field>, Projection>();
 
-  /** `leading` are the parameters of `rows.table`. */
-  constructor(dialect: Dialect, rows: RowsSql, leading: readonly unknown[]) {
-    const always = [`t.${TENANT_COLUMN} = ${dialect.parameter(leading.length + 1)}`, ...rows.visible];
+  constructor(dialect: Dialect, source: RowsSql) {
     this.#dialect = dialect;
-    this.#rows = rows;
-    this.#leading = leading;
-    this.#from = `from ${rows.table} t where ${always.join(' and ')}`;
-    this.#any = new SqlText(`select 1 ${this.#from}`);
-    this.#count = new SqlText(`select count(*) ${this.#from}`);
+    this.source = source;
   }
 
   of(fields: ReadonlyMap<string, Field>): Projection {
     let projection = this.#projections.get(fields);
     if (!projection) {
-      projection = new Projection(this.#dialect, this.#from, [...fields.values()]);
+      projection = new Projection(this.#dialect, [...fields.values()]);
       this.#projections.set(fields, projection);
     }
     return projection;
   }
 
-  /** The parameters with which each of its statements starts. */
-  parameters(tenant: string): unknown[] {
-    return this.#leading.length === 0 ? [tenant] : [...this.#leading, tenant];
-  }
-
-  /** Up to `count` rows. `isCut` says that there are more, which were too wide for one page. */
+  /** Runs the statements in order, until there are `count` rows. `isCut` says that more were too wide for one page. */
   async rows(
     reading: Reading,
     projection: Projection,
-    { filter, orderBy, stretches, count, leading }: RowsRequest,
+    statements: readonly Statement[],
+    count: number,
   ): Promise<{ rows: Row[]; isCut: boolean }> {
-    const rows: Row[] = [];
+    let rows: Row[] = [];
     const width = projection.widthFor(count);
     let isCut = false;
-    for (const bounds of stretches) {
-      const first = (start: SqlText, limit: number): Promise<unknown[][]> => {
-        const conditions = this.#conditions(reading, start, filter, leading);
-        for (const bound of bounds) conditions.within(bound);
-        // A bare `limit ?` would make SQLite plan again at each call.
-        const position = conditions.parameters.push(limit);
-        const { text } = conditions.sql.followedBy(
-          orderBy,
-          'order by',
-          () => `${orderBy ? ` order by ${orderBy}` : ''} limit 0 + ${this.#dialect.parameter(position)}`,
-        );
-        return reading.rows(text, conditions.parameters);
-      };
+    for (let index = 0; index < statements.length && !isCut && rows.length < count; index++) {
+      const statement = statements[index] as Statement;
       const wanted = count - rows.length;
-      let page = await first(projection.select(width), wanted);
+      let page = await this.#run(reading, statement, projection.select(width), wanted);
       if (isTooWide(page, width)) {
-        const fitting = countFitting(await first(projection.sizes, wanted));
+        const fitting = countFitting(await this.#run(reading, statement, projection.sizes, wanted));
         isCut = fitting !== undefined;
-        page = await first(projection.select(), fitting ?? wanted);
+        page = await this.#run(reading, statement, projection.select(), fitting ?? wanted);
       }
-      for (const selected of page) rows.push(projection.read(selected));
-      if (isCut || rows.length === count) break;
+      for (const selected of page) projection.read(selected);
+      rows = rows.length === 0 ? (page as Row[]) : rows.concat(page as Row[]);
     }
     return { rows, isCut };
   }
@@ -160,7 +121,7 @@ export class TableSelects {
     const start = this.#facets.followedBy(
       field,
       'select',
-      () => `select ${guardedList(dialect, columns, width)}, count(*) ${this.#from}`,
+      () => `select ${guardedList(dialect, columns, width)}, count(*)`,
     );
     const { sql, parameters } = this.#conditions(reading, start, filter);
     const column = `t.${quote(field.sqlName)}`;
@@ -203,42 +164,17 @@ export class TableSelects {
     return false;
   }
 
-  /** The same rows with their rank as one more column, and what is left of `filter` to test on those. */
-  ranked(
-    reading: Reading,
-    search: Search,
-    filter: Filter,
-  ): { selects: TableSelects; filter: Filter; leading: unknown[] } {
-    const { table, visible } = this.#rows;
-    // Where only the row's own columns count, the entry that finds a row also ranks it.
-    const own = search.filter.kind === 'search' ? search.filter : undefined;
-    const head = this.#start(reading, new SqlText('select t.*, '), []).rank(search.ranking, own);
-    const entries = own && head.entries(own);
-    // SQLite keeps the order of a cross join.
-    const from = entries
-      ? `${entries.from} cross join ${table} t where ${entries.isOf('t')} and ${entries.isFound()}`
-      : `${table} t`;
-    const rows = { table: `(${head.sql.text} as ${RANK.sqlName} from ${from})`, visible };
-    const leading = head.parameters;
-    const selects =
-      this.#ranked.get(rows.table) ??
-      new TableSelects(
-        this.#dialect,
-        rows,
-        leading.map(() => null),
-      );
-    this.#ranked.set(rows.table, selects);
-    return { selects, filter: allOf(partsOf(filter).filter((part) => part !== own)), leading };
+  #run(reading: Reading, statement: Statement, list: SqlText, count: number): Promise<unknown[][]> {
+    const { sql, parameters } = statement(this.#start(reading, list), count);
+    return reading.rows(sql.text, parameters);
   }
 
-  #conditions(reading: Reading, start: SqlText, filter: Filter, leading?: readonly unknown[]): Conditions {
-    const parameters = leading ? [...leading, reading.tenant] : this.parameters(reading.tenant);
-    return this.#start(reading, start, parameters).filter(filter);
+  #conditions(reading: Reading, list: SqlText, filter: Filter): Conditions {
+    return this.#start(reading, list).from(this.source).filter(filter);
   }
 
-  #start({ tenant, selectsOf, indexOf }: Reading, start: SqlText, parameters: unknown[]): Conditions {
-    const rowsOf = (table: QueryTable): RowsSql => selectsOf(table).#rows;
-    return new Conditions(this.#dialect, start, parameters, { tenant, rowsOf, indexOf });
+  #start(reading: Reading, list: SqlText): Conditions {
+    return new Conditions(this.#dialect, list, this.source.parameters.slice(), reading);
   }
 }
 

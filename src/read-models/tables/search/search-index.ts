@@ -65,8 +65,9 @@ export class SearchIndex implements DerivedModel {
           tx,
           writer,
           rows.map((after) => ({ after })),
+          true,
         ),
-      apply: ({ tx }, changes) => this.#apply(tx, writer, changes.get(source) ?? []),
+      apply: ({ tx }, changes) => this.#apply(tx, writer, changes.get(source) ?? [], false),
     };
   }
 
@@ -96,30 +97,40 @@ export class SearchIndex implements DerivedModel {
     return { table: physicalName(id), isBehind: backlog !== null && (await hasBacklog(db, id, tenant)) };
   }
 
-  /** An entry is replaced whole, so it does no harm that a backfill and a change both reach a row. */
-  async #apply(tx: Transaction, writer: EntryWriter, changes: readonly RowChange[]): Promise<void> {
+  /** A change may have given a row its entry before the backfill reaches it. Otherwise only a listed row has one. */
+  async #apply(
+    tx: Transaction,
+    writer: EntryWriter,
+    changes: readonly RowChange[],
+    isBackfill: boolean,
+  ): Promise<void> {
     const { plan } = this.inputs[0];
     const indexed = this.#indexed;
     const listed = (row: Row | undefined): Row | undefined => (row && plan.isVisible(row) ? row : undefined);
     const tags = new Map<string, string[]>();
     const slice = new TimeSlice();
-    let [entries, removed, bytes]: [Row[], Row[], number] = [[], [], 0];
+    let [entries, stale, bytes]: [Row[], Row[], number] = [[], [], 0];
     for (const change of changes) {
-      const [before, after] = [listed(change.before), listed(change.after)];
+      const before = listed(change.before);
+      const after = listed(change.after);
       if (before && after && indexed.every(({ slot }) => before[slot] === after[slot])) continue;
-      const key = rowOf(change).slice(0, plan.layout.keyLength);
-      const tenant = key[0] as string;
+      const row = rowOf(change);
+      const tenant = row[0] as string;
       if (!tags.has(tenant)) tags.set(tenant, tagsOf(tenant, indexed));
       const words = after ? taggedWords(after, indexed, tags.get(tenant) as string[]) : '';
-      if (words) entries.push([...key, words]);
-      else if (before) removed.push(key);
+      if (before || isBackfill) stale.push(row);
+      if (words) {
+        const entry = row.slice(0, plan.layout.keyLength + 1);
+        entry[plan.layout.keyLength] = words;
+        entries.push(entry);
+      }
       bytes += words.length;
       if (slice.isOver()) await slice.next();
       if (bytes < BATCH_BYTES) continue;
-      await writer.write(tx, entries, removed);
-      [entries, removed, bytes] = [[], [], 0];
+      await writer.write(tx, entries, stale);
+      [entries, stale, bytes] = [[], [], 0];
     }
-    if (entries.length > 0 || removed.length > 0) await writer.write(tx, entries, removed);
+    if (entries.length > 0 || stale.length > 0) await writer.write(tx, entries, stale);
   }
 }
 

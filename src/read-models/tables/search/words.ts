@@ -14,6 +14,7 @@ const WINDOW = 8;
 
 const ASCII = /^[\0-\x7f]*$/;
 const ASCII_WORDS = /[a-z\d]+/g;
+const ASCII_SEPARATORS = /[^a-z\d]+/g;
 const SEPARATORS = new RegExp(`[^${WORD_CHARACTERS}]+`, 'gu');
 /** Soft hyphens and joiners, which stand within words. */
 const INVISIBLE = /\u00ad|\u200c|\u200d|\u2060/g;
@@ -33,6 +34,14 @@ const UNSPACED =
 /** The words of a stored text. Some may occur twice. */
 export function wordsOf(text: string): string[] {
   return split(text, (characters) => characters.map((_, start) => start));
+}
+
+/** The words of a stored text, each after `separator`, which holds no `$`. Some may occur twice. */
+export function joinedWords(text: string, separator: string): string {
+  // Most texts are short and plain. For them, making each word a string of its own would cost as much as indexing it.
+  if (text.length <= MAX_WORD && ASCII.test(text))
+    return ` ${text.toLowerCase()} `.replace(ASCII_SEPARATORS, separator).slice(0, -separator.length);
+  return ['', ...new Set(wordsOf(text))].join(separator);
 }
 
 /** The different words of a search. A long run without spaces gives overlapping pieces. */

@@ -25,10 +25,11 @@ export class TargetSource implements Rows {
     this.#present = rowPresenter([...model.plan.layout.fields.values()]);
   }
 
-  async get(tenant: string, key: unknown): Promise<PublicRow | undefined> {
+  async get(tenant: string, key: unknown, onMissing?: () => Promise<void>): Promise<PublicRow | undefined> {
     const { store, parts, plan } = this.#model;
     const stored = await store.get(this.#space, tenant, parts.keyOf(keyValues(plan.layout, key)));
     const row = stored && parts.join(stored);
+    if (!row) await onMissing?.();
     return row && this.#present(row);
   }
 

@@ -1,0 +1,92 @@
+// The plans of the first page of a large table, with the statistics that `maintain` gathers.
+
+import { expect, it, vi } from 'vitest';
+import { z } from 'zod';
+import { engineOf } from '../../src/app.js';
+import { belongsTo, column, defineEvent, defineTable, fullState, group } from '../../src/index.js';
+import { eachDatabase } from '../support/databases.js';
+import { openApp } from '../tables/taskboard.js';
+
+const ROWS = 20_000;
+const Joined = defineEvent('joined.v1', z.object({ contact: z.int(), company: z.int() }));
+const Opened = defineEvent(
+  'opened.v1',
+  z.object({ id: z.int(), subject: z.string(), agent: z.int(), contact: z.int() }),
+);
+
+const contacts = defineTable('contacts', {
+  key: { contact: column.integer() },
+  groups: {
+    all: group({
+      version: 'log',
+      owns: { company: column.integer() },
+      on: [fullState(Joined, ({ company }) => ({ company }))],
+    }),
+  },
+  indexes: [['company']],
+});
+const tickets = defineTable('tickets', {
+  key: { id: column.integer() },
+  groups: {
+    all: group({
+      version: 'log',
+      owns: { subject: column.text(), agent: column.integer(), contact: column.integer() },
+      on: [fullState(Opened, ({ subject, agent, contact }) => ({ subject, agent, contact }))],
+    }),
+  },
+  indexes: [['agent'], ['contact']],
+  relations: { author: belongsTo(contacts, { by: 'contact' }) },
+  search: ['subject'],
+});
+
+/** Each matches at least 200 rows. The pattern is a step that SQLite's plan must have. */
+const QUERIES: [object, RegExp][] = [
+  [{ search: 'word7x' }, /SEARCH e USING COVERING INDEX/],
+  [{ search: 'word7' }, /SEARCH e USING COVERING INDEX/],
+  [{ search: 'word7x common' }, /SEARCH e USING INTEGER PRIMARY KEY/],
+  [{ search: 'word7x', where: { agent: { gte: 0 } } }, /SEARCH e USING COVERING INDEX/],
+  [{ where: { OR: [{ agent: 3 }, { contact: 5 }] } }, /MERGE \(UNION ALL\)/],
+  [{ where: { author: { is: { company: 99 } } } }, /SEARCH t USING COVERING INDEX \w+ \(tenant_id=\? AND contact=\?\)/],
+];
+
+/** The rows that a plan of PostgreSQL has read from a table itself, rather than from an index alone. */
+function rowsRead(plan: any, table: string): number {
+  const isOwn = plan['Relation Name'] === table && plan['Node Type'] !== 'Index Only Scan';
+  const own = isOwn ? (plan['Actual Rows'] + (plan['Rows Removed by Filter'] ?? 0)) * plan['Actual Loops'] : 0;
+  return (plan.Plans ?? []).reduce((sum: number, each: any) => sum + rowsRead(each, table), own);
+}
+
+eachDatabase('the first page of a large table', (database) => {
+  it('is found without reading the other matching rows', async () => {
+    const app = await openApp(database, { tables: [contacts, tickets] });
+    await app
+      .tenant('acme')
+      .append([
+        ...Array.from({ length: ROWS / 10 }, (_, contact) => Joined({ contact, company: contact % 100 })),
+        ...Array.from({ length: ROWS }, (_, id) =>
+          Opened({ id, subject: `common word${id % 97}x`, agent: id % 50, contact: id % (ROWS / 10) }),
+        ),
+      ]);
+    await app.catchUp();
+    await app.maintain();
+    const { db } = engineOf(app);
+    const reads = vi.spyOn(db, 'timedRows');
+    for (const [options, step] of QUERIES) {
+      const { rows } = await app
+        .tenant('acme')
+        .table(tickets)
+        .query({ ...options, limit: 10 });
+      expect(rows).toHaveLength(10);
+      const [sql, parameters] = reads.mock.lastCall!;
+      if (database.kind === 'sqlite') {
+        const plan = (await db.rows(`explain query plan ${sql}`, parameters)).map((each) => each[3]).join('\n');
+        expect(plan).toMatch(step);
+        expect(plan).not.toMatch(/\(tenant_id=\?\)|BLOOM|AUTOMATIC|TEMP B-TREE FOR ORDER BY$/);
+      } else {
+        const [[text]] = (await db.rows(`explain (analyze, format json) ${sql}`, parameters)) as [[string]];
+        const read = rowsRead(JSON.parse(text)[0].Plan, 'diascope_g2');
+        expect([read >= 10, read <= 32], text).toEqual([true, true]);
+      }
+    }
+  });
+});
