@@ -24,7 +24,7 @@ export interface TableStore extends FreshnessContext {
 export type TableNode = TableModel | DerivedTable;
 
 /** A failover takes longer. After one, the generation's id may be another table's. */
-const TRUST_MS = 1000;
+export const TRUST_MS = 1000;
 
 interface Found {
   readonly source: RowSource;

@@ -45,9 +45,10 @@ export function pageStatements(dialect: Dialect, rows: RowsSql, query: Query, tr
   return stretches.map((bounds) => plainStatement(rows, filter, bounds, ordering.sql));
 }
 
-/** PostgreSQL keeps the plan of a subquery only if its limit is a literal. Powers of two make few statements. */
+/** PostgreSQL keeps the plan of a subquery only if its limit is a literal. Rounding that up to four bits makes few statements. */
 function firstOf(orderBy: string, count: number): string {
-  return ` order by ${orderBy} limit ${2 ** Math.ceil(Math.log2(count))}`;
+  const step = 2 ** Math.max(0, Math.floor(Math.log2(count)) - 3);
+  return ` order by ${orderBy} limit ${Math.ceil(count / step) * step}`;
 }
 
 function columnsOf(fields: readonly Field[], alias: string): string[] {
@@ -107,10 +108,13 @@ function merged(
 
 function keysFirst(rows: RowsSql, { table, filter, ordering }: Query, bounds: readonly Bound[]): Statement {
   return (sql, count) => {
-    sql.write(` from (select ${columnsOf(table.columns.key, 't')}`);
+    // Of a plain subquery, PostgreSQL would expect to read only a tenth, and would walk the table to get that soon.
+    sql.write(` from (with page as materialized (select ${columnsOf(table.columns.key, 't')}`);
     sql.from(rows).filter(filter).within(bounds);
     // SQLite keeps the order of a cross join.
-    sql.write(`${firstOf(ordering.sql, count)}) k cross join ${rows.table} t where `).isListed(rows);
+    sql
+      .write(`${firstOf(ordering.sql, count)}) select * from page) k cross join ${rows.table} t where `)
+      .isListed(rows);
     return sql.write(hasKey(table)).limit(ordering.sqlWith('k.'), count);
   };
 }

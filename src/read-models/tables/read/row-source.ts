@@ -7,7 +7,6 @@ import { keyValues } from '../query/caller-input.js';
 import type { RowsSql } from '../query/filter-sql.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
-import type { IndexPlace } from '../search/search-index.js';
 import { attachIncluded } from './includes.js';
 import type { OtherVersion } from './other-version.js';
 import { pageStatements } from './page-sql.js';
@@ -22,6 +21,12 @@ export interface Page {
   readonly stale?: boolean;
   readonly total?: number;
   readonly facets?: Record<string, FacetCount[]>;
+}
+
+/** Where a search index is for one read. It `isBehind` while a process that lacks it has changed the tenant's rows. */
+export interface IndexPlace {
+  readonly table: string;
+  readonly isBehind: boolean;
 }
 
 /** Where the tables that a query reaches through relations are now, and the indexes that it searches. */

@@ -11,7 +11,7 @@ import { watch } from '../live/watch.js';
 import { type ActorContext, forbidden } from '../query/access.js';
 import { parseGet, parseQuery, type Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
-import type { IndexPlace } from '../search/search-index.js';
+import type { SearchIndex } from '../search/search-index.js';
 import { type LiveRows, maybeSwapped } from './live-rows.js';
 import {
   type CountOptions,
@@ -44,7 +44,7 @@ export interface ReadTarget {
   readonly live: LiveTable;
   /** A relation always leads to a table in the database. */
   readonly relatedRows: (table: QueryTable) => LiveRows;
-  readonly locateIndex: (table: QueryTable, tenant: string, options: FreshnessOptions) => Promise<IndexPlace>;
+  readonly searchIndex: (table: QueryTable) => SearchIndex;
   readonly liveQueries: LiveQueries;
   readonly departures: Departures;
 }
@@ -248,7 +248,7 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
       const read = (source: Rows): Promise<Result> =>
         !query || (related.length === 0 && !query.search)
           ? run(source, query, undefined)
-          : this.#withRelated(query, options, (sources) => {
+          : this.#withRelated(query, token === undefined ? undefined : options, (sources) => {
               areOthersBehind ||= hasIndexBehind(sources);
               return run(source, query, sources);
             });
@@ -264,19 +264,21 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
   /** Any of the tables may have been swapped. The caller's `LiveRows.read` tries again, and then all are found anew. */
   async #withRelated<Result>(
     { related: tables, search }: Query,
-    options: FreshnessOptions,
+    options: FreshnessOptions | undefined,
     work: (sources: RelatedSources) => Promise<Result>,
   ): Promise<Result> {
-    const { relatedRows, locateIndex } = this.#target;
+    const { relatedRows, searchIndex } = this.#target;
     const sources = tables.map(async (table) => [table, await relatedRows(table).source()] as const);
-    const places = (search?.tables ?? NONE).map(
-      async (table) => [table, await locateIndex(table, this.#tenant, options)] as const,
+    const searched = search?.tables ?? NONE;
+    const places = searched.map(
+      async (table) => [table, await searchIndex(table).locate(this.#tenant, options)] as const,
     );
     try {
       const [found, located] = await Promise.all([Promise.all(sources), Promise.all(places)]);
       return await work({ tables: new Map(found), indexes: new Map(located) });
     } catch (error) {
-      if (maybeSwapped(error)) for (const table of tables) relatedRows(table).forget();
+      if (maybeSwapped(error))
+        for (const each of [...tables.map(relatedRows), ...searched.map(searchIndex)]) each.forget();
       throw error;
     }
   }

@@ -30,20 +30,19 @@ export class TableReaders {
     this.liveQueries = liveQueries;
     const searched = [...this.tables.values()].filter(({ indexed }) => indexed.length > 0);
     const indexes = new Map<QueryTable, SearchIndex>();
-    const locateIndex: ReadTarget['locateIndex'] = (table, tenant, options) =>
-      (indexes.get(table) as SearchIndex).locate(store, tenant, options);
+    const searchIndex = (table: QueryTable): SearchIndex => indexes.get(table) as SearchIndex;
     for (const live of all) {
       const table = this.tables.get(live.model.name) as QueryTable;
       this.#targets.set(table.name, {
         table,
         live,
         relatedRows,
-        locateIndex,
+        searchIndex,
         liveQueries,
         departures: store.log.departures,
       });
     }
-    for (const table of searched) indexes.set(table, new SearchIndex(relatedRows(table).model, table.indexed));
+    for (const table of searched) indexes.set(table, new SearchIndex(store, relatedRows(table).model, table.indexed));
     this.searchIndexes = [...indexes.values()];
   }
 

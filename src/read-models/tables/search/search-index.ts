@@ -7,7 +7,7 @@ import { createHash } from 'node:crypto';
 import canonicalize from 'canonicalize';
 import { DiascopeError } from '../../../common/errors.js';
 import { TimeSlice } from '../../../common/time-slice.js';
-import type { Executor, Transaction } from '../../../db/database.js';
+import type { Transaction } from '../../../db/database.js';
 import { columnList, keyColumns, type Row } from '../../../db/row-shape.js';
 import { BATCH_BYTES } from '../../../db/wide-rows.js';
 import { PARTITIONS, partitionOf } from '../../../runner/checkpoints.js';
@@ -18,16 +18,19 @@ import { type Derivation, type RowChange, rowOf } from '../../../runner/graph/ch
 import { hasMissedChanges, OUTDATED } from '../../../runner/graph/edges.js';
 import type { DerivedModel, Lifecycle, ReadModel } from '../../../runner/read-model.js';
 import type { Field } from '../fold/layout.js';
+import { TRUST_MS } from '../read/live-rows.js';
+import type { IndexPlace } from '../read/row-source.js';
 import { clearForSwap, dropStorage } from '../store/generation-storage.js';
 import type { StoredTable } from '../store/stored-table.js';
 import { physicalName } from '../store/table-storage.js';
 import { EntryWriter, entryShape, taggedWords, tagsOf } from './entries.js';
 import { WORDS_VERSION } from './words.js';
 
-/** Where an index is for one read. It `isBehind` while a process that lacks it has changed the tenant's rows. */
-export interface IndexPlace {
-  readonly table: string;
-  readonly isBehind: boolean;
+/** When a partition was last seen to have missed nothing. */
+interface Seen {
+  readonly place: IndexPlace;
+  readonly storeId: string | undefined;
+  readonly time: number;
 }
 
 export class SearchIndex implements DerivedModel {
@@ -39,13 +42,16 @@ export class SearchIndex implements DerivedModel {
   readonly inputs: readonly [StoredTable & ReadModel];
   readonly lifecycle: Lifecycle;
   readonly #indexed: readonly Field[];
+  readonly #store: FreshnessContext;
+  readonly #seen = new Map<number, Seen>();
 
-  constructor(table: StoredTable & ReadModel, indexed: readonly Field[]) {
+  constructor(store: FreshnessContext, table: StoredTable & ReadModel, indexed: readonly Field[]) {
     const columns = indexed.map(({ name }) => name);
     this.shape = canonicalize({ table: table.name, columns, words: WORDS_VERSION }) as string;
     this.name = `${table.name}.search-${createHash('sha256').update(this.shape).digest('hex').slice(0, 8)}`;
     this.inputs = [table];
     this.#indexed = indexed;
+    this.#store = store;
     this.lifecycle = {
       create: (tx, generation) => createIndex(tx, generation, table.plan.layout.key),
       clearForSwap,
@@ -71,21 +77,35 @@ export class SearchIndex implements DerivedModel {
     };
   }
 
-  /** With a token, it waits for an index that is behind. */
-  async locate(store: FreshnessContext, tenant: string, options: FreshnessOptions): Promise<IndexPlace> {
-    const place = await this.#place(store.db, tenant);
-    if (!place.isBehind || options.token === undefined) return place;
-    return { ...place, isBehind: !(await awaitToken(store, this, tenant, options)) };
+  /**
+   * With a token, it waits for an index that is behind. A read with no `options` asks for no freshness, so it goes by what
+   * was lately seen, and must call `forget` if it finds a table missing.
+   */
+  async locate(tenant: string, options: FreshnessOptions | undefined): Promise<IndexPlace> {
+    const partition = partitionOf(tenant, PARTITIONS);
+    const seen = options ? undefined : this.#seen.get(partition);
+    const isTrusted = seen && seen.storeId === this.#store.db.history.newest?.storeId;
+    if (isTrusted && performance.now() - seen.time < TRUST_MS) return seen.place;
+    const place = await this.#place(tenant, partition);
+    if (!place.isBehind || options?.token === undefined) return place;
+    return { ...place, isBehind: !(await awaitToken(this.#store, this, tenant, options)) };
   }
 
-  /** It is asked for each search, since an index that has missed changes looks like any other. */
-  async #place(db: Executor, tenant: string): Promise<IndexPlace> {
+  forget(): void {
+    this.#seen.clear();
+  }
+
+  /** Only the store can tell, since an index that has missed changes looks like any other. */
+  async #place(tenant: string, partition: number): Promise<IndexPlace> {
+    const { db } = this.#store;
+    const [storeId, time] = [db.history.newest?.storeId, performance.now()];
+    this.#seen.delete(partition);
     const { table, parameter } = db.dialect;
     const [[id, position = OUTDATED, backlog] = []] = (await db.rows(
       `select g.id, c.position, c.backlog
        from ${table('diascope_generations')} g join ${table('diascope_checkpoints')} c on c.generation = g.id
        where g.name = ${parameter(1)} and g.state = 'live' and g.state <> 'retired' and c.partition = ${parameter(2)}`,
-      [this.name, partitionOf(tenant, PARTITIONS)],
+      [this.name, partition],
     )) as [number, number, number | null][];
     if (id === undefined || hasMissedChanges(position)) {
       throw new DiascopeError(
@@ -94,7 +114,9 @@ export class SearchIndex implements DerivedModel {
           '`diascope run` builds it, with this config. Queries without `search` work meanwhile.',
       );
     }
-    return { table: physicalName(id), isBehind: backlog !== null && (await hasBacklog(db, id, tenant)) };
+    const place = { table: physicalName(id), isBehind: backlog !== null && (await hasBacklog(db, id, tenant)) };
+    if (backlog === null) this.#seen.set(partition, { place, storeId, time });
+    return place;
   }
 
   /** A change may have given a row its entry before the backfill reaches it. Otherwise only a listed row has one. */
