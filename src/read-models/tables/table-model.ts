@@ -17,7 +17,7 @@ import { mapperCheck } from './fold/mapper-fingerprint.js';
 import { readPurges } from './purge/purge-log.js';
 import { backfill } from './rebuild/backfill.js';
 import { withoutDeltas } from './rebuild/backfilled-events.js';
-import { rebuildTenant, refoldTenant, repairTenant, repeatPurges } from './rebuild/rebuild-tenant.js';
+import { rebuildTenant, refoldTenant, repairRows, repeatPurges } from './rebuild/rebuild-tenant.js';
 import { withRefold } from './rebuild/refold.js';
 import { replayBarriers } from './rebuild/replay-barriers.js';
 import type { FreshCopy } from './store/fresh-copy.js';
@@ -50,8 +50,12 @@ export class TableModel extends StoredTable implements LogModel, EventTable {
   };
 
   readonly erasure: TenantRecompute = {
-    run: (db, { generation: { id, state }, tenant }, signal) =>
-      repairTenant(db, { model: this, tenant, retry: true, signal, ...(state === 'building' && { building: id }) }),
+    run: (db, { generation: { id, state }, tenant, erasedKeys }, signal) =>
+      repairRows(
+        db,
+        { model: this, tenant, retry: true, signal, ...(state === 'building' && { building: id }) },
+        erasedKeys,
+      ),
     runWithin: async (tx, { generation, tenant }) => {
       if (this.hasHandlers && tx.dialect.hasOneWriter) throw new TailLeftError(this.name);
       await refoldTenant(tx, { model: this, tenant, generation: generation.id, retry: true });

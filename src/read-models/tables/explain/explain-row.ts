@@ -1,4 +1,4 @@
-// Nothing is kept for this at write time. The tenant's events are read again, and go through the table's own mappers.
+// Nothing is kept for this at write time. The row's events are found again, and go through the table's own mappers.
 
 import { checkLimit } from '../../../common/check-options.js';
 import { DiascopeError } from '../../../common/errors.js';
@@ -8,11 +8,13 @@ import type { Value } from '../../../db/dialect.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { Scanner } from '../../../log/scanner.js';
+import { searchPayloads } from '../../../log/search-payloads.js';
 import { loadCheckpoints, tenantPosition } from '../../../runner/checkpoints.js';
 import { ownLiveGeneration } from '../../../runner/own-generation.js';
 import { discardedSequences } from '../../../runner/parking.js';
 import { isConsumerTable } from '../consumers/define-consumer.js';
 import type { Mapping } from '../fold/event-mapping.js';
+import { textsOfKeys } from '../fold/key-search.js';
 import { markOf } from '../fold/purged-rows.js';
 import type { TablePlan } from '../fold/table-plan.js';
 import { readPurges } from '../purge/purge-log.js';
@@ -29,6 +31,13 @@ interface RowAddress {
   readonly model: TableModel;
   readonly tenant: string;
   readonly key: unknown;
+}
+
+interface Setbacks {
+  /** How far the table has come for the tenant. */
+  readonly position: number;
+  readonly parked: readonly number[];
+  of(sequence: number): Setback | undefined;
 }
 
 /** What a consumer's handlers do cannot be seen from outside. */
@@ -53,7 +62,7 @@ export async function explainRow(db: Database, address: RowAddress, options: Exp
   const blank = [...keyRow, ...plan.layout.blank.slice(keyRow.length)];
 
   // The log only grows, so it can be read after the snapshot has ended.
-  const { stored, trace, listed, setbackOf, purges } = await db.snapshot(async (snapshot) => {
+  const { stored, trace, listed, setbacks, purges } = await db.snapshot(async (snapshot) => {
     const { id } = await ownLiveGeneration(snapshot, model);
     const [stored] = await snapshot.loadRows(model.storage(id).rows, [blank]);
     const trace = new RowTrace(plan, stored ?? blank, limit);
@@ -61,7 +70,7 @@ export async function explainRow(db: Database, address: RowAddress, options: Exp
       stored,
       trace,
       listed: await backfilledFor(snapshot, address, trace),
-      setbackOf: await readSetbacks(snapshot, address, id),
+      setbacks: await readSetbacks(snapshot, address, id),
       purges: await readPurges(snapshot, name),
     };
   });
@@ -72,12 +81,12 @@ export async function explainRow(db: Database, address: RowAddress, options: Exp
       listed.shift();
     }
   };
-  for await (const { entries } of new Scanner(db.log, [...model.mappings.keys()], tenant).pages(0)) {
+  for await (const entries of candidatePages(db, address, stored ?? blank, setbacks)) {
     signal?.throwIfAborted();
     const slice = new TimeSlice();
     for (const entry of entries) {
       if (slice.isOver()) await slice.next();
-      const setback = setbackOf(entry.sequence);
+      const setback = setbacks.of(entry.sequence);
       for (const mapping of trace.reaching(entry, model.mappings.get(entry.type), setback)) {
         addBackfilledBefore(entry.sequence);
         trace.add(entry, mapping, setback);
@@ -96,6 +105,22 @@ export async function explainRow(db: Database, address: RowAddress, options: Exp
     ...trace.finish(mark && purges.find(({ watermark }) => watermark === mark[0])?.position),
     unreadable: trace.unreadable,
   };
+}
+
+/** The events that may name the row or its parents. One that names no key at all is parked, or has not been reached. */
+async function* candidatePages(
+  db: Database,
+  { model: { plan, mappings }, tenant }: RowAddress,
+  row: Row,
+  { position, parked }: Setbacks,
+): AsyncGenerator<readonly LogEntry[]> {
+  const texts = textsOfKeys(plan.layout, mappings, ({ lookup }) => {
+    const parent = lookup && (row[lookup.by.slot] as Value);
+    return parent === undefined ? [row] : parent === null ? [] : [[tenant, parent]];
+  });
+  const through = [...texts.values()].some(Boolean) ? position : 0;
+  yield* searchPayloads(db, { tenant, after: 0, through, texts, also: parked });
+  for await (const { entries } of new Scanner(db.log, [...mappings.keys()], tenant).pages(through)) yield entries;
 }
 
 function stateOf(plan: TablePlan, row: Row | undefined, wasPurged: boolean): RowHistory['state'] {
@@ -118,15 +143,16 @@ async function backfilledFor(db: Executor, { model, tenant }: RowAddress, trace:
   return found.sort((a, b) => a.entry.sequence - b.entry.sequence);
 }
 
-async function readSetbacks(db: Executor, { model, tenant }: RowAddress, generation: number) {
+async function readSetbacks(db: Executor, { model, tenant }: RowAddress, generation: number): Promise<Setbacks> {
   const position = tenantPosition(await loadCheckpoints(db, generation), tenant);
   const discarded = await discardedSequences(db, model.name);
   const deadLetters = db.sql.selectFrom('diascope_dead_letters').select(['sequence', 'message']);
   const parked = await db.all(deadLetters.where('generation', '=', generation).where('tenant', '=', tenant));
   const errors = new Map(parked.map(({ sequence, message }) => [sequence, message]));
-  return (sequence: number): Setback | undefined => {
+  const of = (sequence: number): Setback | undefined => {
     if (discarded.has(sequence)) return { outcome: 'discarded' };
     if (errors.has(sequence)) return { outcome: 'parked', error: errors.get(sequence) };
     return sequence > position ? { outcome: 'pending' } : undefined;
   };
+  return { position, parked: [...errors.keys()], of };
 }

@@ -1,4 +1,5 @@
 import type { Database, Executor, Transaction } from '../../../db/database.js';
+import type { Row } from '../../../db/row-shape.js';
 import { checkTenant } from '../../../log/names.js';
 import { CheckpointMovedError, fenceGeneration, loadCheckpoints } from '../../../runner/checkpoints.js';
 import { type Generation, liveGeneration } from '../../../runner/generations.js';
@@ -8,6 +9,8 @@ import type { RebuildContext } from '../../../runner/rebuild/rebuild-types.js';
 import { retireBuilding } from '../../../runner/rebuild/retire.js';
 import type { EventTable } from '../store/stored-table.js';
 import { backfill } from './backfill.js';
+import { backfilledAfterPurges } from './backfilled-events.js';
+import { BeyondKeysError } from './keyed-refold.js';
 import { type Refold, type RefoldScope, withRefold } from './refold.js';
 
 type TenantScope = RefoldScope & { readonly tenant: string };
@@ -41,6 +44,24 @@ export async function repairTenant(db: Database, repair: Repair, hasBackfilled =
     const scope = { ...repair, generation: await generationOf(db, repair) };
     isDone = await withRefold(scope, (refold) => foldAndReconcile(db, scope, refold, hasBackfilled));
   }
+}
+
+/** As {@link repairTenant}, after events have been erased that wrote only to the rows with these keys, given as JSON. */
+export async function repairRows(
+  db: Database,
+  repair: Repair,
+  erasedKeys: ReadonlySet<string> | undefined,
+): Promise<void> {
+  // Backfilled events cannot be searched.
+  if (erasedKeys && (await backfilledAfterPurges(db, repair.model.name, repair.tenant)).length === 0) {
+    const keys = [...erasedKeys].map((key) => JSON.parse(key) as Row);
+    try {
+      return await repairTenant(db, { ...repair, retry: false, keys });
+    } catch (error) {
+      if (!(error instanceof BeyondKeysError)) throw error;
+    }
+  }
+  await repairTenant(db, repair);
 }
 
 async function generationOf(db: Executor, { model, building }: Repair): Promise<number> {

@@ -1,6 +1,7 @@
 import { show } from '../../../common/text.js';
 import { HANDLER_TIMEOUT } from '../../../common/time-limit.js';
 import type { Executor, Transaction } from '../../../db/database.js';
+import type { Row } from '../../../db/row-shape.js';
 import { storeShape } from '../../../db/store-tables.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { entryPages } from '../../../log/read-entries.js';
@@ -13,6 +14,7 @@ import { type FreshCopy, withScratch } from '../store/fresh-copy.js';
 import { storeChanges } from '../store/row-changes.js';
 import type { EventTable } from '../store/stored-table.js';
 import { TableWriter } from '../store/table-writer.js';
+import { KeyedRefold } from './keyed-refold.js';
 import { replayBarriers } from './replay-barriers.js';
 
 /** A recompute cannot detect these faults again, since its scratch copy lacks the store's constraints. */
@@ -27,6 +29,8 @@ export interface RefoldScope {
    * Also retries the dead letters, except those that the database refused and timeouts, which have their own retries.
    */
   readonly retry?: boolean;
+  /** Only these rows of the tenant. It retries no dead letter, and may throw `BeyondKeysError`. */
+  readonly keys?: readonly Row[] | undefined;
   /** Dead letters that it tries in any case. */
   readonly released?: ReadonlySet<number>;
   /** Goes ahead although it parks events that the live generation has applied, which is otherwise refused. */
@@ -46,6 +50,7 @@ export class Refold {
   readonly #writer: TableWriter;
   readonly #target: FoldTarget;
   readonly #parking: Parking;
+  readonly #keyed: KeyedRefold | undefined;
   /** Undefined before the first `advance`. */
   #position: number | undefined;
 
@@ -59,6 +64,7 @@ export class Refold {
       signal: scope.signal,
     };
     this.#parking = new Parking(scope.generation);
+    this.#keyed = scope.keys && new KeyedRefold(scope.model, scope.tenant as string, scope.keys);
   }
 
   /**
@@ -71,14 +77,16 @@ export class Refold {
     const positionOf = (id: string): number => tenantPosition(checkpoints, id);
     const head = tenant === undefined ? Math.max(...checkpoints.map(({ position }) => position)) : positionOf(tenant);
     const skipped = await discardedSequences(db, model.name);
-    for (const sequence of await this.keptDeadLetters(db)) skipped.add(sequence);
+    const parked = new Set(await this.keptDeadLetters(db));
+    for (const sequence of parked) skipped.add(sequence);
     const isApplied = ({ sequence, tenantId }: LogEntry): boolean =>
       sequence <= positionOf(tenantId) && !skipped.has(sequence);
     const { types } = model;
     const foldTo = async (through: number): Promise<void> => {
-      for await (const entries of entryPages(db, { types, tenant, after: this.#position ?? 0, through })) {
+      const range = { types, tenant, after: this.#position ?? 0, through };
+      for await (const entries of this.#keyed?.pages(db, range, parked) ?? entryPages(db, range)) {
         signal?.throwIfAborted();
-        await applyEntries(this.#target, entries.filter(isApplied), this.#parking.park);
+        await applyEntries(this.#target, entries.filter(isApplied), this.#keyed?.park ?? this.#parking.park);
         onProgress?.({ position: entries.at(-1)?.sequence ?? 0, head });
       }
       this.#position = through;
@@ -111,8 +119,9 @@ export class Refold {
   async reconcile(tx: Transaction): Promise<number> {
     const { model, generation, released = [] } = this.#scope;
     await this.advance(tx);
-    await this.#refuseLoss(tx);
     const writer = model.writer(generation);
+    if (this.#keyed) return this.#keyed.reconcile(tx, this.copy, writer);
+    await this.#refuseLoss(tx);
     let count = 0;
     for await (const { shape, changes } of this.copy.differences(tx)) {
       if (shape === writer.storage.rows) {

@@ -1,0 +1,67 @@
+// The database can look for a text in a payload many times faster than the payload can be read and parsed.
+
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Executor } from '../db/database.js';
+import type { LogEntry } from './log-entry.js';
+import { readEventsAt } from './read-entries.js';
+
+/** SQLite holds the thread while it searches this many sequences. */
+const WINDOW = 50_000;
+const EVENTS_PER_PAGE = 2000;
+const BYTES_PER_PAGE = 8 * 2 ** 20;
+
+/** For each stored type, the texts of which a wanted payload has at least one, or undefined if any payload is wanted. */
+export type PayloadTexts = ReadonlyMap<string, readonly string[] | undefined>;
+
+interface PayloadSearch {
+  readonly tenant: string;
+  readonly after: number;
+  readonly through: number;
+  readonly texts: PayloadTexts;
+  /** Sequences of the tenant's events that are wanted in any case. */
+  readonly also?: readonly number[];
+}
+
+type Found = [sequence: number, bytes: number];
+
+/** The wanted events in log order, in pages of bounded size. A page may be empty. */
+export async function* searchPayloads(db: Executor, search: PayloadSearch): AsyncGenerator<LogEntry[]> {
+  for (let { after } = search; after < search.through; after += WINDOW) {
+    let [page, bytes] = [[] as number[], 0];
+    for (const [sequence, size] of await findIn(db, {
+      ...search,
+      after,
+      through: Math.min(after + WINDOW, search.through),
+    })) {
+      if (page.length === EVENTS_PER_PAGE || bytes > BYTES_PER_PAGE) {
+        yield await readEventsAt(db, page);
+        [page, bytes] = [[], 0];
+      }
+      page.push(sequence);
+      bytes += size;
+    }
+    yield await readEventsAt(db, page);
+    await nextTurn();
+  }
+}
+
+async function findIn(db: Executor, { tenant, after, through, texts, also = [] }: PayloadSearch): Promise<Found[]> {
+  const { table, parameter, findText, oneOf } = db.dialect;
+  const found = new Map<number, number>();
+  const add = async (where: string, parameters: readonly unknown[]): Promise<void> => {
+    const select = `select sequence, octet_length(payload) from ${table('diascope_events')} where payload is not null`;
+    for (const [sequence, bytes] of (await db.rows(`${select} and ${where}`, parameters)) as Found[])
+      found.set(sequence, bytes);
+  };
+  const [one, two, three, four] = [1, 2, 3, 4].map(parameter);
+  for (const [type, own] of texts) {
+    if (own?.length === 0) continue;
+    const holds = own?.map((_, index) => `${findText}(payload, ${parameter(5 + index)}) > 0`).join(' or ') ?? 'true';
+    const where = `tenant = ${one} and type = ${two} and sequence > ${three} and sequence <= ${four} and (${holds})`;
+    await add(where, [tenant, type, after, through, ...(own ?? [])]);
+  }
+  const listed = also.filter((sequence) => sequence > after && sequence <= through);
+  const { sql, parameter: sequences } = oneOf('sequence', parameter(1), listed);
+  if (listed.length > 0) await add(sql, [sequences]);
+  return [...found].sort(([left], [right]) => left - right);
+}
