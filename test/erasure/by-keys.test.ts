@@ -91,8 +91,8 @@ eachDatabase('finding the events of some rows', (database) => {
   });
 
   it("reads no other row's events", async () => {
-    const seen = new Set<string>();
-    const title = z.string().refine((text) => seen.add(text));
+    let read = 0;
+    const title = z.string().refine(() => ++read);
     const Titled = defineEvent('titled', z.object({ id: z.string(), title, version: z.int() }));
     const titles = defineTable('test.titles', {
       key: { id: column.text() },
@@ -106,17 +106,18 @@ eachDatabase('finding the events of some rows', (database) => {
     });
     const app = await openApp(database, { tables: [titles] });
     const acme = app.tenant('acme');
-    const others = Array.from({ length: 1000 }, (_, n) => Titled({ id: `other${n}`, title: `${n}`, version: 1 }));
+    const others = Array.from({ length: 10_000 }, (_, n) => Titled({ id: `other${n}`, title: 'other', version: 1 }));
     const own = (title: string, version: number) => Titled({ id: 'own', title, version }, by(title));
-    await acme.append([...others, own('kept', 1), own('erased', 2)]);
+    await acme.append(others);
+    await acme.append([own('kept', 1), own('erased', 2)]);
     await app.catchUp();
-    seen.clear();
+    read = 0;
     expect((await acme.table(titles).explain({ id: 'own' })).steps).toHaveLength(2);
-    expect([...seen]).toEqual(['kept', 'erased']);
+    expect(read).toBeLessThan(10);
     await acme.erase(by('erased'));
     expect(await acme.table(titles).get({ id: 'own' })).toMatchObject({ title: 'kept' });
     // The check of the table's code reads a sample.
-    expect(seen.size).toBeLessThan(500);
+    expect(read).toBeLessThan(others.length / 2);
   });
 
   it('gives a row the parent that its remaining events name, and applies an event whose rival is gone', async () => {

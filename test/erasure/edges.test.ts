@@ -9,8 +9,9 @@ const CONFIG = `
 import { column, defineEvent, defineTable, fullState, group } from 'diascope';
 import { z } from 'zod';
 const Noted = defineEvent('noted', z.object({ id: z.string(), text: z.string() }));
-// Only the recomputation, which comes after the erasure's own transaction, maps the event that stays.
-const map = ({ text }) => (process.env.DIE && text === 'bob' ? process.kill(process.pid, 'SIGKILL') : { text });
+// The event that stays is mapped once before the erasure's own transaction, to check the code, and again after it.
+let times = 0;
+const map = ({ text }) => (process.env.DIE && text === 'bob' && ++times > 1 ? process.kill(process.pid, 'SIGKILL') : { text });
 const notes = defineTable('notes', {
   key: { id: column.text() },
   groups: { note: group({ version: 'log', owns: { text: column.text() }, on: [fullState(Noted, map)] }) },

@@ -30,13 +30,21 @@ export interface Begun {
   readonly sequence: number | undefined;
 }
 
+export interface ErasingParts {
+  readonly tagged: TaggedLog;
+  readonly graph: Graph;
+  readonly holders: Holders;
+  /** From `tablesOfOwnCode`. */
+  readonly ownTables: ReadonlySet<number>;
+}
+
 /**
  * Erases all that the store was given, as opposed to what it made of that. Gives the generations that must be
  * recomputed, and the receivers that were sent their rows. The caller records those in the same transaction.
  */
 export async function eraseSources(
   tx: Transaction,
-  { tagged, graph, holders }: { readonly tagged: TaggedLog; readonly graph: Graph; readonly holders: Holders },
+  { tagged, graph, holders, ownTables }: ErasingParts,
   tenant: string,
   wanted: readonly Tag[],
   move?: string,
@@ -46,7 +54,7 @@ export async function eraseSources(
   const generations = await generationsInUse(tx);
   // No live batch that has read the events commits, nor parks one.
   for (const each of generations) if (each.state === 'live' && !isDerived(each)) await fenceGeneration(tx, each.id);
-  const reach = new Reach(graph, wanted.length === 0 ? [] : generations);
+  const reach = new Reach(graph, wanted.length === 0 ? [] : generations, ownTables);
   let sequence: number | undefined;
   const types = new Map<string, number>();
   let deadLetters = 0;

@@ -16,11 +16,12 @@ import type { Job } from '../../runner/job.js';
 import { databaseTime, type SignOfLife, withHeartbeat } from '../../runner/leases/heartbeat.js';
 import type { Runner } from '../../runner/runner.js';
 import { describeDoubts, keepDoubts } from './doubts.js';
-import { type Begun, eraseSources } from './erase-sources.js';
+import { type Begun, type ErasingParts, eraseSources } from './erase-sources.js';
 import { unfinishedErasures } from './erasure-status.js';
 import { addTasks, type ErasureTask, loadTasks, THE_LOG, updateTasks } from './erasure-tasks.js';
 import type { ErasureOptions, ErasureReceipt, ErasureSelector, ErasureStatus } from './erasure-types.js';
 import type { Holders } from './holders.js';
+import { tablesOfOwnCode } from './reach.js';
 import { combine, runPendingTasks, scrubFiles, type TaskOutcome } from './run-tasks.js';
 import { toWantedTags } from './selector.js';
 import { UntaggedEvents } from './untagged-events.js';
@@ -77,7 +78,12 @@ export class Erasures {
     // What the outbox holds is erased in the log, where its ids stay taken.
     await this.#log.outbox.takeIn(tenant);
     const untagged = await this.#untagged.tag(db, this.#log.tagged, tenant, wanted, signal);
-    const { erased, doubts, sequence } = await transact(db, (tx) => this.#begin(tx, id, tenant, wanted, options, move));
+    const { graph } = this.#runner();
+    const ownTables = dryRun || wanted.length === 0 ? new Set<number>() : await tablesOfOwnCode(db, graph);
+    const parts = { tagged: this.#log.tagged, graph, holders: this.#holders, ownTables };
+    const { erased, doubts, sequence } = await transact(db, (tx) =>
+      this.#begin(tx, parts, id, tenant, wanted, options, move),
+    );
     if (!dryRun && sequence !== undefined) db.history.noteErasure({ id, sequence });
     const unsure = [...untagged, ...describeDoubts(doubts)];
     const receipt = { id, tenantId: tenant, time: new Date(), dryRun, ...erased };
@@ -89,13 +95,13 @@ export class Erasures {
 
   async #begin(
     tx: Transaction,
+    parts: ErasingParts,
     erasure: string,
     tenant: string,
     wanted: readonly Tag[],
     options: ErasureOptions,
     move: string | undefined,
   ): Promise<Begun> {
-    const parts = { tagged: this.#log.tagged, graph: this.#runner().graph, holders: this.#holders };
     const { reached, ...begun } = await eraseSources(tx, parts, tenant, wanted, move);
     if (options.dryRun) throw new DryRun(begun);
     await keepDoubts(tx, erasure, tenant, begun.doubts);
