@@ -5,8 +5,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { closedError, DiascopeError, hasCode, messageOf } from '../../common/errors.js';
 import { Mutex } from '../../common/mutex.js';
 import type { Database, IndexDefinition, Maintenance, Query } from '../database.js';
-import { DIVERGED, History } from '../history.js';
-import { type CommitOutcome, type LogStore, positionAfter } from '../log-store.js';
+import { type Checked, DIVERGED, History } from '../history.js';
+import { type CommitOutcome, type LogCommit, type LogStore, type MarkedPosition, positionAfter } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
 import { inShortTransactions } from '../short-transactions.js';
 import { type SignalSource, Signals } from '../signals.js';
@@ -98,13 +98,7 @@ class SqliteDatabase implements Database {
     scansAhead: 1,
     commit: (request) =>
       this.history.follow(
-        (known) =>
-          this.#serialized(() =>
-            this.#transact((tx) => {
-              tx.notify('log');
-              return tx.use((connection) => (hasPosition(connection, known) ? commit(connection, request) : DIVERGED));
-            }),
-          ),
+        (known) => this.#serialized(() => this.#commit(request, known)),
         (outcome: CommitOutcome) => positionAfter(request, outcome),
       ),
     read: async (...request) => {
@@ -239,6 +233,24 @@ class SqliteDatabase implements Database {
       if (this.#closed) throw closedError();
       return work(this.#writer.native.inTransaction ? this.#reader : this.#writer);
     });
+  }
+
+  /** It holds the lock for one synchronous step, and so needs no turn of its own. */
+  async #commit(request: LogCommit, known: MarkedPosition): Checked<CommitOutcome> {
+    const writer = this.#writer;
+    const outcome = await whenUnlocked(() => {
+      writer.prepare('begin immediate').run();
+      try {
+        const outcome = commit(writer, request, known);
+        this.#checkWal();
+        writer.prepare('commit').run();
+        return outcome;
+      } finally {
+        writer.rollBack();
+      }
+    });
+    this.signals.emit('log');
+    return outcome;
   }
 
   async #transact<Result>(work: (tx: SqliteTransaction) => Promise<Result>): Promise<Result> {

@@ -23,11 +23,12 @@ const POSITION = `
     ${headMarkSql(dialect)} as mark
   from diascope_store`;
 
-const HAS_POSITION = `select 1 from diascope_store where store_id = ? and ${markSql(dialect, '?')} = ?`;
+const AT_POSITION = `from diascope_store where store_id = ? and ${markSql(dialect, '?')} = ?`;
+const HAS_POSITION = `select 1 ${AT_POSITION}`;
 
 const IN_OUTBOX = 'select 1 from diascope_outbox where tenant = ? and position is not null limit 1';
 
-const STATE = 'select store_id, rules, (select coalesce(max(sequence), 0) from diascope_events) from diascope_store';
+const STATE = `select store_id, rules, (select coalesce(max(sequence), 0) from diascope_events) ${AT_POSITION}`;
 
 const FIND_ID = 'select 1 from diascope_events where tenant = ? and id = ?';
 
@@ -72,8 +73,14 @@ export function checked<Result extends MarkedPosition>(
 }
 
 /** Call it in a write transaction of its own, and roll that back if it throws. */
-export function commit(connection: Connection, request: LogCommit): CommitOutcome {
-  const [storeId, rules, head] = connection.prepareArrays(STATE).get() as [string, number, number];
+export function commit(
+  connection: Connection,
+  request: LogCommit,
+  known: MarkedPosition,
+): CommitOutcome | typeof DIVERGED {
+  const state = connection.prepareArrays(STATE).get(known.storeId, known.head, known.mark);
+  if (!state) return DIVERGED;
+  const [storeId, rules, head] = state as [string, number, number];
   const matched = request.unmatched.flatMap((selector, index) =>
     match(connection, selector, 1).length ? [index] : [],
   );
