@@ -23,6 +23,7 @@ export interface Status extends RunnerStatus {
 /** A new kind of work adds a field to {@link Status}, and a line here. */
 export async function readStatus(engine: Engine): Promise<Status> {
   const { db, runner } = engine;
+  await runner.moveIdleCheckpoints();
   const work = await readOverview(db, runner);
   // Input moves from the intakes to the read models and on to the feeds. Read in that order, none in flight is missed.
   const intakes = await readIntakeStatus(engine, work);

@@ -1,6 +1,7 @@
 import type { Executor, Snapshot, Transaction } from './executor.js';
 import type { History } from './history.js';
 import type { LogStore } from './log-store.js';
+import type { Pipelining } from './pipelined.js';
 import type { Signals } from './signals.js';
 
 export type * from './executor.js';
@@ -22,7 +23,7 @@ export interface IndexDefinition {
   readonly on: string;
 }
 
-export interface Database extends Snapshot {
+export interface Database extends Snapshot, Pipelining {
   readonly log: LogStore;
   readonly history: History;
   readonly signals: Signals;

@@ -1,6 +1,6 @@
 import { Backoff } from '../common/backoff.js';
 import { Alarm } from '../db/alarm.js';
-import type { RunnerContext } from './batch-group.js';
+import type { OwnCommit } from '../db/log-store.js';
 import { AHEAD_OF_LOG, partitionOf } from './checkpoints.js';
 import { type Failure, listFailures } from './failures.js';
 import { Assignment, type Follower } from './follower.js';
@@ -8,17 +8,21 @@ import type { Followers } from './followers.js';
 import type { Job, JobRunner } from './job.js';
 import type { Offer } from './leases/assign.js';
 import { type Leaseholder, Leases } from './leases/leases.js';
+import { canTake, type KnownEvents, knownEventsOf } from './own-commit.js';
 import type { OwnPartition } from './own-progress.js';
+import type { ScanContext } from './shared-scan.js';
 
 const REFRESH_MS = 1000;
+/** The checkpoints of the partitions that this process's own commits have passed over are moved after this long. */
+const IDLE_CHECKPOINTS_MS = 100;
 
 interface BackgroundParts {
-  readonly context: RunnerContext;
+  readonly context: ScanContext;
   readonly followers: Followers;
   readonly jobs: readonly JobRunner[];
   readonly names: readonly string[] | undefined;
   readonly leaseMs: number;
-  readonly launch: (assignments: readonly Assignment[]) => void;
+  readonly launch: (assignments: readonly Assignment[], known?: KnownEvents) => void;
 }
 
 /** What a started process does by itself: it follows the log for the partitions that it holds, and runs its jobs. */
@@ -27,6 +31,8 @@ export class Background implements Leaseholder {
   readonly #parts: BackgroundParts;
   readonly #alarm = new Alarm();
   readonly #leases: Leases;
+  /** Where the last own commit that was applied has left the log, and when to move the idle checkpoints there. */
+  #idle: { readonly known: KnownEvents; readonly moveAt: number } | undefined;
 
   constructor(parts: BackgroundParts) {
     this.names = parts.names;
@@ -47,8 +53,28 @@ export class Background implements Leaseholder {
     this.#alarm.ring();
   }
 
-  leave(): Promise<void> {
-    return this.#leases.leave();
+  async leave(): Promise<void> {
+    await this.moveIdleCheckpoints();
+    await this.#leases.leave();
+  }
+
+  /** A follower that is busy, or that has missed a commit, moves all of its checkpoints with its next scan. */
+  async moveIdleCheckpoints(): Promise<void> {
+    const known = this.#idle?.known;
+    this.#idle = undefined;
+    if (!known) return;
+    const assignments = this.#parts.followers.active(this.names).flatMap((follower) => {
+      if (!isIdle(follower)) {
+        follower.due = true;
+        return [];
+      }
+      const behind = this.#assignmentOf(follower)?.checkpoints.filter(
+        (checkpoint) => checkpoint.position < known.through && follower.reached(checkpoint) === known.through,
+      );
+      return behind?.length ? new Assignment(follower, behind) : [];
+    });
+    this.#parts.launch(assignments, known);
+    await Promise.all(assignments.map(({ follower }) => follower.pass));
   }
 
   get workerId(): string {
@@ -108,10 +134,7 @@ export class Background implements Leaseholder {
   async #follow(): Promise<void> {
     const { context, followers, launch } = this.#parts;
     const { db, logger, signal } = context;
-    const unwatch = db.signals.watch('log', () => {
-      for (const follower of followers.all) follower.due = true;
-      this.#alarm.ring();
-    });
+    const unwatch = db.signals.watch('log', (commit) => this.#hear(commit));
     const refreshes = new Backoff();
     for (let refreshAt = performance.now() + REFRESH_MS; !signal.aborted; ) {
       const isAnyStale = followers
@@ -127,6 +150,7 @@ export class Background implements Leaseholder {
         );
         refreshAt = performance.now() + REFRESH_MS;
       }
+      if (this.#idle && performance.now() >= this.#idle.moveAt) void this.moveIdleCheckpoints();
       const due = followers
         .active(this.names)
         .filter(
@@ -137,9 +161,30 @@ export class Background implements Leaseholder {
       const waits = due.map(({ follower }) => follower.backoff.waitMs);
       launch(due.filter((_, index) => (waits[index] as number) <= 0));
       const nextRefreshMs = Math.max(refreshAt - performance.now(), refreshes.waitMs);
-      await this.#alarm.wait(Math.min(nextRefreshMs, ...waits.filter((ms) => ms > 0)));
+      const nextMoveMs = Math.max((this.#idle?.moveAt ?? Number.POSITIVE_INFINITY) - performance.now(), 0);
+      await this.#alarm.wait(Math.min(nextRefreshMs, nextMoveMs, ...waits.filter((ms) => ms > 0)));
     }
     unwatch();
+  }
+
+  /** Hands this process's own commit to the followers that can take it. The others must scan the log. */
+  #hear(commit: OwnCommit | undefined): void {
+    const { context, followers, launch } = this.#parts;
+    const takers: Assignment[] = [];
+    for (const follower of commit && !context.signal.aborted ? followers.active(this.names) : []) {
+      const assignment = isIdle(follower) && this.#assignmentOf(follower);
+      if (assignment && canTake(assignment, commit as OwnCommit, context.batchSize)) takers.push(assignment);
+    }
+    const { all } = followers;
+    for (const follower of all) follower.due = true;
+    if (commit && takers.length > 0) {
+      const known = knownEventsOf(commit);
+      const moveAt = this.#idle?.moveAt ?? performance.now() + IDLE_CHECKPOINTS_MS;
+      this.#idle = { known: { ...known, entries: [] }, moveAt };
+      launch(takers, known);
+    }
+    // A pass rings when it ends.
+    if (takers.length < all.length) this.#alarm.ring();
   }
 
   #assignmentOf(follower: Follower): Assignment | undefined {
@@ -153,6 +198,11 @@ export class Background implements Leaseholder {
     follower.backoff.succeed();
     return undefined;
   }
+}
+
+/** Whether it has applied all that it has heard of. */
+function isIdle({ due, pass, aside, hasStaleCheckpoints, backoff }: Follower): boolean {
+  return !due && !pass && aside.size === 0 && !hasStaleCheckpoints && !backoff.failure;
 }
 
 function keyOf({ generation }: Follower): string {

@@ -36,9 +36,10 @@ export async function moveCheckpoints(
 ): Promise<void> {
   const { table, parameter, oneOf } = tx.dialect;
   const generations = oneOf('generation', parameter(3), [...new Set(checkpoints.map(({ generation }) => generation))]);
+  const partitions = oneOf('partition', parameter(4), [...new Set(checkpoints.map(({ partition }) => partition))]);
   const unchanged = oneOf(
     "(generation || ' ' || partition || ' ' || revision || ' ' || position)",
-    parameter(4),
+    parameter(5),
     checkpoints.map(
       ({ generation, partition, revision, position }) => `${generation} ${partition} ${revision} ${position}`,
     ),
@@ -46,8 +47,8 @@ export async function moveCheckpoints(
   const moved = await tx.rows(
     `update ${table('diascope_checkpoints')} set revision = revision + 1,
        position = case when position < ${parameter(1)} then ${parameter(2)} else position end
-     where ${generations.sql} and ${unchanged.sql} returning 1`,
-    [position, position, generations.parameter, unchanged.parameter],
+     where ${generations.sql} and ${partitions.sql} and ${unchanged.sql} returning 1`,
+    [position, position, generations.parameter, partitions.parameter, unchanged.parameter],
   );
   if (moved.length !== checkpoints.length) throw new CheckpointMovedError();
   tx.notify('progress');

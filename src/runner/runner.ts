@@ -14,6 +14,7 @@ import { type Graph, withInputs } from './graph/graph.js';
 import { type Job, JobRunner } from './job.js';
 import { DEFAULT_LEASE_MS } from './leases/lease-time.js';
 import type { Worker } from './leases/worker-rows.js';
+import type { KnownEvents } from './own-commit.js';
 import type { OwnPartition } from './own-progress.js';
 import type { ReadModel } from './read-model.js';
 import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
@@ -108,6 +109,11 @@ export class Runner {
     return this.#background?.ownPartition(name, tenant);
   }
 
+  /** Makes the stored checkpoints say all that this process knows, for a report of their lag. */
+  async moveIdleCheckpoints(): Promise<void> {
+    await this.#background?.moveIdleCheckpoints();
+  }
+
   /** What this process is retrying, and then what the others among `workers` last said that they were. */
   failures(workers: readonly Worker[] = []): Failure[] {
     const others = workers.filter(({ id }) => id !== this.#background?.workerId);
@@ -124,7 +130,7 @@ export class Runner {
       jobs: (['intake', 'upkeep', 'timer', 'delivery'] as const).flatMap((phase) => this.#jobs(phase, names)),
       names,
       leaseMs: this.#leaseMs,
-      launch: (assignments) => this.#launch(assignments),
+      launch: (assignments, known) => this.#launch(assignments, known),
     });
     this.#track(this.#background.run());
     for (const { job } of this.#upgradesOf(names)) this.#track(new JobRunner(this.#context, job).run());
@@ -275,11 +281,11 @@ export class Runner {
     }
   }
 
-  #launch(assignments: readonly Assignment[]): void {
-    if (this.#stopping.signal.aborted) return;
+  #launch(assignments: readonly Assignment[], known?: KnownEvents): void {
+    if (this.#stopping.signal.aborted && !known) return;
     for (const scan of formSharedScans(assignments)) {
       for (const { follower } of scan) follower.due = false;
-      const pass = runSharedScan(this.#context, scan).finally(() => {
+      const pass = runSharedScan(this.#context, scan, known).finally(() => {
         for (const { follower } of scan) follower.pass = undefined;
         this.#background?.wake();
       });

@@ -5,13 +5,15 @@ import { closedError, DiascopeError } from '../../common/errors.js';
 import type { Database, IndexDefinition, MaintainOptions, Maintenance, Query, Transaction } from '../database.js';
 import { type Checked, DIVERGED, History, markSql } from '../history.js';
 import { type CommitOutcome, type LogCommit, type LogStore, type MarkedPosition, positionAfter } from '../log-store.js';
+import type { PipelinedTransaction } from '../pipelined.js';
 import type { Row, RowShape } from '../row-shape.js';
 import { Signals } from '../signals.js';
 import { isReadOnly, isTimeout, translateOpenError } from './errors.js';
-import { PostgresExecutor } from './executor.js';
-import { DECLARE_FORMAT } from './format-guard.js';
+import { PostgresExecutor, type Queryable } from './executor.js';
+import { FORMAT_SETTING } from './format-guard.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain, readOrigin } from './maintain.js';
+import { PostgresPipelinedTransaction } from './pipelined-transaction.js';
 import { createPool, queryOn, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
 import { LOCK_TIMEOUT } from './replace-view.js';
 import { loadRows, matchRows } from './row-access.js';
@@ -22,13 +24,7 @@ import { PostgresTransaction } from './transaction.js';
 
 // Rows are reached by key, and a plan made while a table was tiny must not scan it once it has grown.
 // Plain index scans also lock rows in the order of their keys, so that two transactions do not deadlock.
-const BEGIN = [
-  'begin isolation level read committed',
-  'set local enable_seqscan = off',
-  'set local enable_bitmapscan = off',
-  'set local jit = off',
-  DECLARE_FORMAT,
-];
+const SETTINGS = { enable_seqscan: 'off', enable_bitmapscan: 'off', jit: 'off', ...FORMAT_SETTING };
 
 // Only `off` is overridden: every other level flushes too, and may be waiting for a standby.
 const FLUSH = "select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'";
@@ -40,6 +36,8 @@ interface Server {
   readonly readCommitted: boolean;
   readonly flushes: boolean;
   readonly timeouts: readonly string[];
+  /** A client in the pipeline mode of `pg` takes only that library's own queries. */
+  readonly takesPipelines: boolean;
 }
 
 export async function openPostgres(target: string | pg.Pool, stallMs: number): Promise<Database> {
@@ -70,12 +68,14 @@ async function inspect(client: pg.PoolClient): Promise<Server> {
     readCommitted: isolation === 'read committed',
     flushes,
     timeouts: timeoutSettings(version),
+    takesPipelines: !(client as { pipeline?: boolean }).pipeline,
   };
 }
 
 class PostgresDatabase extends PostgresExecutor implements Database {
   readonly signals: Signals;
   readonly history = new History(this, (work) => this.#stalls.during(this.#transact(this.#begin, work)));
+  readonly pipelined: Database['pipelined'];
   readonly #pool: pg.Pool;
   readonly #owned: boolean;
   readonly #server: Server;
@@ -94,11 +94,18 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   readonly log: LogStore = {
     scanBytes: 2 ** 20,
     scansAhead: 2,
-    commit: (request) =>
-      this.history.follow(
+    commit: async (request) => {
+      const sentAt = performance.now();
+      const outcome = await this.history.follow(
         (known) => this.#commit(request, known),
         (outcome: CommitOutcome) => positionAfter(request, outcome),
-      ),
+      );
+      // Every later transaction checks a position that has been seen, and so applies no commit that a failover has lost.
+      const position = positionAfter(request, outcome);
+      const isSeen = position !== undefined && this.history.hasSeen(position);
+      this.signals.emit('log', isSeen ? { events: request.events, position, sentAt } : undefined);
+      return outcome;
+    },
     read: (...request) => this.history.read((known) => read(this, known, ...request)),
     scan: (request) => this.history.read((known) => scan(this, known, request)),
   };
@@ -109,14 +116,18 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     this.#pool = pool;
     this.#owned = owned;
     this.#server = server;
-    const begin = [...BEGIN, ...server.timeouts.map((name) => `set local ${name} = 0`)];
-    this.#begin = [...begin, `set local idle_in_transaction_session_timeout = ${stallMs}`];
-    // A snapshot holds up no writer, and so may outlast a freeze.
-    this.#beginSnapshot = [
-      ...begin,
-      'set local idle_in_transaction_session_timeout = 0',
-      'set transaction isolation level repeatable read, read only',
+    const settings = (idleMs: number): [string, string | number][] => [
+      ...Object.entries({ ...SETTINGS, idle_in_transaction_session_timeout: idleMs }),
+      ...server.timeouts.map((name): [string, number] => [name, 0]),
     ];
+    const setLocal = (idleMs: number) => settings(idleMs).map(([name, value]) => `set local ${name} = ${value}`);
+    this.#begin = ['begin isolation level read committed', ...setLocal(stallMs)];
+    // A snapshot holds up no writer, and so may outlast a freeze.
+    this.#beginSnapshot = ['begin isolation level repeatable read, read only', ...setLocal(0)];
+    const setConfig = settings(stallMs)
+      .map(([name, value]) => `set_config('${name}', '${value}', true)`)
+      .join(', ');
+    this.pipelined = server.takesPipelines ? (work) => this.#pipelined(setConfig, work) : undefined;
     this.#timed = new PostgresExecutor({ query: (config) => this.#sendOnce(config) }, server.direct);
     this.#keepAliveMs = stallMs / 4;
     this.#stalls = new StallWatch(pool.options, stallMs);
@@ -181,18 +192,45 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     });
   }
 
+  #pipelined<Result>(settings: string, work: (tx: PipelinedTransaction) => Promise<Result>): Promise<Result> {
+    return this.history.guard((known) => {
+      let begun: PostgresPipelinedTransaction | undefined;
+      const done = this.#onConnection(
+        (connection, client) => new PostgresPipelinedTransaction(client, this.direct, connection),
+        (tx) => {
+          begun = tx;
+          tx.begin(settings, known);
+          return work(tx);
+        },
+      );
+      return this.#stalls
+        .during(done)
+        .catch((error: unknown) => (begun?.hasDiverged ? DIVERGED : Promise.reject(error)));
+    });
+  }
+
   /** `work` is also given the rows of the last statement of `begin`. */
-  async #transact<Result>(
+  #transact<Result>(
     begin: readonly string[],
     work: (tx: PostgresTransaction, rows: object[]) => Promise<Result>,
   ): Promise<Result> {
+    return this.#onConnection(
+      (connection) => new PostgresTransaction(connection, this.direct),
+      async (tx) => work(tx, [await tx.send({ text: begin.join(';\n') })].flat().at(-1)?.rows ?? []),
+    );
+  }
+
+  /** Ends the transaction that `work` begins. */
+  async #onConnection<Own extends PostgresTransaction, Result>(
+    create: (connection: Queryable, client: pg.PoolClient) => Own,
+    work: (tx: Own) => Promise<Result>,
+  ): Promise<Result> {
     if (this.#closed) throw closedError();
     return withClient(this.#pool, async (client, discard) => {
-      const tx = new PostgresTransaction({ query: (config) => queryOn(client, config) }, this.direct);
+      const tx = create({ query: (config) => queryOn(client, config) }, client);
       const keepingAlive = setInterval(() => tx.keepAlive(), this.#keepAliveMs);
       try {
-        const begun = [await tx.send({ text: begin.join(';\n') })].flat();
-        const result = await work(tx, begun.at(-1)?.rows ?? []);
+        const result = await work(tx);
         for (const step of tx.lastSteps) await step();
         // After a failure that `work` swallowed, COMMIT alone would roll back and report success.
         await tx.script([
@@ -203,7 +241,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
         for (const topic of tx.topics) this.signals.emit(topic);
         return result;
       } catch (error) {
-        await tx.script(['rollback']).catch(discard);
+        await tx.rollBack().catch(discard);
         // After a switchover the old server may stay up as a standby, and only a new connection finds the new one.
         if (isReadOnly(error)) discard();
         throw error;
@@ -248,10 +286,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   async #commit(request: LogCommit, known: MarkedPosition): Checked<CommitOutcome> {
     if (this.#closed) throw closedError();
     // Under a stricter default isolation, the function's snapshot would be older than its lock.
-    const outcome = await (this.#server.readCommitted
+    return this.#server.readCommitted
       ? this.#stalls.during(commit(this.#committer, request, this.#origin, known))
-      : this.transaction((tx) => commit(tx, request, this.#origin, known)));
-    this.signals.emit('log');
-    return outcome;
+      : this.transaction((tx) => commit(tx, request, this.#origin, known));
   }
 }

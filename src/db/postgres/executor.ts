@@ -11,11 +11,12 @@ export interface Queryable {
 const BOOLEAN = 16;
 const NUMBERS = new Set([20, 21, 23, 700, 701]);
 
+export function parserOf(oid: number): (text: string) => unknown {
+  return NUMBERS.has(oid) ? Number : oid === BOOLEAN ? (text) => text === 't' : String;
+}
+
 /** Given with every query, so that parsers which the application set on `pg` change nothing. */
-const TYPES = {
-  getTypeParser: (oid: number) =>
-    NUMBERS.has(oid) ? Number : oid === BOOLEAN ? (text: string) => text === 't' : String,
-} as CustomTypesConfig;
+const TYPES = { getTypeParser: parserOf } as CustomTypesConfig;
 
 /** A server keeps a named statement until the connection closes, so their number is bounded. */
 const MAX_NAMED_STATEMENTS = 500;
@@ -46,8 +47,11 @@ export class PostgresExecutor implements Executor {
   /** False behind a pooler, where the next transaction may get another session, without this one's statements. */
   readonly direct: boolean;
   readonly #target: Queryable;
+  readonly #nameSuffix: string;
 
-  constructor(target: Queryable, direct: boolean) {
+  /** Executors with different suffixes share no prepared statement. */
+  constructor(target: Queryable, direct: boolean, nameSuffix = '') {
+    this.#nameSuffix = nameSuffix;
     this.#target = target;
     this.direct = direct;
   }
@@ -63,14 +67,14 @@ export class PostgresExecutor implements Executor {
   }
 
   async rows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]> {
-    const name = this.direct ? this.statementName(sql) : undefined;
-    const config: QueryConfig = name ? Object.create(namedStatement(name, sql)) : arrayStatement(sql);
-    config.values = parameters as unknown[];
-    return (await this.send(config)).rows;
+    return (await this.send(this.statement(sql, parameters))).rows;
   }
 
-  protected statementName(sql: string): string | undefined {
-    return nameOf(sql);
+  protected statement(sql: string, parameters: readonly unknown[]): QueryConfig {
+    const name = this.direct ? nameOf(sql)?.concat(this.#nameSuffix) : undefined;
+    const config: QueryConfig = name ? Object.create(namedStatement(name, sql)) : arrayStatement(sql);
+    config.values = parameters as unknown[];
+    return config;
   }
 
   async hasTable(name: string): Promise<boolean> {

@@ -1,7 +1,7 @@
 import { FORMAT_VERSION } from '../format/upgrades.js';
 
-/** Every transaction of this release begins with it. */
-export const DECLARE_FORMAT = `set local diascope.format = ${FORMAT_VERSION}`;
+/** Every transaction of this release has this setting. */
+export const FORMAT_SETTING = { 'diascope.format': FORMAT_VERSION };
 
 /** See `Dialect.formatGuard`. A lease is renewed outside any transaction, and so its row says the format itself. */
 export const FORMAT_GUARD: readonly string[] = [

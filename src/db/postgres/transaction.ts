@@ -3,7 +3,7 @@ import type { Transaction } from '../database.js';
 import type { ViewShape } from '../dialect.js';
 import type { Row, RowShape } from '../row-shape.js';
 import type { Topic } from '../signals.js';
-import { PostgresExecutor } from './executor.js';
+import { PostgresExecutor, type Queryable } from './executor.js';
 import { handOver } from './hand-over.js';
 import { replaceView } from './replace-view.js';
 import { countRows, deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
@@ -11,11 +11,16 @@ import { countRows, deleteRows, loadRows, matchRows, writeRows } from './row-acc
 export class PostgresTransaction extends PostgresExecutor implements Transaction {
   readonly topics = new Set<Topic>();
   readonly lastSteps: (() => Promise<void>)[] = [];
+  readonly #connection: Queryable;
   #sending = 0;
 
-  /** A plan outlives the settings that it was made under, so one from outside a transaction must not be found here. */
-  protected override statementName(sql: string): string | undefined {
-    return super.statementName(sql)?.concat('_tx');
+  /**
+   * A plan outlives the settings that it was made under, so one from outside a transaction must not be found here.
+   * `connection` is what `target` sends on, where that is not the connection itself.
+   */
+  constructor(target: Queryable, direct: boolean, nameSuffix = '_tx', connection = target) {
+    super(target, direct, nameSuffix);
+    this.#connection = connection;
   }
 
   override async send(config: QueryConfig): Promise<QueryResult> {
@@ -34,6 +39,10 @@ export class PostgresTransaction extends PostgresExecutor implements Transaction
 
   async script(statements: readonly string[]): Promise<void> {
     await this.send({ text: statements.join(';\n') });
+  }
+
+  async rollBack(): Promise<void> {
+    await this.#connection.query({ text: 'rollback' });
   }
 
   lockSchema(): Promise<void> {

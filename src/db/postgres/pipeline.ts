@@ -1,0 +1,169 @@
+// Sends the statements that are issued in one turn of the event loop as one write, with one Sync. The server runs them
+// in order and answers once, and it skips all that follow a failure.
+//
+// The pipeline mode of `pg` is a setting of the pool, which may be the application's. It also ends each statement with a
+// Sync of its own, so the server would answer each apart.
+
+import type pg from 'pg';
+import { parserOf, type Queryable } from './executor.js';
+
+/** Past this many bytes of parameters, a write that waits for the next statement is sent at once. */
+const MAX_DEFERRED_BYTES = 2 ** 20;
+
+interface Column {
+  readonly name: string;
+  readonly parse: (text: string) => unknown;
+}
+
+interface Statement {
+  readonly config: pg.QueryConfig & { readonly rowMode?: string };
+  /** It is given the rows as they arrive. If it throws, this statement and all later ones fail. */
+  readonly check?: ((rows: readonly unknown[]) => void) | undefined;
+  readonly resolve?: (result: pg.QueryResult) => void;
+  readonly reject?: (error: unknown) => void;
+}
+
+/** For each connection, the columns of the statements that it has prepared. */
+const prepared = new WeakMap<pg.ClientBase, Map<string, readonly Column[]>>();
+
+/** The statements of one transaction. After one has failed, every later one fails with the same error. */
+export class Pipeline implements Queryable {
+  readonly #client: pg.ClientBase;
+  #waiting: Statement[] = [];
+  #deferredBytes = 0;
+  #isWanted = false;
+  #flight: Promise<void> | undefined;
+  #failure: { readonly error: unknown } | undefined;
+
+  constructor(client: pg.ClientBase) {
+    this.#client = client;
+  }
+
+  query(config: pg.QueryConfig): Promise<pg.QueryResult> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ config, resolve, reject });
+      if (!this.#isWanted && !this.#flight) process.nextTick(this.#send);
+      this.#isWanted = true;
+    });
+  }
+
+  /** Lets a statement travel with the next one that somebody waits for, which fails if this one does. */
+  defer(config: pg.QueryConfig, check?: Statement['check']): Promise<unknown> | undefined {
+    for (const value of config.values ?? []) this.#deferredBytes += (value as string | null)?.length ?? 0;
+    if (this.#deferredBytes > MAX_DEFERRED_BYTES) return this.query(config);
+    this.#waiting.push({ config, check });
+    return undefined;
+  }
+
+  /** Sends nothing more, and resolves once the connection is free. */
+  async abandon(): Promise<void> {
+    this.#failure ??= { error: new Error('the transaction has ended') };
+    await this.#flight;
+  }
+
+  readonly #send = (): void => {
+    const statements = this.#waiting;
+    [this.#waiting, this.#deferredBytes, this.#isWanted] = [[], 0, false];
+    if (this.#failure) {
+      for (const { reject } of statements) reject?.(this.#failure.error);
+      return;
+    }
+    const known = prepared.get(this.#client) ?? new Map();
+    prepared.set(this.#client, known);
+    this.#flight = new Promise((ended) => {
+      const trip = new RoundTrip(statements, known);
+      trip.callback = (error) => {
+        this.#flight = undefined;
+        if (error) this.#failure ??= { error };
+        for (const [index, { resolve, reject }] of statements.entries()) {
+          const result = trip.results[index];
+          if (result) resolve?.(result);
+          else reject?.(error);
+        }
+        ended();
+        if (this.#isWanted) this.#send();
+      };
+      this.#client.query(trip);
+    });
+  };
+}
+
+/** The client calls its `handle…` methods for the server's messages, as it does those of a cursor. */
+class RoundTrip implements pg.Submittable {
+  /** Of the statements that have succeeded. */
+  readonly results: pg.QueryResult[] = [];
+  /** The client wraps it when the pool has a `query_timeout`. */
+  callback: (error?: unknown) => void = () => {};
+  readonly #statements: readonly Statement[];
+  readonly #known: Map<string, readonly Column[]>;
+  #columns: readonly Column[] | undefined;
+  #rows: unknown[] = [];
+  #refusal: unknown;
+
+  constructor(statements: readonly Statement[], known: Map<string, readonly Column[]>) {
+    this.#statements = statements;
+    this.#known = known;
+  }
+
+  submit(connection: pg.Connection): void {
+    const parsed = new Set<string>();
+    connection.stream.cork();
+    for (const { config } of this.#statements) {
+      const { name = '', text, values = [] } = config;
+      const isNew = !this.#known.has(name) && !parsed.has(name);
+      if (isNew && name) {
+        parsed.add(name);
+        // A statement that was prepared and then failed is still there.
+        connection.close({ type: 'S', name }, true);
+      }
+      if (isNew) connection.parse({ name, text, types: [] }, true);
+      connection.bind({ statement: name, values: values.map(toWire) }, true);
+      if (isNew) connection.describe({ type: 'P' }, true);
+      connection.execute({}, true);
+    }
+    connection.sync();
+    connection.stream.uncork();
+  }
+
+  handleRowDescription({ fields }: { fields: readonly pg.FieldDef[] }): void {
+    this.#columns = fields.map(({ name, dataTypeID }) => ({ name, parse: parserOf(dataTypeID) }));
+  }
+
+  handleDataRow({ fields }: { fields: readonly (string | null)[] }): void {
+    if (this.#refusal) return;
+    const { name = '', rowMode } = (this.#statements[this.results.length] as Statement).config;
+    const columns = this.#columns ?? (this.#known.get(name) as Column[]);
+    const values = columns.map(({ parse }, index) => (fields[index] === null ? null : parse(fields[index] as string)));
+    this.#rows.push(rowMode ? values : Object.fromEntries(columns.map(({ name }, index) => [name, values[index]])));
+  }
+
+  handleCommandComplete({ text }: { text: string }): void {
+    if (this.#refusal) return;
+    const { config, check } = this.#statements[this.results.length] as Statement;
+    if (config.name && !this.#known.has(config.name)) this.#known.set(config.name, this.#columns ?? []);
+    const rows = this.#rows;
+    [this.#rows, this.#columns] = [[], undefined];
+    try {
+      check?.(rows);
+      this.results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
+    } catch (error) {
+      this.#refusal = error;
+    }
+  }
+
+  handleError(error: unknown): void {
+    this.callback(this.#refusal ?? error);
+  }
+
+  handleReadyForQuery(): void {
+    this.callback(this.#refusal);
+  }
+}
+
+function toWire(value: unknown): string | Buffer | null {
+  if (value === null || value === undefined) return null;
+  if (typeof value === 'string' || Buffer.isBuffer(value)) return value;
+  if (!Array.isArray(value)) return String(value);
+  const items = value.map((item) => (typeof item === 'string' ? `"${item.replace(/["\\]/g, '\\$&')}"` : String(item)));
+  return `{${items.join()}}`;
+}

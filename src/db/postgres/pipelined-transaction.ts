@@ -1,0 +1,118 @@
+import type pg from 'pg';
+import { DiascopeError } from '../../common/errors.js';
+import { markSql } from '../history.js';
+import type { MarkedPosition } from '../log-store.js';
+import type { PipelinedTransaction } from '../pipelined.js';
+import type { Row, RowShape } from '../row-shape.js';
+import { dialect } from './dialect.js';
+import { PostgresExecutor, type Queryable } from './executor.js';
+import { Pipeline } from './pipeline.js';
+import { deleteRows, writeRows } from './row-access.js';
+import { loadRow, writeRow } from './single-rows.js';
+import { PostgresTransaction } from './transaction.js';
+
+/** Many tables' rows are prefetched at once. Wider ones are loaded when they are needed. */
+const PREFETCH_BYTES = 4 * 2 ** 20;
+
+/** A pipeline keeps its own list of what a connection has prepared, so it shares no name with the client's. */
+const NAME_SUFFIX = '_piped';
+
+const NO_RESULT = { rows: [] as unknown[] } as pg.QueryResult;
+
+interface Prefetched {
+  readonly keys: readonly Row[];
+  readonly rows: Promise<(Row | undefined)[] | undefined>;
+}
+
+/** BEGIN travels with the first statements, and each write with the next read or with COMMIT. */
+export class PostgresPipelinedTransaction extends PostgresTransaction implements PipelinedTransaction {
+  /** True once the store has turned out not to continue the position that `begin` was given. */
+  hasDiverged = false;
+  readonly #pipeline: Pipeline;
+  readonly #deferring: PostgresExecutor;
+  readonly #prefetched = new Map<RowShape, Prefetched>();
+  #plansAreGeneric = true;
+
+  constructor(client: pg.ClientBase, direct: boolean, connection: Queryable) {
+    const pipeline = new Pipeline(client);
+    super(pipeline, direct, NAME_SUFFIX, connection);
+    this.#pipeline = pipeline;
+    const query = async (config: pg.QueryConfig): Promise<pg.QueryResult> => {
+      await pipeline.defer(config);
+      return NO_RESULT;
+    };
+    this.#deferring = new PostgresExecutor({ query }, direct, NAME_SUFFIX);
+  }
+
+  /**
+   * `settings` is a select list that sets them. The server would plan a statement that takes arrays anew each time,
+   * which takes longer than to run it, so it is told to keep one plan.
+   */
+  begin(settings: string, known: MarkedPosition | undefined): void {
+    this.#pipeline.defer(this.statement('begin isolation level read committed', []));
+    this.#pipeline.defer(
+      this.statement(`select set_config('plan_cache_mode', 'force_generic_plan', true), ${settings}`, []),
+    );
+    if (!known) return;
+    const storeId = `select store_id from diascope.diascope_store where ${markSql(dialect, '$1')} = $2`;
+    this.#pipeline.defer(this.statement(storeId, [known.head, known.mark]), ([row]) => {
+      this.hasDiverged = (row as unknown[] | undefined)?.[0] !== known.storeId;
+      if (this.hasDiverged) throw new DiascopeError('STORE_CHANGED', 'The store has lost writes. Try again.');
+    });
+  }
+
+  /** A built query is planned once in any case, and may need its values to choose a partial index. */
+  override send(config: pg.QueryConfig): Promise<pg.QueryResult> {
+    if (!('rowMode' in config) && this.#plansAreGeneric) {
+      this.#plansAreGeneric = false;
+      this.#pipeline.defer(this.statement('set local plan_cache_mode = auto', []));
+    }
+    return super.send(config);
+  }
+
+  override async script(statements: readonly string[]): Promise<void> {
+    await Promise.all(statements.map((statement) => this.rows(statement, [])));
+  }
+
+  override async rollBack(): Promise<void> {
+    await this.#pipeline.abandon();
+    await super.rollBack();
+  }
+
+  prefetchRows(shape: RowShape, keys: readonly Row[]): void {
+    // After a failure the load is made again, and meets what it must.
+    this.#prefetched.set(shape, { keys, rows: this.#load(shape, keys, PREFETCH_BYTES).catch(() => undefined) });
+  }
+
+  override async loadRows(shape: RowShape, keys: readonly Row[], maxBytes?: number): Promise<(Row | undefined)[]> {
+    const ahead = this.#prefetched.get(shape);
+    this.#prefetched.delete(shape);
+    const places = new Map(ahead?.keys.map((key, index) => [key, index]));
+    const rows = keys.every((key) => places.has(key)) && (await ahead?.rows);
+    return rows ? keys.map((key) => rows[places.get(key) as number]) : this.#load(shape, keys, maxBytes);
+  }
+
+  override insertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
+    return this.#write(shape, rows, false);
+  }
+
+  override upsertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
+    return this.#write(shape, rows, true);
+  }
+
+  override deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void> {
+    this.#prefetched.delete(shape);
+    return deleteRows(this.#deferring, shape, keys);
+  }
+
+  #load(shape: RowShape, keys: readonly Row[], maxBytes: number | undefined): Promise<(Row | undefined)[]> {
+    return keys.length === 1 ? loadRow(this, shape, keys[0] as Row) : super.loadRows(shape, keys, maxBytes);
+  }
+
+  async #write(shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
+    if (rows.length === 0) return;
+    this.#prefetched.delete(shape);
+    if (rows.length === 1) await writeRow(this.#deferring, shape, rows[0] as Row, replace);
+    else await writeRows(this.#deferring, shape, rows, replace);
+  }
+}
