@@ -41,6 +41,7 @@ export class App implements AsyncDisposable {
 
   constructor(engine: Engine) {
     this.#engine = engine;
+    engine.tenantOf = ({ tenantId, sequence }) => new Tenant(engine, tenantId, sequence);
   }
 
   tenant(id: string): Tenant {

@@ -17,6 +17,7 @@ import type { DataHolder, HolderName } from './log/data-holder.js';
 import { Log } from './log/log.js';
 import type { Withdrawal } from './log/pending-write.js';
 import { Effects } from './outbound/effects/effects.js';
+import type { HandlerHost } from './outbound/effects/perform.js';
 import { Feeds } from './outbound/feeds/feeds.js';
 import { FeedsHolder } from './outbound/feeds/feeds-holder.js';
 import { ParkedRecords } from './outbound/feeds/parked-records.js';
@@ -85,6 +86,8 @@ export class Engine {
   /** The generations that the store had once this process had registered, and the store's ID when it last had them all. */
   #registered: readonly Generation[] = [];
   #registeredIn: string | undefined;
+  /** The app sets it, since its tenants lie in a layer above. */
+  tenantOf!: HandlerHost['tenantOf'];
 
   /** Without `register`, read models that are new to the store stay out of it: they get no table, and claim no documents. */
   static async open(config: Config, { register = true } = {}): Promise<Engine> {
@@ -128,7 +131,11 @@ export class Engine {
     this.accessRecord = new AccessRecord(db, tables);
     this.feeds = new Feeds({ ...store, tables: this.tables }, feeds);
     const { timeLimit } = this;
-    this.effects = new Effects({ ...store, timeLimit, leaseMs: leaseMs ?? DEFAULT_LEASE_MS }, config.effects ?? []);
+    const tenantOf: HandlerHost['tenantOf'] = (event) => this.tenantOf(event);
+    this.effects = new Effects(
+      { ...store, timeLimit, tenantOf, leaseMs: leaseMs ?? DEFAULT_LEASE_MS },
+      config.effects ?? [],
+    );
     this.timers = new Timers(this, this.tables, config.timers ?? []);
     this.#feedsHolder = new FeedsHolder(db, () => this.runner.jobs, uncorrectedRows);
     const projectors = installProjectors(db, log, config.projectors ?? []);

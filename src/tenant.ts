@@ -23,6 +23,14 @@ import type { AnyTable } from './read-models/tables/tables.js';
 import type { FreshnessOptions } from './runner/freshness.js';
 import type { ErasureOptions, ErasureReceipt, ErasureSelector } from './store/erasure/erasure-types.js';
 
+// Effects lie in a layer below this one, and cannot name its class.
+declare module './outbound/effects/define-effect.js' {
+  interface EffectContext {
+    /** The event's tenant. Its `append` and `transaction` write nothing once the event has been erased. */
+    readonly tenant: Tenant;
+  }
+}
+
 /** The store as one tenant sees it. Nothing that it reads or writes belongs to another. */
 export class Tenant {
   readonly id: string;

@@ -17,7 +17,7 @@ const app: App = await open({
   database: process.env.DIASCOPE_DB ?? here('helpdesk.db'),
   tables,
   timers: [escalation],
-  effects: [notifications(() => app)],
+  effects: [notifications],
   http: {
     token: 'demo',
     authenticate: async (request) => {

@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
 import { type App, engineOf } from '../../src/app.js';
 import { eachDatabase, onPostgres } from '../support/databases.js';
-import { Assigned, assigned, Escalated, notify, openApp, saved, sla, tickets } from './helpdesk.js';
+import { Assigned, assigned, Escalated, fail, notify, openApp, Saved, saved, sla, tickets } from './helpdesk.js';
 
 const ANN = { identifiers: { ticketId: 'ann' } };
 const PAST = Date.UTC(2020, 0, 1);
@@ -26,6 +26,34 @@ eachDatabase('an erasure between a read and a write', (database) => {
     expect((await app.tenant('acme').history([Escalated])).map(({ data }) => data)).toEqual([{ ticketId: 'bob' }]);
   });
 
+  it("keeps the erased row out of a timer's dead letters", async () => {
+    const url = await database.create();
+    const append = ({ ticketId, revision }: any) =>
+      revision === 2 ? fail(new Error('Erased')) : [Escalated({ ticketId })];
+    const config = { tables: [tickets], timers: [sla({ since: 'start', append })] };
+    const [app, other] = [await openApp(url, config), await openApp(url, config)];
+    await app
+      .tenant('acme')
+      .append([saved('t', PAST), Saved({ ticketId: 't', dueAt: PAST, version: 2 }, { identifiers: { by: 'ann' } })]);
+    const { runner } = engineOf(app);
+    const advance = runner.advance.bind(runner);
+    // The timer advances its table once before it reads, and once before it marks.
+    vi.spyOn(runner, 'advance')
+      .mockImplementationOnce(advance)
+      .mockImplementationOnce(() =>
+        other
+          .tenant('acme')
+          .erase({ identifiers: { by: 'ann' } })
+          .then(() => {}),
+      );
+    await app.catchUp();
+    await app.catchUp();
+    expect([
+      (await app.deadLetters.list()).deadLetters,
+      (await app.tenant('acme').history([Escalated])).length,
+    ]).toEqual([[], 1]);
+  });
+
   it.each([
     ['ann', 2],
     ['bob', 1],
@@ -41,6 +69,21 @@ eachDatabase('an erasure between a read and a write', (database) => {
         tx.append([Escalated({ ticketId: data.ticketId })]);
     });
     expect([attempts, (await payloads(app)).includes('ann')]).toEqual([times, false]);
+  });
+
+  it.each(['append', 'transaction'])("refuses the %s of an erased event's handler", async (way) => {
+    const url = await database.create();
+    const other = await openApp(url);
+    const { effect, done } = notify({ concurrency: 1 }, async (n, { tenant }) => {
+      if (n === 1) await other.tenant('acme').erase(ANN);
+      const events = [Escalated({ ticketId: n === 1 ? 'ann' : 'bob' })];
+      await (way === 'append' ? tenant.append(events) : tenant.transaction((tx) => tx.append(events), { attempts: 2 }));
+    });
+    const app = await openApp(url, { effects: [effect] });
+    await app.tenant('acme').append([assigned(1, 'ann'), assigned(2, 'bob')]);
+    await app.catchUp();
+    expect([done, (await payloads(app)).includes('ann')]).toEqual([[2], false]);
+    expect((await app.status()).effects).toMatchObject([{ lag: 0, deadLetters: 0 }]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { expectTypeOf, it } from 'vitest';
-import { defineEffect, defineTimer, perform } from '../../src/index.js';
+import { defineEffect, defineTimer, perform, type Tenant } from '../../src/index.js';
 import { Assigned, Escalated, tickets } from '../effects/helpdesk.js';
 
 it('infers the data of handlers, and gives orderBy what they all have', () => {
@@ -7,6 +7,10 @@ it('infers the data of handlers, and gives orderBy what they all have', () => {
   defineEffect('notify', { on, orderBy: (e) => e.ticketId });
   // @ts-expect-error Escalated has no n.
   defineEffect('notify', { on, orderBy: (e) => e.n });
+});
+
+it("gives a handler its event's tenant", () => {
+  perform(Assigned, (_, { tenant }) => expectTypeOf(tenant).toEqualTypeOf<Tenant>());
 });
 
 it("infers a timer's row", () => {

@@ -22,7 +22,7 @@ import { parkStranded } from './stranded.js';
 /** A claimed event starts within this time or is given back, so that a pause or an erasure soon takes hold. */
 export const START_WITHIN_MS = 50;
 /** The most events that are claimed beyond the free places. A crash may repeat as many. */
-const MAX_PREFETCH = 1000;
+const MAX_PREFETCH = 4000;
 const POLL_MS = 1000;
 const STRANDED_POLL_MS = 60_000;
 /** `catchUp()` waits for the retries that are due this soon, and looks this often at what other processes have claimed. */

@@ -13,7 +13,7 @@ import { describeFault } from '../../log/fault.js';
 import type { Log } from '../../log/log.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { isOutage } from '../../read-models/tables/consumers/consumer-batch.js';
-import type { Effect, EffectHandler } from './define-effect.js';
+import type { Effect, EffectContext, EffectHandler } from './define-effect.js';
 import { parked, type Task } from './queue.js';
 
 const FIRST_RETRY_MS = 250;
@@ -45,30 +45,67 @@ export interface HandlerHost {
   readonly db: Database;
   readonly log: Log;
   readonly timeLimit: TimeLimit;
+  readonly tenantOf: (event: LogEntry) => EffectContext['tenant'];
+}
+
+interface Call {
+  readonly signal: AbortSignal;
+}
+
+/** What is costly to make is made when it is asked for. Those are own properties too, so that a copy has them. */
+class Context implements EffectContext {
+  static readonly #SIGNAL = lazy((context) => context.#call.signal);
+  static readonly #TOKEN = lazy((context) => {
+    const { db, log } = context.#host;
+    const { storeId } = db.history.newest as MarkedPosition;
+    const { tenantId: tenant, sequence, time } = context.event;
+    return log.tokens.issue({ storeId, tenant, first: sequence, last: sequence, mark: time.getTime() });
+  });
+
+  readonly tenantId: string;
+  readonly idempotencyKey: string;
+  readonly event: LogEntry;
+  readonly attempt: number;
+  declare readonly signal: AbortSignal;
+  declare readonly token: string;
+  readonly tenant: EffectContext['tenant'];
+  readonly #host: HandlerHost;
+  readonly #call: Call;
+
+  constructor(host: HandlerHost, task: Task, event: LogEntry, call: Call) {
+    this.tenantId = event.tenantId;
+    this.idempotencyKey = digestOf(task.name, event.tenantId, event.id);
+    this.tenant = host.tenantOf(event);
+    this.event = event;
+    this.attempt = task.attempts + 1;
+    this.#host = host;
+    this.#call = call;
+    Object.defineProperty(this, 'signal', Context.#SIGNAL);
+    Object.defineProperty(this, 'token', Context.#TOKEN);
+  }
+}
+
+/** All contexts share one getter, or V8 would make each a dictionary. */
+function lazy(make: (context: Context) => unknown): PropertyDescriptor {
+  return {
+    enumerable: true,
+    get(this: Context): unknown {
+      return make(this);
+    },
+  };
 }
 
 /** Rejects with what the handler threw, or with `HANDLER_TIMEOUT`. */
 export function callHandler(effect: Effect, host: HandlerHost, task: Task, entry: LogEntry): Promise<unknown> {
   const { event, handle } = handlerOf(effect, entry.type);
-  const attempt = task.attempts + 1;
-  const work = (call: { readonly signal: AbortSignal }): unknown =>
-    handle(entry.data(event), {
-      tenantId: entry.tenantId,
-      idempotencyKey: digestOf(effect.name, entry.tenantId, entry.id),
-      event: entry,
-      attempt,
-      get token() {
-        const { storeId } = host.db.history.newest as MarkedPosition;
-        const { tenantId: tenant, sequence, time } = entry;
-        return host.log.tokens.issue({ storeId, tenant, first: sequence, last: sequence, mark: time.getTime() });
-      },
-      get signal() {
-        return call.signal;
-      },
-    });
+  const work = (call: Call): unknown => handle(entry.data(event), new Context(host, task, entry, call));
   return traced(
     'effect',
-    () => ({ 'diascope.effect': effect.name, 'diascope.sequence': entry.sequence, 'diascope.attempt': attempt }),
+    () => ({
+      'diascope.effect': effect.name,
+      'diascope.sequence': entry.sequence,
+      'diascope.attempt': task.attempts + 1,
+    }),
     () => host.timeLimit.run('The handler', work, { ms: effect.timeoutMs, option: 'timeoutMs' }),
     'root',
   );
