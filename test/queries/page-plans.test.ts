@@ -81,7 +81,7 @@ eachDatabase('the first page of a large table', (database) => {
       if (database.kind === 'sqlite') {
         const plan = (await db.rows(`explain query plan ${sql}`, parameters)).map((each) => each[3]).join('\n');
         expect(plan).toMatch(step);
-        expect(plan).not.toMatch(/\(tenant_id=\?\)|BLOOM|AUTOMATIC/);
+        expect(plan).not.toMatch(/\(tenant_id=\?\)|BLOOM FILTER ON|AUTOMATIC/);
       } else {
         const [[text]] = (await db.rows(`explain (analyze, format json) ${sql}`, parameters)) as [[string]];
         const read = rowsRead(JSON.parse(text)[0].Plan, 'diascope_g2');

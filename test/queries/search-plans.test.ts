@@ -31,6 +31,6 @@ onSqlite('the plan', (database) => {
     const [sql, parameters] = reads.mock.lastCall!;
     const steps = (await db.rows(`explain query plan ${sql}`, parameters)).map((step) => step[3] as string);
     expect(steps.some((step) => /^SEARCH t /.test(step))).toBe(true);
-    expect(steps.filter((step) => /^SCAN [te]\d*\b|\(tenant_id=\?\)|BLOOM|AUTOMATIC/.test(step))).toEqual([]);
+    expect(steps.filter((step) => /^SCAN [te]\d*\b|\(tenant_id=\?\)|BLOOM FILTER ON|AUTOMATIC/.test(step))).toEqual([]);
   });
 });

@@ -138,6 +138,8 @@ function rankedStatements(
   const ofEntries =
     (found: WordsFilter, rank?: number, except?: WordsFilter): Statement =>
     (sql, count) => {
+      // PostgreSQL would sort again by a constant rank, and read every row to do so.
+      const order = rank === undefined ? ordering : table.columns.ordering();
       const entries = sql.entries(found);
       const key = table.columns.key.map(({ sqlName }, position) => `${entries.key[position]} as ${quote(sqlName)}`);
       sql.write(`, k.${RANK.sqlName} from (select * from (select ${key}, `);
@@ -148,10 +150,10 @@ function rankedStatements(
       // Where the rows have a say, they are read in the order of the sorted entries until the page is full.
       sql.write(
         isDecided
-          ? `${firstOf(ordering.sql, count)}) k left join ${rows.table} t on `
-          : ` order by ${ordering.sql} limit ${NO_LIMIT}) k cross join ${rows.table} t where `,
+          ? `${firstOf(order.sql, count)}) k left join ${rows.table} t on `
+          : ` order by ${order.sql} limit ${NO_LIMIT}) k cross join ${rows.table} t where `,
       );
-      return sql.isListed(rows).write(hasKey(table)).filter(allOf(rest)).limit(ordering.sqlWith('k.'), count);
+      return sql.isListed(rows).write(hasKey(table)).filter(allOf(rest)).limit(order.sqlWith('k.'), count);
     };
   if (words.words.length > 1) return [ofEntries(words)];
   // One word matches the most rows. Those of rank 0 have it whole in the first column. The index alone finds them, and they often fill the page.
