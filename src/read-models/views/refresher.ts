@@ -16,7 +16,7 @@ import type { ViewTarget } from './view-target.js';
 const RESAVE_AFTER_MS = 1000;
 const RESAVE_AFTER_EVENTS = 100;
 /** An event that waits to be sampled keeps its whole page in memory, so a longer replay reads its samples again at the end. */
-const MAX_HELD_PAGES = 2;
+const MAX_HELD_PAGES = 4;
 const STORE_CHANGED = 'The store was replaced while its events were being read. Try again.';
 
 /** A state that is still encoded, so that callers can share it. */
@@ -114,7 +114,7 @@ export class Refresher {
       }
       await this.#absorb(replay, page, scope.tenantId);
       eventsRead += page.events.length;
-      if (++pages > MAX_HELD_PAGES) replay.fingerprint?.release();
+      if (page.events.length > 0 && ++pages > MAX_HELD_PAGES) replay.fingerprint?.release();
     }
     if (typeof storeId !== 'string')
       throw new ProjectionIntegrityError(labelOf(view), 'cursor-mismatch', 'the source gave no page with a storeId.');

@@ -60,14 +60,18 @@ export function toTree(state: unknown, { root, keepShared }: { root: string; kee
   }
 
   function writeObject(object: Record<PropertyKey, unknown>): unknown {
-    const entries = Reflect.ownKeys(object).map((key) => {
+    // An assignment to "__proto__" would set the prototype of any other object.
+    const tree: Record<string, unknown> = Object.hasOwn(object, '__proto__') ? Object.create(null) : {};
+    for (const key of Reflect.ownKeys(object)) {
       const field = Object.getOwnPropertyDescriptor(object, key);
-      if (typeof key === 'string' && field?.enumerable && 'value' in field) return [key, child(key, field.value)];
-      path.push(key);
-      throw refuse('is a getter, a symbol or a hidden field, which cannot be stored');
-    });
-    if (keepShared && Object.getPrototypeOf(object) === null) return { $: 'dictionary', v: entries };
-    return Object.hasOwn(object, '$') ? { $: 'object', v: entries } : Object.fromEntries(entries);
+      if (typeof key !== 'string' || !field?.enumerable || !('value' in field)) {
+        path.push(key);
+        throw refuse('is a getter, a symbol or a hidden field, which cannot be stored');
+      }
+      tree[key] = child(key, field.value);
+    }
+    if (keepShared && Object.getPrototypeOf(object) === null) return { $: 'dictionary', v: Object.entries(tree) };
+    return Object.hasOwn(object, '$') ? { $: 'object', v: Object.entries(tree) } : tree;
   }
 
   function writeBuiltIn(value: object): unknown {
