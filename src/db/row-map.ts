@@ -13,9 +13,9 @@ const SEED = (Math.random() * 2 ** 32) | 0;
  */
 export class RowMap<Item = Row> {
   readonly #keyLength: number;
-  readonly #items: Item[] = [];
-  /** The values of all the keys, in the order of the items. */
-  readonly #keys: Value[] = [];
+  /** Each item, followed by the values of its key. Side by side they cost one miss of the processor's cache. */
+  readonly #entries: unknown[] = [];
+  #size = 0;
   /** Open addressing. Each bucket is a hash, and its item's index plus one. At most half of them are in use. */
   #buckets = new Int32Array(16);
   #lastTenant: Value | undefined;
@@ -26,21 +26,20 @@ export class RowMap<Item = Row> {
   }
 
   get size(): number {
-    return this.#items.length;
+    return this.#size;
   }
 
-  /** In the order of their indexes. */
-  get items(): readonly Item[] {
-    return this.#items;
+  at(index: number): Item {
+    return this.#entries[index * (this.#keyLength + 1)] as Item;
   }
 
   get(key: Row): Item | undefined {
     const index = this.indexOf(key);
-    return index < 0 ? undefined : this.#items[index];
+    return index < 0 ? undefined : this.at(index);
   }
 
   set(key: Row, item: Item): void {
-    this.#items[this.add(key, item)] = item;
+    this.#entries[this.add(key, item) * (this.#keyLength + 1)] = item;
   }
 
   /** It gives -1 for a key that has no item. */
@@ -54,8 +53,9 @@ export class RowMap<Item = Row> {
     const at = this.#find(key, hash);
     const buckets = this.#buckets;
     if (buckets[at + 1] !== 0) return (buckets[at + 1] as number) - 1;
-    for (let slot = 0; slot < this.#keyLength; slot++) this.#keys.push(key[slot] as Value);
-    const size = this.#items.push(item);
+    this.#entries.push(item);
+    for (let slot = 0; slot < this.#keyLength; slot++) this.#entries.push(key[slot]);
+    const size = ++this.#size;
     buckets[at] = hash;
     buckets[at + 1] = size;
     if (size * 4 > buckets.length) this.#grow();
@@ -64,22 +64,20 @@ export class RowMap<Item = Row> {
 
   /** A tenant's items stand together, and near enough in key order for an index to be walked rather than jumped around. */
   values(): Item[] {
-    const [keys, length] = [this.#keys, this.#keyLength];
-    if (this.size < 2) return this.#items.slice();
-    const tenants = new Map<Value, number[]>();
-    for (let start = 0; start < keys.length; start += length) {
-      const starts = tenants.get(keys[start] as Value);
+    const [entries, length] = [this.#entries, this.#keyLength];
+    const tenants = new Map<unknown, number[]>();
+    for (let start = 0; start < entries.length; start += length + 1) {
+      const starts = tenants.get(entries[start + 1]);
       if (starts) starts.push(start);
-      else tenants.set(keys[start] as Value, [start]);
+      else tenants.set(entries[start + 1], [start]);
     }
     const byKey = (left: number, right: number): number => {
-      let slot = 1;
-      while (slot < length - 1 && keys[left + slot] === keys[right + slot]) slot++;
-      return (keys[left + slot] as string) < (keys[right + slot] as string) ? -1 : 1;
+      let at = 2;
+      while (at < length && entries[left + at] === entries[right + at]) at++;
+      return (entries[left + at] as string) < (entries[right + at] as string) ? -1 : 1;
     };
     const all: Item[] = [];
-    for (const starts of tenants.values())
-      for (const start of starts.sort(byKey)) all.push(this.#items[start / length] as Item);
+    for (const starts of tenants.values()) for (const start of starts.sort(byKey)) all.push(entries[start] as Item);
     return all;
   }
 
@@ -95,7 +93,8 @@ export class RowMap<Item = Row> {
 
   #hasKey(index: number, key: Row): boolean {
     const length = this.#keyLength;
-    for (let slot = 0; slot < length; slot++) if (this.#keys[index * length + slot] !== key[slot]) return false;
+    const start = index * (length + 1) + 1;
+    for (let slot = 0; slot < length; slot++) if (this.#entries[start + slot] !== key[slot]) return false;
     return true;
   }
 

@@ -1,9 +1,21 @@
-import type { ScanRequest, ScanResult } from '../db/log-store.js';
+import { detached } from '../common/text.js';
+import type { EventRow, ScanRequest, ScanResult } from '../db/log-store.js';
 import { LogEntry } from './log-entry.js';
 
 /** Every separator starts with it. */
 export const UNIT_SEPARATOR = '\u001f';
 const [END, MINUS, ZERO] = [0x1f, 0x2d, 0x30];
+
+/** One string for each recent tenant. It is no slice of a page, which every row of the tenant would keep alive. */
+const tenants = new Map<string, string>();
+const MAX_TENANTS = 20_000;
+
+function addTenant(slice: string): string {
+  const tenant = detached(slice);
+  if (tenants.size === MAX_TENANTS) tenants.clear();
+  tenants.set(tenant, tenant);
+  return tenant;
+}
 
 /**
  * The events of a scan in log order, or undefined when one of their texts holds the separator. `known` gives the
@@ -19,18 +31,29 @@ export function entriesOf(
   const entries: LogEntry[] = [];
   let [lastTenant, lastType] = [tenant ?? '', types?.[0] ?? ''];
   let [ordered, last] = [true, 0];
+  let previous: EventRow = [0, '', '', '', 0, 0, null, ''];
   while (entries.length < count) {
     const sequence = fields.integer(0);
     // Readers look both up, which is much quicker with a string that they have seen before.
-    lastTenant = fields.textLike(lastTenant);
+    const tenantId = fields.textLike(lastTenant);
+    if (tenantId !== lastTenant) lastTenant = tenants.get(tenantId) ?? addTenant(tenantId);
     const type = fields.textLike(lastType);
     if (type !== lastType) lastType = known.get(type) ?? type;
     const id = fields.text();
     const time = fields.integer(0);
     const occurredAt = fields.integer(time);
-    entries.push(
-      new LogEntry([sequence, lastTenant, lastType, id, time, occurredAt, fields.text() || null, fields.text()]),
-    );
+    // A large number is an object of its own. The events of one write share theirs, and so do the rows made of them.
+    const row = previous.slice() as EventRow;
+    row[0] = sequence;
+    row[1] = lastTenant;
+    row[2] = lastType;
+    row[3] = id;
+    if (row[4] !== time) row[4] = time;
+    if (row[5] !== occurredAt) row[5] = occurredAt;
+    row[6] = fields.text() || null;
+    row[7] = fields.text();
+    entries.push(new LogEntry(row));
+    previous = row;
     ordered &&= sequence > last;
     last = sequence;
   }

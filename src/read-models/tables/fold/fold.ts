@@ -35,6 +35,9 @@ export class Fold {
   conflict: { readonly error: unknown } | undefined;
   readonly #plan: TablePlan;
   readonly #mappings: ReadonlyMap<string, readonly Mapping[]>;
+  /** Events of one type mostly come in runs. */
+  #lastType: string | undefined;
+  #lastMappings: readonly Mapping[] = [];
   readonly #own: FoldedRows;
   /** The table's own rows, and then each lookup's snapshots. */
   readonly #folded: ReadonlyMap<LookupPlan | undefined, FoldedRows>;
@@ -66,7 +69,7 @@ export class Fold {
     return weight;
   }
 
-  /** An upper estimate of the bytes of its events that it keeps alive. */
+  /** An estimate of the bytes of its events that it keeps alive. */
   get bytes(): number {
     let bytes = 0;
     for (const folded of this.#folded.values()) bytes += folded.bytes;
@@ -80,16 +83,20 @@ export class Fold {
 
   /** Takes in all that the event says, or throws and takes in nothing. */
   add(entry: LogEntry, shared = false): void {
-    const mappings = this.#mappings.get(entry.type) ?? [];
+    if (entry.type !== this.#lastType) {
+      this.#lastType = entry.type;
+      this.#lastMappings = this.#mappings.get(entry.type) ?? [];
+    }
+    const mappings = this.#lastMappings;
     const only = mappings.length === 1 ? mappings[0] : undefined;
     if (only && !only.itemsOf) {
       const row = only.rowOf(entry.data(only.event, shared) as EventData, entry);
       if (row) this.merge(only.lookup, row, entry.size);
-      return;
-    }
-    const mapped = mappings.map((mapping) =>
-      mapEvent(mapping, entry.data(mapping.event, shared || !only) as EventData, entry),
-    );
+    } else this.#addAll(entry, mappings, shared || !only);
+  }
+
+  #addAll(entry: LogEntry, mappings: readonly Mapping[], shared: boolean): void {
+    const mapped = mappings.map((mapping) => mapEvent(mapping, entry.data(mapping.event, shared) as EventData, entry));
     for (const each of mapped) {
       if (!each) continue;
       const { lookup, row, items } = each;

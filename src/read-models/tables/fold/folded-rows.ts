@@ -29,7 +29,7 @@ export class FoldedRows {
     this.#sources = parts.reduce((sum, { columns }) => sum + (columns?.length ?? 1), 0);
   }
 
-  /** An upper estimate of the memory that it takes beside its values' slots. */
+  /** An estimate of the memory that it takes beside its values' slots. */
   get bytes(): number {
     return this.watches.reduce((sum, { bytes }) => sum + bytes, this.#totalSize * this.#sources);
   }
@@ -39,21 +39,28 @@ export class FoldedRows {
     const { rows, watches } = this;
     const count = rows.size;
     const index = rows.add(row, row);
-    const held = index < count ? rows.items[index] : undefined;
-    const largest = held ? (this.#sizes[index] as number) : -1;
-    if (size > largest) {
-      this.#sizes[index] = size;
-      this.#totalSize += size - largest;
-    }
+    const held = index < count ? rows.at(index) : undefined;
+    // Looking up the row's size would often miss the processor's cache, so an event of a usual size is not counted.
+    if (!held || size * count > 2 * this.#totalSize) this.#noteSize(index, size);
     for (let at = 0; at < watches.length; at++) (watches[at] as TieWatch).offer(index, held, row, set);
     if (!held) return;
     if (index * 2 < count) this.distantRepeats++;
     this.#merger.merge(held, row);
   }
 
+  #noteSize(index: number, size: number): void {
+    const largest = this.#sizes[index] ?? 0;
+    this.#sizes[index] = Math.max(size, largest);
+    this.#totalSize += Math.max(size - largest, 0);
+  }
+
   pack(): PackedRows {
     const { rows, watches, distantRepeats } = this;
-    return { rows: rows.items, watches: watches.map((watch) => watch.pack()), distantRepeats };
+    return {
+      rows: Array.from({ length: rows.size }, (_, index) => rows.at(index)),
+      watches: watches.map((watch) => watch.pack()),
+      distantRepeats,
+    };
   }
 
   /** It must be empty, and takes no events afterwards. */

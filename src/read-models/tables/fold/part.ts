@@ -4,7 +4,9 @@ import type { Row } from '../../../db/row-shape.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { EventFault } from '../../../runner/consumer.js';
 import type { Rule } from '../define/rules.js';
+import type { Field } from './layout.js';
 import type { ColumnRegister } from './register.js';
+import { checker } from './values.js';
 
 export type EventData = Readonly<Record<string, unknown>>;
 
@@ -27,6 +29,36 @@ export interface Part {
   deletionSlot(row: Row): number | undefined;
   /** For a purge: resets all of the group's slots to `blank`, but for its tombstone's version and time. */
   forget(row: Row, blank: Row): void;
+}
+
+/**
+ * A quick way for the usual output: an object with a valid value for each of the fields, and nothing else. It fills the
+ * row and gives true, or gives false and leaves it to the caller to find the fault.
+ */
+export function exactFiller(fields: readonly Field[]): (row: Row, output: unknown) => boolean {
+  const byName = new Map(
+    fields.map((field) => [field.name, { name: field.name, slot: field.slot, check: checker(field) }]),
+  );
+  // The order in which the mapper last gave the fields. Going by it saves a lookup by name for each value.
+  const order = [...byName.values()];
+  return (row, output) => {
+    if (typeof output !== 'object' || output === null) return false;
+    let count = 0;
+    for (const name in output) {
+      let field = order[count];
+      if (field?.name !== name) {
+        field = byName.get(name);
+        if (!field) return false;
+        order[count] = field;
+      }
+      const value = field.check((output as EventData)[name]);
+      if (value === undefined) return false;
+      row[field.slot] = value;
+      count++;
+    }
+    // A promise has no fields either.
+    return count === fields.length && count > 0;
+  };
 }
 
 /** What a mapper returned, once it is known to be an object that has no columns but `known`. */

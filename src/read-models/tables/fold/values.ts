@@ -20,16 +20,23 @@ export function invalidValue(name: string, problem: string): EventFault {
   return new EventFault('INVALID_VALUE', `${name} ${problem}`);
 }
 
+/** Gives the canonical value, or undefined for one that the column does not take. */
+export function checker(rules: ValueRules): (given: unknown) => Value | undefined {
+  const check = checkedType(rules).checker(rules.scale);
+  return rules.isNullable ? (given) => (given === null || given === undefined ? null : check(given)) : check;
+}
+
 export function acceptor(rules: ValueRules): Accept {
-  const { name, isNullable, scale, values } = rules;
-  const type = values ? enumOf(values) : typeOf(rules);
-  const check = type.checker(scale);
+  const check = checker(rules);
   return (given) => {
-    if (isNullable && (given === null || given === undefined)) return null;
     const value = check(given);
-    if (value === undefined) throw new EventFault('INVALID_VALUE', type.problem(name, given, scale));
-    return value;
+    if (value !== undefined) return value;
+    throw new EventFault('INVALID_VALUE', checkedType(rules).problem(rules.name, given, rules.scale));
   };
+}
+
+function checkedType(rules: ValueRules): Pick<ColumnType, 'checker' | 'problem'> {
+  return rules.values ? enumOf(rules.values) : typeOf(rules);
 }
 
 const MAX_VALUES_SHOWN = 20;

@@ -8,7 +8,7 @@ import type { Group } from '../define/group.js';
 import { hasRule, type Rule } from '../define/rules.js';
 import { isLaterRank, rankOf } from './date-versions.js';
 import { type Field, hiddenName, type Layout } from './layout.js';
-import { checkOutput, type EventData, type Fill, type Part } from './part.js';
+import { checkOutput, type EventData, exactFiller, type Fill, type Part } from './part.js';
 import { PatchedColumns } from './patched-columns.js';
 import {
   type ColumnRegister,
@@ -88,6 +88,7 @@ export class VersionedPart implements Part {
     const subject = `The mapper of ${event.type} in group ${this.name}`;
     const { owned, patched } = this;
     const known = new Set([...owned, ...this.#insertOnly].map(({ name }) => name));
+    const fillExactly = kind === 'fullState' && this.#insertOnly.length === 0 ? exactFiller(owned) : undefined;
     return (row, data, entry) => {
       // These are read before the mapper runs, since it may change its argument.
       this.#fillVersion(row, start, data, entry);
@@ -104,6 +105,7 @@ export class VersionedPart implements Part {
       }
       const returned = map?.(data, entry);
       if (returned === undefined) return false;
+      if (fillExactly?.(row, returned)) return true;
       const output = checkOutput(returned, known, subject);
       if (kind === 'patch') {
         // Backfilled events share one sequence. A patch then wins over the `fullState` that was backfilled with it.
