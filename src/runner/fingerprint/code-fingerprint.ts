@@ -7,7 +7,7 @@ import canonicalize from 'canonicalize';
 import { TimeSlice } from '../../common/time-slice.js';
 import { Sampler } from './sampler.js';
 
-const INPUTS_PER_READ = 100;
+export const INPUTS_PER_READ = 100;
 const MAX_TURN_MS = 2;
 /** Slow code gets a smaller sample, so that it does not delay the start. */
 const MAX_RUN_MS = 2000;
@@ -56,6 +56,11 @@ export class CodeFingerprint<Input> {
 
   get samples(): Sample[] {
     return [...this.#samples.values()];
+  }
+
+  /** The positions of the inputs that belong in the sample, in order. */
+  get chosen(): number[] {
+    return [...new Set([...this.#samplers.values()].flatMap((sampler) => sampler.chosen()))].sort((a, b) => a - b);
   }
 
   /** Runs the code on those of the stored samples that it has not passed yet, and adopts the ones that still exist. */
@@ -110,7 +115,7 @@ export class CodeFingerprint<Input> {
     if (pending.length + released.length === 0) return false;
     this.#pending = [];
     this.#released = [];
-    const chosen = new Set([...this.#samplers.values()].flatMap((sampler) => sampler.chosen()));
+    const chosen = new Set(this.chosen);
     for (const position of this.#samples.keys()) if (!chosen.has(position)) this.#samples.delete(position);
     const slice = new TimeSlice(MAX_TURN_MS);
     const toRead = released.filter((position) => chosen.has(position));

@@ -7,8 +7,8 @@ import type { Executor, Snapshot } from '../../db/database.js';
 import type { StoredEvent } from '../../events/envelope.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
-import { entryPages, readEventsAt } from '../../log/read-entries.js';
-import { CodeFingerprint, type FingerprintedCode, type Sample } from './code-fingerprint.js';
+import { type EntryRange, entryPages, readEventsAt } from '../../log/read-entries.js';
+import { CodeFingerprint, type FingerprintedCode, INPUTS_PER_READ, type Sample } from './code-fingerprint.js';
 
 /** Rows change, so they cannot be sampled incrementally. A start reads at most this many of them. */
 export const MAX_ROWS = 25_000;
@@ -88,30 +88,68 @@ export function eventCodeCheck(types: readonly string[], outcome: (event: LogEnt
     if (changed) return { changed: `event ${changed.sequence} (${changed.type})` };
     if (effort === COMPARE_ONLY) return stored;
     const { head } = await readPosition(db);
-    const deadline = performance.now() + effort.ms;
     // Events that were erased, or lost with the end of the log, are replaced by others.
-    const after = hasGaps || stored.through > head ? 0 : stored.through;
-    let seen = 0;
-    let through = head;
-    for await (const page of entryPages(db, { types, after, through: head }, effort.events)) {
-      fingerprint.release();
-      const entries = page.slice(0, effort.events - seen);
-      const slice = new TimeSlice();
-      for (const entry of entries) {
-        fingerprint.offer(entry);
-        if (slice.isOver()) await slice.next();
-      }
-      seen += entries.length;
-      const last = entries.at(-1);
-      if (last && (seen === effort.events || (seen >= LEAST_EVENTS && performance.now() > deadline))) {
-        through = last.sequence;
-        break;
-      }
-      await nextTurn();
-    }
+    const range = { types, after: hasGaps || stored.through > head ? 0 : stored.through, through: head };
+    const search = JSON.stringify([range, effort.events, fingerprint.chosen]);
+    const last = lastSearches.get(db);
+    const through =
+      last?.search === search
+        ? await offerChosen(db, fingerprint, last)
+        : await offerEvents(db, fingerprint, range, effort);
     await fingerprint.update(read);
+    if (last?.search !== search) lastSearches.set(db, { search, through, chosen: fingerprint.chosen });
     return { through, samples: fingerprint.samples };
   };
+}
+
+interface Search {
+  /** All that decides which events are chosen. */
+  readonly search: string;
+  readonly through: number;
+  readonly chosen: readonly number[];
+}
+
+/** Read models that take the same types choose the same events, so only the first of them searches the log. */
+const lastSearches = new WeakMap<Snapshot, Search>();
+
+/** Gives the sequence up to which it has offered the range's events. */
+async function offerEvents(
+  db: Snapshot,
+  fingerprint: CodeFingerprint<LogEntry>,
+  range: EntryRange,
+  effort: Effort,
+): Promise<number> {
+  const deadline = performance.now() + effort.ms;
+  let seen = 0;
+  for await (const page of entryPages(db, range, effort.events)) {
+    const entries = page.slice(0, effort.events - seen);
+    await offerPage(fingerprint, entries);
+    seen += entries.length;
+    const last = entries.at(-1);
+    if (last && (seen === effort.events || (seen >= LEAST_EVENTS && performance.now() > deadline)))
+      return last.sequence;
+    await nextTurn();
+  }
+  return range.through;
+}
+
+async function offerChosen(
+  db: Snapshot,
+  fingerprint: CodeFingerprint<LogEntry>,
+  { chosen, through }: Search,
+): Promise<number> {
+  for (let start = 0; start < chosen.length; start += INPUTS_PER_READ)
+    await offerPage(fingerprint, await readEventsAt(db, chosen.slice(start, start + INPUTS_PER_READ)));
+  return through;
+}
+
+async function offerPage(fingerprint: CodeFingerprint<LogEntry>, entries: readonly LogEntry[]): Promise<void> {
+  const slice = new TimeSlice();
+  fingerprint.release();
+  for (const entry of entries) {
+    fingerprint.offer(entry);
+    if (slice.isOver()) await slice.next();
+  }
 }
 
 /** Code that takes rows. A row's `key` is any text that stays the same for as long as the row exists. */
