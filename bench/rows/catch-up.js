@@ -34,4 +34,30 @@ function row(database, { shape, keys }, timesRelease) {
   };
 }
 
-export default [row('postgres', MANY, 1.2), row('postgres', NEW, 1), row('sqlite', MANY, 1.4), row('sqlite', NEW, 1)];
+function threadsRow(database, timesRelease) {
+  const workload = (quick) => ({ events: quick ? 300_000 : 3_000_000, keys: MANY.keys, tenants: 1 });
+  const catchingUp = (usesThreads) => ({
+    prepare: async ({ database, quick }) => (await import('../sides/diascope.js')).fill(database, workload(quick)),
+    measure: async ({ database, quick }) =>
+      (await import('../sides/threads.js')).catchUp(database, workload(quick), usesThreads),
+  });
+  return {
+    name: `Worker threads, ${DATABASES[database]}, 3 million events of one tenant`,
+    database,
+    sides: { Diascope: catchingUp(true), 'one thread': catchingUp(false) },
+    targets: [
+      { figure: 'events/s', against: 'the release', atLeast: timesRelease },
+      { figure: 'events/s', against: 'one thread' },
+      { figure: 'MB resident', atMost: 400 },
+    ],
+  };
+}
+
+export default [
+  row('postgres', MANY, 1.2),
+  row('postgres', NEW, 1),
+  threadsRow('postgres', 1.5),
+  row('sqlite', MANY, 1.4),
+  row('sqlite', NEW, 1),
+  threadsRow('sqlite', 2),
+];

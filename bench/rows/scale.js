@@ -1,8 +1,11 @@
-// Every event is a new row, which is the harder case for both time and memory.
+// Ten times the events, and ten times the rows. A row's events lie far apart, so a small batch would fold nothing.
 import { DATABASES } from '../sides/workload.js';
 
-function side(times) {
-  const workload = (quick) => ({ events: (quick ? 10_000 : 100_000) * times });
+function side(times, eventsPerRow) {
+  const workload = (quick) => {
+    const events = (quick ? 10_000 : 100_000) * times;
+    return { events, keys: eventsPerRow > 1 ? events / eventsPerRow : undefined };
+  };
   const diascope = () => import('../sides/diascope.js');
   return {
     prepare: async ({ database, quick }) => (await diascope()).fill(database, workload(quick)),
@@ -13,12 +16,26 @@ function side(times) {
   };
 }
 
-export default Object.entries(DATABASES).map(([database, title]) => ({
-  name: `Ten times the events, ${title}`,
-  database,
-  sides: { Diascope: side(10), 'a tenth of the events': side(1) },
-  targets: [
-    { figure: 'seconds', against: 'a tenth of the events', atMost: 12 },
-    { figure: 'MB resident', atMost: 300 },
-  ],
-}));
+const sides = (eventsPerRow) => ({ Diascope: side(10, eventsPerRow), 'a tenth of both': side(1, eventsPerRow) });
+
+export default Object.entries(DATABASES).flatMap(([database, title]) => [
+  {
+    name: `Ten times the events and rows, ${title}, five events a row`,
+    database,
+    sides: sides(5),
+    targets: [
+      { figure: 'seconds', against: 'a tenth of both', atMost: 13 },
+      { figure: 'seconds', against: 'the release', atMost: 0.5 },
+      { figure: 'MB resident', atMost: 400 },
+    ],
+  },
+  {
+    name: `Ten times the events and rows, ${title}, every event a new row`,
+    database,
+    sides: sides(1),
+    targets: [
+      { figure: 'seconds', against: 'a tenth of both', atMost: 12 },
+      { figure: 'MB resident', atMost: 300 },
+    ],
+  },
+]);

@@ -22,6 +22,7 @@ export default Object.entries(DATABASES).flatMap(([database, title]) => [
     targets: [
       { figure: 'events/s', against: 'the usual shape' },
       { figure: 'MB resident', atMost: 300 },
+      ...(shape.tables ? [{ figure: 'events/s', against: 'the release', atLeast: 2 }] : []),
     ],
   })),
   {

@@ -17,6 +17,11 @@ export async function appendAll(app, count, eventAt) {
   }
 }
 
+async function rowsOf(reader, cursor) {
+  const { rows, nextCursor } = await reader.query({ limit: 500, cursor });
+  return nextCursor ? [...rows, ...(await rowsOf(reader, nextCursor))] : rows;
+}
+
 /** `every` makes only one event in so many a wanted one. `padding` is text that no table keeps. */
 export function catchingUp({ events, keys = 5000, columns = 3, tenants = 20, tables = 1, padding = 0, every = 1 }) {
   const names = Array.from({ length: columns }, (_, index) => `c${index}`);
@@ -48,17 +53,16 @@ export function catchingUp({ events, keys = 5000, columns = 3, tenants = 20, tab
       const app = await open({ database, tables: defined });
       const time = await seconds(() => app.catchUp());
       const residentMegabytes = (process.resourceUsage().maxRSS * 1024) / 1e6;
-      const last = countOf(quick) - 1;
-      for (const table of defined)
-        assert.equal(
-          (
-            await app
-              .tenant(tenantOf(last))
-              .table(table)
-              .get({ id: idOf(last) })
-          ).c0,
-          `value ${last}`,
-        );
+      const newest = new Map();
+      for (let n = every - 1; n < countOf(quick); n += every) newest.set(idOf(n), n);
+      const expected = new Map([...newest].map(([id, n]) => [id, [tenantOf(n), ...names.map(() => `value ${n}`)]]));
+      for (const table of defined) {
+        const found = new Map();
+        for (const tenant of new Set([...newest.values()].map(tenantOf)))
+          for (const row of await rowsOf(app.tenant(tenant).table(table)))
+            found.set(row.id, [tenant, ...names.map((name) => row[name])]);
+        assert.deepEqual(found, expected);
+      }
       await app.close();
       return { 'events/s': countOf(quick) / time, 'MB resident': residentMegabytes };
     },
