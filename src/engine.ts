@@ -55,6 +55,7 @@ import { addFirstGenerations } from './runner/own-generation.js';
 import { findReadinessFaults } from './runner/readiness-config.js';
 import { announceNewTypes } from './runner/rollout.js';
 import { Runner } from './runner/runner.js';
+import { Threads } from './runner/threads/threads.js';
 import { uncorrectedRows } from './store/erasure/erasure-tasks.js';
 import { Erasures } from './store/erasure/erasures.js';
 import { erasureSwapHooks } from './store/erasure/swap-hooks.js';
@@ -160,7 +161,8 @@ export class Engine {
     const holders = this.#holders();
     this.erasures = new Erasures(log, holders, () => this.runner);
     const jobs = this.#jobs(graph, projectors.jobs);
-    this.runner = new Runner({ ...store, jobs, swapHooks: erasureSwapHooks(db, holders), batchSize, leaseMs });
+    const threads = new Threads(config, logger);
+    this.runner = new Runner({ ...store, jobs, threads, swapHooks: erasureSwapHooks(db, holders), batchSize, leaseMs });
     this.deadLetters = this.#deadLetters();
   }
 

@@ -13,6 +13,7 @@ import type { AnyTable } from '../read-models/tables/tables.js';
 import { findStoreFaults } from '../read-models/tables/targets/targets.js';
 import { waitFault } from '../runner/freshness.js';
 import { findLeaseFaults } from '../runner/leases/lease-time.js';
+import { findThreadFaults } from '../runner/threads/threads.js';
 import type { Config } from './config.js';
 
 const SETTINGS = Object.keys({
@@ -32,6 +33,8 @@ const SETTINGS = Object.keys({
   readiness: true,
   tokenKeys: true,
   batchSize: true,
+  configModule: true,
+  threads: true,
   leaseMs: true,
   waitMs: true,
   handlerTimeoutMs: true,
@@ -65,6 +68,7 @@ function findSettingFaults(config: Config): DefinitionFault[] {
   };
   list.checkCounts({ batchSize, handlerTimeoutMs: config.handlerTimeoutMs });
   list.faults.push(...findTokenKeyFaults(config.tokenKeys), ...findLeaseFaults(config.leaseMs));
+  list.faults.push(...findThreadFaults(config));
   const badWait = config.waitMs !== undefined && waitFault(config.waitMs);
   if (badWait) list.add('INVALID_OPTION', `${badWait}.`);
   const areLists = [

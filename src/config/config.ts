@@ -27,6 +27,13 @@ export interface Config extends ViewsConfig {
   readonly connectors?: readonly Connector[] | undefined;
   /** The most events in one batch. By default a batch grows with the backlog, within a bound on memory. */
   readonly batchSize?: number | undefined;
+  /**
+   * The path or URL of a module whose default export has these `tables`, such as `import.meta.url` in the config file.
+   * Worker threads load it, and fold a large backlog on several cores. The CLI sets it to its config file.
+   */
+  readonly configModule?: string | URL | undefined;
+  /** How many worker threads load `configModule`, or 0 for none. By default there is one for each core, up to 4. */
+  readonly threads?: number | undefined;
   /** How long a frozen or dead process keeps its work, and its locks on PostgreSQL. 10,000 by default. */
   readonly leaseMs?: number | undefined;
   /** How long to wait for a handler, a destination, a source, a store or `authorize`. 30,000 by default. */

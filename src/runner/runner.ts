@@ -21,6 +21,7 @@ import type { RebuildOptions, RebuildResult } from './rebuild/rebuild-types.js';
 import type { SwapHooks } from './rebuild/replay.js';
 import { type MigrateOptions, Upgrades } from './rebuild/upgrades.js';
 import { formSharedScans, runSharedScan, type ScanContext } from './shared-scan.js';
+import type { Threads } from './threads/threads.js';
 
 const UPKEEP_MS = 1000;
 
@@ -43,6 +44,7 @@ interface RunnerParts {
   readonly graph: Graph;
   readonly jobs: readonly Job[];
   readonly swapHooks: SwapHooks;
+  readonly threads: Threads;
   readonly batchSize?: number | undefined;
   readonly leaseMs?: number | undefined;
 }
@@ -68,12 +70,13 @@ export class Runner {
     graph,
     jobs,
     swapHooks,
+    threads,
     batchSize = Number.POSITIVE_INFINITY,
     leaseMs = DEFAULT_LEASE_MS,
   }: RunnerParts) {
     this.#leaseMs = leaseMs;
     this.#log = log;
-    this.#context = { db, logger, batchSize, signal: this.#stopping.signal, observers: new Set() };
+    this.#context = { db, logger, batchSize, threads, signal: this.#stopping.signal, observers: new Set() };
     setMaxListeners(0, this.#stopping.signal);
     const { models } = graph;
     this.graph = graph;
@@ -252,6 +255,7 @@ export class Runner {
   /** Commits what has been folded, and starts nothing more. */
   async stop(): Promise<void> {
     this.#stopping.abort(closedError());
+    this.#context.threads?.close();
     this.#background?.wake();
     await Promise.all([...this.#work, ...this.jobs.map((job) => job.settled())]);
     await Promise.all(this.followers.all.map((follower) => follower.settled()));

@@ -161,14 +161,14 @@ async function foldOnMainThread(
         const isFull = group.count >= batchSize || (isCut && (isOverdue(group) || isCalledOff()));
         if (isFull && !(await flush(sequence))) return writing;
         if (isCut && isFull && isCalledOff()) return writing;
+        if (threaded?.takesOver(group, { scanned: bytes, after, through: sequence, end })) {
+          const committed = flush(sequence).then(() => writing);
+          return (await threaded.run(committed, sequence, end)) ?? HANDED_OVER;
+        }
       }
       through = page.through;
       bytes += page.bytes;
       if (through >= page.head || isCalledOff()) break;
-      if (threaded?.takesOver(group, { scanned: bytes, after, through, end })) {
-        const committed = flush(through).then(() => writing);
-        return (await threaded.run(committed, through, end)) ?? HANDED_OVER;
-      }
       if (limits.isFull(group, bytes) && !(await flush(through))) return writing;
     }
     await flush(through);

@@ -93,7 +93,8 @@ export class Cli {
     const wanted = definitions || file !== undefined || existsSync(DEFAULT_CONFIG);
     const config = wanted ? await loadConfig(file ?? DEFAULT_CONFIG) : {};
     const database = db ?? config.database ?? DEFAULT_DATABASE;
-    return { ...config, database, logger: config.logger ?? this.#messages.logger(this.json) };
+    const configModule = config.configModule ?? (wanted ? (file ?? DEFAULT_CONFIG) : undefined);
+    return { ...config, database, configModule, logger: config.logger ?? this.#messages.logger(this.json) };
   }
 
   /** Opens the app, which is closed when the command ends. */

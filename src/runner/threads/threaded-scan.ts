@@ -77,7 +77,7 @@ export class ThreadedScan {
     this.#from = from;
   }
 
-  /** Ask after each page that the main thread has folded. If the answer is true, it has the threads, and `run` must follow. */
+  /** Ask whenever the main thread has folded some events. If the answer is true, it has the threads, and `run` must follow. */
   takesOver(group: BatchGroup, { scanned, after, through, end }: Progress): boolean {
     const now = performance.now();
     this.#isWorthwhile &&= this.#threads.count > 0 && !this.#isCramped(group);

@@ -7,18 +7,29 @@ import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Worker, workerData } from 'node:worker_threads';
-import { DiascopeError } from '../../common/errors.js';
+import { type DefinitionFault, DiascopeError } from '../../common/errors.js';
+import { FaultList } from '../../common/fault-list.js';
 import type { Logger } from '../../common/logger.js';
 import type { Scan } from '../../log/scanner.js';
 import type { FoldedRange, RangeStart } from './range-fold.js';
 
 /** Each thread has a heap of its own, and the main thread cannot read the log fast enough for more with light mappers. */
 const MAX_DEFAULT_THREADS = 4;
+const MAX_THREADS = 64;
 const IDLE_MS = 5000;
 
 export interface ThreadSettings {
   readonly configModule?: string | URL | undefined;
   readonly threads?: number | undefined;
+}
+
+export function findThreadFaults({ configModule: given, threads }: ThreadSettings): DefinitionFault[] {
+  const list = new FaultList();
+  const isFile = given instanceof URL ? given.protocol === 'file:' : typeof given === 'string' && given !== '';
+  list.need(given === undefined || isFile, 'INVALID_OPTION', '`configModule` must be a path or a file: URL.');
+  const isCount = threads === undefined || (Number.isInteger(threads) && threads >= 0 && threads <= MAX_THREADS);
+  list.need(isCount, 'INVALID_OPTION', `\`threads\` must be a whole number from 0 to ${MAX_THREADS}.`);
+  return list.faults;
 }
 
 /** What a thread is started with. */

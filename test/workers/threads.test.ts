@@ -1,0 +1,87 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { open } from '../../src/index.js';
+import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
+import { threadsProject } from './threads-project.js';
+
+const SLOW = '1';
+
+async function run(database: TestDatabase, action: string, env = {}, project = threadsProject()) {
+  const DATABASE = 'DATABASE' in env ? '' : await database.create();
+  const { code, stdout, stderr } = await project.node(['main.js', action], { env: { DATABASE, ...env } }).exited;
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  const marker = join(project.directory, 'mapped');
+  const threads = existsSync(marker) ? readFileSync(marker, 'utf8').split('\n').filter(Boolean).length : 0;
+  return { ...JSON.parse(stdout || '{}'), threads };
+}
+
+let alone: Promise<unknown> | undefined;
+
+/** What the log gives on one thread. */
+function expected(database: TestDatabase) {
+  alone ??= run(database, 'catch-up').then(({ result, threads }) => {
+    expect(threads).toBe(0);
+    expect(result.tasks).toHaveLength(202);
+    const ties = result.parked.filter((each) => each.startsWith('tasks') && each.includes('VERSION_TIE'));
+    expect(ties.map((each) => each.split(' ')[1])).toEqual(['16001', '23002']);
+    expect(result.parked.filter((each) => each.includes('No bad titles'))).toHaveLength(23);
+    return result;
+  });
+  return alone;
+}
+
+eachDatabase('worker threads', (database) => {
+  it.each(['catch-up', 'rebuild'])('give the rows and dead letters of one thread in a %s', async (action) => {
+    const { result, warnings, threads } = await run(database, action, { SLOW });
+    expect(warnings).toEqual([]);
+    expect(threads).toBeGreaterThanOrEqual(2);
+    expect(result).toEqual(await expected(database));
+  });
+
+  it('bring back nothing that is erased while they fold it', async () => {
+    const IN_THREAD = 'if (e.n % 10 === 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2)';
+    const { result, threads } = await run(database, 'erase', { SLOW, IN_THREAD });
+    expect(threads).toBeGreaterThan(0);
+    const { tasks } = (await expected(database)) as { tasks: { id: number }[] };
+    expect(result.tasks).toEqual(tasks.filter(({ id }) => id !== 5));
+  });
+});
+
+onSqlite('worker threads', (database) => {
+  it.each([
+    ['dies', 'if (e.n > 12000) process.exit(7)', 'exited with code 7'],
+    ['maps an event to something else', "row.title += '!'", 'another result in a thread'],
+    ['alone fails at an event', "if (e.n === 12345) throw new Error('Only here')", 'another result in a thread'],
+  ])('leave the work to the main thread when one %s', async (_, IN_THREAD, warning) => {
+    const { result, warnings } = await run(database, 'catch-up', { SLOW, IN_THREAD });
+    expect(warnings).toEqual([expect.stringContaining(warning)]);
+    expect(result).toEqual(await expected(database));
+  });
+
+  it.each([
+    ['has been edited', 'edit', {}, 'has changed since this process loaded it'],
+    ['is missing', 'catch-up', { MODULE: 'missing.js' }, 'There is no'],
+    ['opens the app', 'catch-up', { MODULE: 'main.js' }, 'must not open the app'],
+  ])('fold nothing when the module %s', async (_, action, env, warning) => {
+    const { result, warnings, threads } = await run(database, action, { SLOW, ...env });
+    expect({ warnings, threads }).toEqual({ warnings: [expect.stringContaining(warning)], threads: 0 });
+    expect(result).toEqual(await expected(database));
+  });
+
+  it('are used by the CLI with no setting for the module', async () => {
+    const [project, DATABASE] = [threadsProject(), await database.create()];
+    await run(database, 'fill', { DATABASE }, project);
+    expect(await project.cli(['run', '--once', '--db', DATABASE], { env: { SLOW } })).not.toMatchObject({ code: 1 });
+    const { result, threads } = await run(database, 'catch-up', { DATABASE, IS_FILLED: '1' }, project);
+    expect(threads).toBeGreaterThanOrEqual(2);
+    expect(result).toEqual(await expected(database));
+  });
+
+  it.each([{ threads: -1 }, { threads: 1.5 }, { configModule: 7 }, { configModule: new URL('node:fs') }])(
+    'refuse the setting %o',
+    async (setting) => {
+      await expect(open({ database: ':memory:', ...(setting as object) })).rejects.toThrow(/`(threads|configModule)`/);
+    },
+  );
+});
