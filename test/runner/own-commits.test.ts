@@ -11,11 +11,12 @@ async function start(url: string, options: pg.PoolConfig = {}) {
   const spy = { sent: [] as string[], hook: undefined as ((text: string) => Promise<unknown> | undefined) | undefined };
   pool.on('connect', (client: any) => {
     const query = client.query.bind(client);
-    client.query = (config: any, callback: any) => {
+    client.query = (config: any, ...rest: any[]) => {
       const text = config.submit ? 'pipeline' : (config.text ?? config);
       spy.sent.push(text);
-      if (typeof callback !== 'function') return query(config, callback);
-      return query(config, (...answer: unknown[]) => Promise.resolve(spy.hook?.(text)).then(() => callback(...answer)));
+      const callback = rest.pop();
+      const delayed = (...answer: unknown[]) => Promise.resolve(spy.hook?.(text)).then(() => callback(...answer));
+      return query(config, ...rest, callback && delayed);
     };
   });
   const app = await open({ database: pool, tables: [board] });
