@@ -13,12 +13,16 @@ function quick(): TestUserConfig {
   const files = readdirSync('test', { recursive: true, encoding: 'utf8' }).map((file) => `test/${file}`);
   return {
     include: files.filter((file) => file.endsWith('.test.ts') && !STARTERS.test(readFileSync(file, 'utf8'))),
-    // These are long by design: they use large inputs, wait for leases, or try many random cases.
-    exclude: ['test/{heavy,chaos,workers,package}/**', '**/*.property.test.ts'],
+    exclude: [
+      // These are long by design: they use large inputs, wait for leases, or try many random cases.
+      'test/{heavy,chaos,workers}/**',
+      '**/*.property.test.ts',
+      // These are not of the core: work on a whole store, the test kit, and the packed build.
+      'test/{store,erasure,failover,upgrade,testing,package}/**',
+    ],
     env: { DIASCOPE_TEST_QUICK: 'true' },
     // Each worker loads the source once, and not once for each file.
     isolate: false,
-    maxWorkers: Math.max(4, availableParallelism()),
   };
 }
 
