@@ -4,6 +4,10 @@ import type { Row } from './row-shape.js';
 /** Random, so that nobody can choose keys that collide. */
 const SEED = (Math.random() * 2 ** 32) | 0;
 
+/** The most lookups that {@link RowMap.warm} takes. */
+export const WARM_LOOKUPS = 64;
+const STARTS = new Int32Array(WARM_LOOKUPS);
+
 /**
  * Items by the first `keyLength` values of a row, of which the first is the tenant. Each item has an index, which counts
  * up from 0 and never changes.
@@ -44,12 +48,11 @@ export class RowMap<Item = Row> {
 
   /** It gives -1 for a key that has no item. */
   indexOf(key: Row): number {
-    return (this.#buckets[this.#find(key, this.#hash(key)) + 1] as number) - 1;
+    return (this.#buckets[this.#find(key, this.hash(key)) + 1] as number) - 1;
   }
 
   /** Adds the item unless the key has one, and gives the key's index. */
-  add(key: Row, item: Item): number {
-    const hash = this.#hash(key);
+  add(key: Row, item: Item, hash = this.hash(key)): number {
     const at = this.#find(key, hash);
     const buckets = this.#buckets;
     if (buckets[at + 1] !== 0) return (buckets[at + 1] as number) - 1;
@@ -60,6 +63,34 @@ export class RowMap<Item = Row> {
     buckets[at + 1] = size;
     if (size * 4 > buckets.length) this.#grow();
     return size - 1;
+  }
+
+  /**
+   * Reads the memory that adding rows with these hashes will need, in a map of rows. A lookup waits for five misses of
+   * the processor's cache, one after the other. In these short loops the misses of many lookups overlap.
+   */
+  warm(this: RowMap, hashes: Int32Array, count: number): void {
+    const [buckets, entries, length] = [this.#buckets, this.#entries, this.#keyLength];
+    const mask = buckets.length - 2;
+    let [found, sum] = [0, 0];
+    for (let at = 0; at < count; at++) STARTS[at] = buckets[((hashes[at] as number) & mask) + 1] as number;
+    for (let at = 0; at < count; at++) {
+      const hash = hashes[at] as number;
+      const taken = buckets[this.#findHash(hash) + 1] as number;
+      if (taken !== 0) STARTS[found++] = (taken - 1) * (length + 1);
+    }
+    for (let at = 0; at < found; at++) if (entries[STARTS[at] as number] === null) sum++;
+    for (let at = 0; at < found; at++) {
+      const start = STARTS[at] as number;
+      const last = entries[start + length];
+      sum += (entries[start] as Row).length + (typeof last === 'string' ? last.length : 0);
+    }
+    for (let at = 0; at < found; at++) {
+      const row = entries[STARTS[at] as number] as Row;
+      if (row[0] === null || row[row.length >> 1] === null || row[row.length - 1] === null) sum++;
+    }
+    // The compiler would drop reads whose results go nowhere.
+    STARTS[0] = sum;
   }
 
   /** A tenant's items stand together, and near enough in key order for an index to be walked rather than jumped around. */
@@ -91,6 +122,14 @@ export class RowMap<Item = Row> {
     }
   }
 
+  #findHash(hash: number): number {
+    const buckets = this.#buckets;
+    const mask = buckets.length - 2;
+    let at = hash & mask;
+    while (buckets[at + 1] !== 0 && buckets[at] !== hash) at = (at + 2) & mask;
+    return at;
+  }
+
   #hasKey(index: number, key: Row): boolean {
     const length = this.#keyLength;
     const start = index * (length + 1) + 1;
@@ -98,7 +137,7 @@ export class RowMap<Item = Row> {
     return true;
   }
 
-  #hash(key: Row): number {
+  hash(key: Row): number {
     if (key[0] !== this.#lastTenant) {
       this.#lastTenant = key[0];
       this.#lastTenantHash = hashValue(SEED, key[0] as Value);

@@ -32,13 +32,23 @@ export function parseArrived<Data>(
   return data;
 }
 
-/** Written out, it is five times as quick as with a count, and every event that is read pays for it. */
-const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));
+/** Every event that is read pays for this. A run of 16 digits covers a 16th character, and the 8th before or after that. */
+function hasSixteenDigits(text: string): boolean {
+  for (let at = 15; at < text.length; at += 16) {
+    const mayBeInRun = isDigit(text, at) && (isDigit(text, at - 8) || (at + 8 < text.length && isDigit(text, at + 8)));
+    if (mayBeInRun && /\d{16}/.test(text.slice(at - 15, at + 16))) return true;
+  }
+  return false;
+}
+
+function isDigit(text: string, at: number): boolean {
+  return (text.charCodeAt(at) - 0x30) >>> 0 < 10;
+}
 
 /** The data of a stored payload, which a writer that lacked the definition has not checked. */
 export function parseStored<Data>(type: string, schema: StandardSchemaV1<unknown, Data>, payload: string): Data {
   const data = parsePayload(type, schema, payload);
-  const fault = SIXTEEN_DIGITS.test(payload) && roundedInteger(schema, payload, data);
+  const fault = hasSixteenDigits(payload) && roundedInteger(schema, payload, data);
   if (fault) throw new DiascopeError('INVALID_EVENT', `${type}: ${fault}`);
   return data;
 }

@@ -78,6 +78,10 @@ class Fields {
 
   text(): string {
     const start = this.#at;
+    if (this.#separator.length === 1 && start < this.#text.length && this.#text.charCodeAt(start) === END) {
+      this.#at++;
+      return '';
+    }
     const found = this.#text.indexOf(this.#separator, start);
     const end = found < 0 ? this.#text.length : found;
     this.#at = end + this.#separator.length;

@@ -109,7 +109,13 @@ class SqliteDatabase implements Database {
       return page.hasMore ? nextTurn(page) : page;
     },
     scan: (request) =>
-      this.history.read((known) => this.#read((connection) => checked(connection, known, scan(connection, request)))),
+      this.history.read((known) =>
+        this.#read((warm) => {
+          // A long scan reads each page once, and would only push the tables' pages out of the writer's cache.
+          const connection = request.dense ? this.#reader : warm;
+          return checked(connection, known, scan(connection, request));
+        }),
+      ),
   };
 
   constructor(writer: Connection, reader: Connection, scratch: string | undefined, wal: WalUse) {

@@ -26,13 +26,6 @@ export interface PackedFold {
 
 /** A set of events, folded in memory to one row for each key that they touch. It reads nothing that is stored. */
 export class Fold {
-  readonly rows: RowMap;
-  readonly snapshots: ReadonlyMap<LookupPlan, RowMap>;
-  /**
-   * Set when two of its events could not be merged. Which of them is at fault depends on what is stored, so the fold is
-   * then of no use, and a smaller one must be made.
-   */
-  conflict: { readonly error: unknown } | undefined;
   readonly #plan: TablePlan;
   readonly #mappings: ReadonlyMap<string, readonly Mapping[]>;
   /** Events of one type mostly come in runs. */
@@ -58,8 +51,23 @@ export class Fold {
     this.#mappings = mappings;
     this.#folded = new Map([undefined, ...plan.lookups].map((lookup) => [lookup, foldedOf(lookup)]));
     this.#own = this.#folded.get(undefined) as FoldedRows;
-    this.rows = this.#own.rows;
-    this.snapshots = new Map(plan.lookups.map((lookup) => [lookup, this.#of(lookup).rows]));
+  }
+
+  get rows(): RowMap {
+    return this.#own.rows;
+  }
+
+  get snapshots(): ReadonlyMap<LookupPlan, RowMap> {
+    return new Map(this.#plan.lookups.map((lookup) => [lookup, this.#of(lookup).rows]));
+  }
+
+  /**
+   * Set when two of its events could not be merged. Which of them is at fault depends on what is stored, so the fold is
+   * then of no use, and a smaller one must be made.
+   */
+  get conflict(): { readonly error: unknown } | undefined {
+    for (const { conflict } of this.#folded.values()) if (conflict) return conflict;
+    return undefined;
   }
 
   /** How many values it holds. */
@@ -78,7 +86,8 @@ export class Fold {
 
   /** For each of its own rows, how many events have come back to a row after many others. */
   get distantRepeatsPerRow(): number {
-    return this.#own.distantRepeats / Math.max(this.rows.size, 1);
+    const { rows, distantRepeats } = this.#own;
+    return distantRepeats / Math.max(rows.size, 1);
   }
 
   /** Takes in all that the event says, or throws and takes in nothing. */
@@ -111,11 +120,7 @@ export class Fold {
    * digest of its items.
    */
   merge(lookup: LookupPlan | undefined, row: Row, size = 0, set?: number): void {
-    try {
-      this.#of(lookup).merge(row, size, set);
-    } catch (error) {
-      this.conflict ??= { error };
-    }
+    this.#of(lookup).add(row, size, set);
   }
 
   pack(): PackedFold {
@@ -125,7 +130,7 @@ export class Fold {
 
   /** Takes over what a fold of the same definition packed, in place of any events. */
   unpack({ conflict, folded }: PackedFold): void {
-    this.conflict = conflict && { error: new EventFault(conflict.code, conflict.message) };
+    this.#own.conflict = conflict && { error: new EventFault(conflict.code, conflict.message) };
     for (const [at, each] of [...this.#folded.values()].entries()) each.unpack(folded[at] as PackedRows);
   }
 
