@@ -24,6 +24,8 @@ export class Follower {
   due = true;
   /** True once it has lost a compare-and-swap or its leases have changed, until its checkpoints are loaded again. */
   hasStaleCheckpoints = false;
+  /** When it last lost a compare-and-swap, and with that the work of a batch. */
+  interruptedAt = Number.NEGATIVE_INFINITY;
   /** What a `catchUp()` is waiting for. Background passes take along the partitions that are short of it, leased or not. */
   goal = 0;
   /** When it last took checkpoints that somebody else had changed, as a time of `performance.now()`. */

@@ -1,6 +1,7 @@
 // When a batch group ends. The limits on weight and bytes bound memory, and the one on time bounds readers' lag.
 
 import type { BatchGroup } from './batch-group.js';
+import type { Assignment } from './follower.js';
 
 const MAX_WEIGHT = 240_000;
 export const MAX_BYTES = 48 * 2 ** 20;
@@ -12,6 +13,8 @@ const WEIGHT_PER_ASSIGNMENT = 75_000;
 export const MAX_GROUP_WEIGHT = 2_400_000;
 /** A heavy group takes long to write, so it may also fold for longer. */
 const FOLD_MS_PER_WEIGHT = 0.0025;
+/** A fence undoes the group under way. Groups stay small for this long after one, or frequent fences would undo them all. */
+const SMALL_AFTER_FENCE_MS = 30_000;
 
 /**
  * Writing a batch group blocks the thread, and on SQLite every writer. So a rebuild makes smaller groups while the log
@@ -24,13 +27,15 @@ export class GroupLimits {
   readonly #weight: number;
   readonly #isRebuild: boolean;
   readonly #blocksWriters: boolean;
+  readonly #interruptedAt: number;
   #head = Number.POSITIVE_INFINITY;
   #grewAt = Number.NEGATIVE_INFINITY;
 
-  constructor(assignments: number, { isRebuild, hasOneWriter }: { isRebuild: boolean; hasOneWriter: boolean }) {
-    this.#weight = Math.min(Math.max(MAX_WEIGHT, WEIGHT_PER_ASSIGNMENT * assignments), MAX_GROUP_WEIGHT);
-    this.#isRebuild = isRebuild;
-    this.#blocksWriters = isRebuild || hasOneWriter;
+  constructor(assignments: readonly Assignment[], hasOneWriter: boolean) {
+    this.#weight = Math.min(Math.max(MAX_WEIGHT, WEIGHT_PER_ASSIGNMENT * assignments.length), MAX_GROUP_WEIGHT);
+    this.#isRebuild = assignments.every(({ follower }) => follower.generation.state === 'building');
+    this.#blocksWriters = this.#isRebuild || hasOneWriter;
+    this.#interruptedAt = Math.max(...assignments.map(({ follower }) => follower.interruptedAt));
   }
 
   /** The weight at which a group ends that gains nothing from growing. */
@@ -44,16 +49,17 @@ export class GroupLimits {
     this.#head = head;
   }
 
-  mayGrow(group: BatchGroup): boolean {
-    return !(this.#blocksWriters && this.#isBesideWriters) && group.growingWeight > 0;
-  }
-
   /** `scanned` is the size of the pages that the group has taken. */
   isFull(group: BatchGroup, scanned: number): boolean {
     const { weight } = group;
-    const usual = this.mayGrow(group) ? weight - group.growingWeight : weight;
+    const usual = this.#mayGrow ? weight - group.growingWeight : weight;
     if (usual > this.usualWeight || weight > MAX_GROUP_WEIGHT) return true;
     return Math.min(scanned, group.bytes) > MAX_BYTES || isOverdue(group);
+  }
+
+  get #mayGrow(): boolean {
+    if (this.#blocksWriters && this.#isBesideWriters) return false;
+    return performance.now() - this.#interruptedAt > SMALL_AFTER_FENCE_MS;
   }
 
   get #isBesideWriters(): boolean {

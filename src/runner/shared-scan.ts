@@ -78,6 +78,7 @@ export async function runSharedScan(
       if (error instanceof SlowTenantError) setAside(context, assignment, error.tenant);
       else if (error instanceof CheckpointMovedError) {
         follower.hasStaleCheckpoints = true;
+        follower.interruptedAt = performance.now();
         follower.backoff.succeed();
       } else if (!context.signal.aborted) {
         follower.backoff.fail(error);
@@ -98,11 +99,10 @@ function setAside(context: ScanContext, { follower, checkpoints }: Assignment, t
 }
 
 async function foldToHead(context: ScanContext, assignments: readonly Assignment[]): Promise<Failure | undefined> {
-  const isRebuild = assignments.every(({ follower }) => follower.generation.state === 'building');
   const scan: ScanParts = {
     context,
     assignments,
-    limits: new GroupLimits(assignments.length, { isRebuild, hasOneWriter: context.db.dialect.hasOneWriter }),
+    limits: new GroupLimits(assignments, context.db.dialect.hasOneWriter),
     batchSize: Math.min(context.batchSize, ...assignments.flatMap(({ follower }) => follower.consumer.batchSize ?? [])),
     newScanner: () => scannerFor(context, assignments),
     isCalledOff() {
