@@ -119,6 +119,7 @@ onPostgres('a claim in one round trip', (database) => {
     await app.pause('notify');
     expect(await claim(2)).toEqual([]);
     await app.resume('notify');
+    expect(await db.transaction((tx) => lockEffect(tx, 'notify').then(() => claim(2)))).toEqual([]);
     expect([await claim(1), await claim(2), await claim(2)]).toEqual([[], [1, 2], []]);
     await chooseEffects(db, [{ tenant: 'acme', id: 'old', type: 'assigned' }], false);
     await acme.append([Assigned({ ticketId: 't', n: 3 }, { id: 'old' }), assigned(4)]);

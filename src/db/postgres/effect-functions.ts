@@ -1,5 +1,6 @@
 import { FIXED_PLANS } from './log-functions.js';
 
+const CURSORS = 'diascope.diascope_effect_cursors where name = _name';
 const NEW_EVENTS = `diascope.diascope_effect_cursors c, lateral (
     select sequence, tenant, id, octet_length(payload) as size from diascope.diascope_events
     where type = c.type and sequence > c.position and payload is not null order by type, sequence limit _room + 1
@@ -20,7 +21,8 @@ declare
   _sequence bigint;
 begin
   if current_setting('transaction_isolation') <> 'read committed' or not exists (select from ${NEW_EVENTS}) then return; end if;
-  perform from diascope.diascope_effect_cursors where name = _name order by type for update;
+  -- It waits for no lock, since only a transaction is watched for a holder that has frozen.
+  if (select count(*) from (select from ${CURSORS} for update skip locked) locked) < (select count(*) from ${CURSORS}) then return; end if;
   select array_agg(e.sequence order by e.sequence) into _sequences from ${NEW_EVENTS}
   having count(*) <= _room and sum(e.size) <= _bytes
     and count((select 1 from diascope.diascope_effect_skips s where s.name = _name and s.tenant = e.tenant and s.id = e.id)) = 0
