@@ -52,6 +52,20 @@ eachDatabase('sets of rows', (database) => {
     expect(await db.transaction((tx) => tx.loadRows(shape, rows))).toEqual(rows);
   });
 
+  it('are counted for each of many values, in the order of those', async () => {
+    const shape = shapeOf('counted', 3, ['text', 'integer', 'integer']);
+    const db = await storeWith(shape);
+    const parents = range(1, 700).toReversed();
+    const counts = await db.transaction(async (tx) => {
+      await tx.insertRows(
+        shape,
+        parents.flatMap((parent) => range(1, parent % 4).map((child) => ['t', parent, child])),
+      );
+      return tx.countRows(shape, [0, 1], [...parents.map((parent) => ['t', parent]), ['other', 1]]);
+    });
+    expect(counts).toEqual([...parents.map((parent) => parent % 4), 0]);
+  });
+
   it('are inserted, replaced and deleted by key', async () => {
     const shape = shapeOf('pairs', 1, ['text', 'integer']);
     const db = await storeWith(shape);
