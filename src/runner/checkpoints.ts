@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { DiascopeError } from '../common/errors.js';
 import type { Executor, Transaction } from '../db/database.js';
-import { columnList, type Row } from '../db/row-shape.js';
+import type { Row } from '../db/row-shape.js';
 import { type StoreTables, storeShape } from '../db/store-tables.js';
 
 /** At `position`, every event of the partition's tenants up to it is applied or parked. Each change raises `revision`. */
@@ -21,8 +21,28 @@ export class CheckpointMovedError extends DiascopeError {
 
 /** Those of one generation, or of all, in order of generation and partition. */
 export function loadCheckpoints(db: Executor, generation?: number): Promise<Checkpoint[]> {
-  const all = db.sql.selectFrom('diascope_checkpoints').selectAll().orderBy('generation').orderBy('partition');
-  return db.all(generation === undefined ? all : all.where('generation', '=', generation));
+  if (generation === undefined) return selectCheckpoints(db, 'true', []);
+  return selectCheckpoints(db, `generation = ${db.dialect.parameter(1)}`, [generation]);
+}
+
+async function selectCheckpoints(db: Executor, where: string, parameters: unknown[], lock = ''): Promise<Checkpoint[]> {
+  const rows = await db.rows(
+    `select generation, partition, position, revision, backlog, has_parked, filled_to
+     from ${db.dialect.table(CHECKPOINTS.table)} where ${where} order by generation, partition ${lock}`,
+    parameters,
+  );
+  return rows.map(([generation, partition, position, revision, backlog, has_parked, filled_to]) => {
+    const checkpoint: Record<keyof Checkpoint, unknown> = {
+      generation,
+      partition,
+      position,
+      revision,
+      backlog,
+      has_parked,
+      filled_to,
+    };
+    return checkpoint as Checkpoint;
+  });
 }
 
 /**
@@ -100,20 +120,19 @@ export function tenantPosition(checkpoints: readonly Checkpoint[], tenant: strin
 }
 
 /** Locks some partitions of derived generations until `tx` ends, in the order of their keys, and gives their checkpoints. */
-export async function lockCheckpoints(
+export function lockCheckpoints(
   tx: Transaction,
   generations: readonly number[],
   partitions: readonly number[],
 ): Promise<Checkpoint[]> {
-  const { table, parameter, oneOf, hasOneWriter } = tx.dialect;
+  const { parameter, oneOf, hasOneWriter } = tx.dialect;
   const wanted = [oneOf('generation', parameter(1), generations), oneOf('partition', parameter(2), partitions)];
-  const rows = await tx.rows(
-    `select ${columnList(CHECKPOINTS.columns)} from ${table(CHECKPOINTS.table)}
-     where ${wanted.map(({ sql }) => sql).join(' and ')} order by generation, partition ${hasOneWriter ? '' : 'for update'}`,
+  const where = wanted.map(({ sql }) => sql).join(' and ');
+  return selectCheckpoints(
+    tx,
+    where,
     wanted.map((each) => each.parameter),
-  );
-  return rows.map(
-    (row) => Object.fromEntries(CHECKPOINTS.columns.map(({ name }, slot) => [name, row[slot]])) as Checkpoint,
+    hasOneWriter ? '' : 'for update',
   );
 }
 

@@ -17,8 +17,15 @@ function selectGenerations(db: Executor) {
 }
 
 /** The live and building generations of every read model in the store. */
-export function generationsInUse(db: Executor): Promise<Generation[]> {
-  return db.all(selectGenerations(db).where('state', '<>', 'retired').orderBy('id'));
+export async function generationsInUse(db: Executor): Promise<Generation[]> {
+  const { dialect } = db;
+  const rows = await db.rows(
+    `select ${COLUMNS.map((name) => `g.${name}`)}, ${pausedSql(dialect)} from ${dialect.table('diascope_generations')} g
+     where g.state <> 'retired' order by g.id`,
+    [],
+  );
+  const names = [...COLUMNS, 'paused'];
+  return rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])) as Generation);
 }
 
 /** Whether the store has lost one of the generations that were in use `before`. It retires them, and deletes none. */

@@ -10,28 +10,29 @@ const FIRST_SEED = Number(process.env.DIASCOPE_TEST_SEED ?? 1);
 eachDatabase('a random graph of joins and rollups', (database) => {
   const seeds = (count: number) => Array.from({ length: count }, (_, index) => FIRST_SEED + index);
 
-  async function setUp(seed: number) {
+  async function setUp(seed: number, { tenants = TENANTS, batchSizes = [3, 10, 999] } = {}) {
     const random = seeded(seed);
     const nodes = randomGraph(random);
     const target = await database.create();
     const open = (count: number) =>
       openApp(target, {
         tables: nodes.slice(0, count).map(({ table }) => table),
-        batchSize: pick(random, [3, 10, 999]),
+        batchSize: pick(random, batchSizes),
       });
-    const facts = new Map(TENANTS.map((tenant): [string, Fact[]] => [tenant, []]));
+    const facts = new Map(tenants.map((tenant): [string, Fact[]] => [tenant, []]));
     let serial = 0;
     async function write(app: App) {
-      for (const tenant of TENANTS) {
+      const appends = tenants.map((tenant) => {
         const added = Array.from({ length: 1 + random(12) }, () => randomFact(random, nodes, ++serial));
-        await app.tenant(tenant).append(added.map(toEvent));
         facts.get(tenant)!.push(...added);
-      }
+        return app.tenant(tenant).append(added.map(toEvent));
+      });
+      await Promise.all(appends);
     }
     async function check(app: App, step: string) {
       await app.catchUp();
       const failed = new Map<string, number>();
-      for (const tenant of TENANTS) {
+      for (const tenant of tenants) {
         for (const [{ name, table }, expected] of computeAfresh(nodes, facts.get(tenant)!)) {
           const { rows } = await app.tenant(tenant).table(table).query();
           expect(rows, `${name} of ${tenant} after ${step}`).toEqual(expected.rows);
@@ -83,6 +84,17 @@ eachDatabase('a random graph of joins and rollups', (database) => {
       if (!step.startsWith('a rebuild')) expect(now, `the generations after ${step}`).toEqual(generations);
       generations = now;
     }
+  });
+
+  // Only batches of hundreds of rows are related in memory, with counts to show what else the tables hold.
+  it.each(seeds(database.kind === 'sqlite' ? 5 : 2))('equals it after large batches (seed %i)', async (seed) => {
+    const tenants = Array.from({ length: 120 }, (_, index) => `tenant${index}`);
+    const { nodes, open, write, check } = await setUp(seed, { tenants, batchSizes: [10_000] });
+    const app = await open(nodes.length);
+    await write(app);
+    await check(app, 'the first batch');
+    for (let round = 0; round < 2; round++) await write(app).then(() => app.catchUp());
+    await check(app, 'later batches');
   });
 
   it.each(seeds(2))('equals it after two workers have raced with writes and rebuilds (seed %i)', async (seed) => {

@@ -78,20 +78,37 @@ export function rowOf({ before, after }: RowChange): Row {
 /** By generation, one change for each key: from its first `before` to its last `after`. */
 export function mergeChanges(writes: readonly ChangedRows[]): Map<number, readonly RowChange[]> {
   const merged = new Map<number, readonly RowChange[]>();
-  for (const { generation, shape, rows } of writes) {
+  for (const { generation, rows } of writes) {
     if (merged.has(generation)) continue;
     const own = writes.filter((write) => write.generation === generation);
-    merged.set(generation, own.length === 1 ? rows : mergeByKey(own, shape.keyLength));
+    merged.set(generation, own.length === 1 ? rows : mergeOnce(own));
   }
   return merged;
+}
+
+const mergedByLast = new WeakMap<ChangedRows, { writes: readonly ChangedRows[]; rows: RowChange[] }>();
+
+/** Dependents that take the same writes get the same list, and so share all that is worked out from it. */
+function mergeOnce(writes: readonly ChangedRows[]): RowChange[] {
+  const last = writes.at(-1) as ChangedRows;
+  const known = mergedByLast.get(last);
+  if (known?.writes.length === writes.length && known.writes.every((write, at) => write === writes[at]))
+    return known.rows;
+  // A key can be added twice only if it is removed in between.
+  const onlyAdds = writes.every(({ rows }) => rows.every(({ before }) => !before));
+  const rows = onlyAdds
+    ? ([] as RowChange[]).concat(...writes.map((write) => write.rows))
+    : mergeByKey(writes, last.shape.keyLength);
+  mergedByLast.set(last, { writes, rows });
+  return rows;
 }
 
 function mergeByKey(writes: readonly ChangedRows[], keyLength: number): RowChange[] {
   const byKey = new RowMap<RowChange>(keyLength);
   for (const { rows } of writes) {
     for (const change of rows) {
-      const earlier = byKey.get(rowOf(change));
-      byKey.set(rowOf(change), earlier ? { before: earlier.before, after: change.after } : change);
+      const earlier = byKey.items[byKey.add(rowOf(change), change)] as RowChange;
+      if (earlier !== change) byKey.set(rowOf(change), { before: earlier.before, after: change.after });
     }
   }
   return byKey.values().filter(({ before, after }) => before || after);

@@ -140,7 +140,8 @@ export class Propagation {
     }
     if (rows.length > 0) this.#inputRows.forget(shape);
     if (rows.length === 0 || queues.length === 0) return;
-    for (const [queue, id] of queues) queue.set(id, [...(queue.get(id) ?? []), { generation, shape, rows }]);
+    const write = { generation, shape, rows };
+    for (const [queue, id] of queues) queue.set(id, [...(queue.get(id) ?? []), write]);
     for (const { before, after } of rows)
       this.#pendingBytes += (before ? bytesOfRow(before) : 0) + (after ? bytesOfRow(after) : 0);
     if (this.#pendingBytes > MAX_PENDING_BYTES) await this.#deliver();
@@ -209,7 +210,7 @@ export class Propagation {
   async #give({ generation: { id, paused }, derivation }: GraphNode, writes: readonly ChangedRows[]): Promise<void> {
     const direct: ChangedRows[] = [];
     for (const write of writes) {
-      const runs: RowChange[][] = [];
+      const runs: (readonly RowChange[])[] = [];
       for (const [tenant, rows] of byTenant(write.rows)) {
         const checkpoint = this.#checkpoint(id, this.#partitionOf(tenant));
         if (!checkpoint || hasMissedChanges(checkpoint.position)) continue;
@@ -267,11 +268,16 @@ export class Propagation {
   }
 }
 
-const tenantsOfWrites = new WeakMap<readonly RowChange[], Map<string, RowChange[]>>();
+const tenantsOfWrites = new WeakMap<readonly RowChange[], ReadonlyMap<string, readonly RowChange[]>>();
 
 /** It is worked out once, however many dependents take the rows. */
-function byTenant(rows: readonly RowChange[]): Map<string, RowChange[]> {
-  const grouped = tenantsOfWrites.get(rows) ?? groupBy(rows, (change) => rowOf(change)[0] as string);
+function byTenant(rows: readonly RowChange[]): ReadonlyMap<string, readonly RowChange[]> {
+  const tenantOf = (change: RowChange): string => rowOf(change)[0] as string;
+  let grouped = tenantsOfWrites.get(rows);
+  if (grouped) return grouped;
+  const first = rows[0] && tenantOf(rows[0]);
+  grouped =
+    first && rows.every((change) => tenantOf(change) === first) ? new Map([[first, rows]]) : groupBy(rows, tenantOf);
   tenantsOfWrites.set(rows, grouped);
   return grouped;
 }

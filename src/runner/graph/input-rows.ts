@@ -39,9 +39,13 @@ interface Match {
 
 interface KnownTable {
   readonly written?: { readonly tx: Transaction; readonly changes: readonly RowChange[] };
+  /** Whether the changes have added every row that the table has. */
+  isWhole?: boolean;
   /** By the slots of their links. */
   readonly matches: Map<string, RowMap<Match>>;
 }
+
+const NO_ROWS: readonly Row[] = [];
 
 export class InputRows {
   readonly #db: Snapshot;
@@ -72,26 +76,32 @@ export class InputRows {
    * changed. It throws `TooWideError` if together they are more than `maxRows`, or too many to hold.
    */
   async rowsWith(lookup: Lookup, links: readonly Row[], maxRows: number): Promise<(readonly Row[])[]> {
-    const { shape, slots } = lookup;
+    const { shape, slots, isVisible } = lookup;
+    const isWhole = await this.#isWhole(shape);
     const matches = this.#matches(lookup);
     const known = links.map((link) => matches.get(link));
-    await this.#count(lookup, known);
+    if (!isWhole) await this.#count(lookup, known);
     let [count, bytes] = [0, 0];
     const weigh = (rows: readonly Row[]): void => {
       count += rows.length;
-      for (const row of rows) bytes += bytesOfRow(row);
+      for (let index = 0; index < rows.length; index++) bytes += bytesOfRow(rows[index] as Row);
       if (count > maxRows || bytes > BATCH_BYTES) throw new TooWideError();
     };
     const order = keyOrder(shape);
     const unknown = new RowMap<{ link: Row; rows: Row[] }>(slots.length);
     const found = known.map((match, index) => {
-      if (match?.hasOthers === false) match.visible ??= sorted(match.changed.filter(lookup.isVisible), order);
-      if (match?.visible) {
-        weigh(match.visible);
-        return match.visible;
+      if (match && !match.visible && (isWhole || match.hasOthers === false))
+        match.visible = inOrder(
+          match.changed.every(isVisible) ? match.changed : match.changed.filter(isVisible),
+          order,
+        );
+      const rows = match?.visible ?? (isWhole ? NO_ROWS : undefined);
+      if (rows) {
+        weigh(rows);
+        return rows;
       }
       const entry = { link: links[index] as Row, rows: [] };
-      unknown.set(entry.link, entry);
+      unknown.add(entry.link, entry);
       return entry.rows;
     });
     const entries = unknown.values();
@@ -112,11 +122,15 @@ export class InputRows {
     return found;
   }
 
+  /** Whether these changes are known to have added every row that the table has. */
+  async areWholeTable(shape: RowShape, changes: readonly RowChange[]): Promise<boolean> {
+    return this.#holds(shape, changes) && this.#isWhole(shape);
+  }
+
   /** The visible rows that have one of `links`, apart from those whose keys are among `changes`, in pages. */
   async *rowsBesides(lookup: Lookup, links: readonly Row[], changes: readonly RowChange[]): AsyncGenerator<Row[]> {
     if (links.length === 0) return;
-    const isHeld = this.#tables.get(lookup.shape.table)?.written?.changes === changes;
-    const matches = isHeld ? this.#matches(lookup) : undefined;
+    const matches = this.#holds(lookup.shape, changes) ? this.#matches(lookup) : undefined;
     const known = links.map((link) => matches?.get(link));
     await this.#count(lookup, known);
     const wanted = new RowMap(lookup.slots.length);
@@ -128,6 +142,19 @@ export class InputRows {
       const changed = keysOf(changes, lookup.shape);
       yield page.filter((row) => !changed.get(row));
     }
+  }
+
+  #holds({ table }: RowShape, changes: readonly RowChange[]): boolean {
+    return this.#tables.get(table)?.written?.changes === changes;
+  }
+
+  async #isWhole(shape: RowShape): Promise<boolean> {
+    const table = this.#tables.get(shape.table);
+    if (!table?.written || table.written.changes.length < MIN_COUNTED_ROWS) return false;
+    const { tx, changes } = table.written;
+    const beyond = `select 1 from ${tx.dialect.table(shape.table)} limit 1 offset 0 + ${tx.dialect.parameter(1)}`;
+    table.isWhole ??= changes.every(({ before }) => !before) && (await tx.rows(beyond, [changes.length])).length === 0;
+    return table.isWhole;
   }
 
   async *#pages({ shape, slots, isVisible }: Lookup, links: readonly Row[]): AsyncGenerator<Row[]> {
@@ -142,24 +169,32 @@ export class InputRows {
     const matches = new RowMap<Match>(slots.length);
     table.matches.set(String(slots), matches);
     const isKey = slots.filter((slot) => slot < shape.keyLength).length === shape.keyLength;
-    for (const { after } of table.written?.changes ?? []) {
-      const link = after && linkOf(after, slots);
-      if (!link || link.includes(null)) continue;
-      const match = isKey ? undefined : matches.get(link);
-      if (match) match.changed.push(after);
-      else matches.set(link, { link, changed: [after], hasOthers: isKey ? false : undefined, visible: undefined });
-    }
+    let last: Match | undefined;
+    table.written?.changes.forEach(({ after }) => {
+      if (!after) return;
+      if (!last || !hasLink(after, slots, last.link)) {
+        const link = linkOf(after, slots);
+        if (link.includes(null)) return;
+        const match = { link, changed: [after], hasOthers: isKey ? false : undefined, visible: undefined };
+        last = matches.items[matches.add(link, match)] as Match;
+        if (last === match) return;
+      }
+      last.changed.push(after);
+    });
     return matches;
   }
 
   /** A link that has as many rows in the table as have changed has no others. An index tells that far sooner than it gives the rows. */
   async #count({ shape, slots }: Lookup, known: readonly (Match | undefined)[]): Promise<void> {
     const tx = this.#tables.get(shape.table)?.written?.tx;
+    if (!tx) return;
     const uncounted = [...new Set(known.filter((match): match is Match => !!match && match.hasOthers === undefined))];
-    if (!tx || uncounted.reduce((sum, { changed }) => sum + changed.length, 0) < MIN_COUNTED_ROWS) return;
+    if (uncounted.reduce((sum, { changed }) => sum + changed.length, 0) < MIN_COUNTED_ROWS) return;
     const links = uncounted.map(({ link }) => link);
     const counts = await tx.countRows(shape, slots, links);
-    for (const [index, match] of uncounted.entries()) match.hasOthers = counts[index] !== match.changed.length;
+    uncounted.forEach((match, index) => {
+      match.hasOthers = counts[index] !== match.changed.length;
+    });
   }
 }
 
@@ -167,6 +202,12 @@ export function linkOf(row: Row, slots: readonly number[]): Row {
   const link: Row = new Array(slots.length);
   for (let index = 0; index < slots.length; index++) link[index] = row[slots[index] as number] ?? null;
   return link;
+}
+
+/** Neighbouring rows often have the same link, and comparing it is cheaper than looking it up. */
+export function hasLink(row: Row, slots: readonly number[], link: Row): boolean {
+  for (let index = slots.length - 1; index >= 0; index--) if (row[slots[index] as number] !== link[index]) return false;
+  return true;
 }
 
 export function keyOrder(shape: RowShape): (left: Row, right: Row) => number {
@@ -180,8 +221,10 @@ export function keyOrder(shape: RowShape): (left: Row, right: Row) => number {
   };
 }
 
-function sorted(rows: Row[], order: (left: Row, right: Row) => number): Row[] {
-  return rows.length > 1 ? rows.sort(order) : rows;
+function inOrder(rows: Row[], order: (left: Row, right: Row) => number): Row[] {
+  for (let index = 1; index < rows.length; index++)
+    if (order(rows[index - 1] as Row, rows[index] as Row) > 0) return rows.sort(order);
+  return rows;
 }
 
 const keySets = new WeakMap<readonly RowChange[], RowMap<true>>();

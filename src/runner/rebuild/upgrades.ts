@@ -1,6 +1,7 @@
 import { hasCode } from '../../common/errors.js';
 import type { Mutex } from '../../common/mutex.js';
 import type { Transaction } from '../../db/database.js';
+import { inShortTransactions } from '../../db/short-transactions.js';
 import { AHEAD_OF_LOG } from '../checkpoints.js';
 import { BRIEF, type Effort, findCodeChange } from '../fingerprint/stored-fingerprint.js';
 import type { Followers } from '../followers.js';
@@ -105,7 +106,7 @@ export class Upgrades {
     else if (isBehind(live, checkpoints)) {
       const step = async (tx: Transaction): Promise<boolean> =>
         (await DerivedWriter.lock(tx, graph, live.id))?.step() ?? true;
-      while (!signal.aborted && !(await db.transaction(step)));
+      await inShortTransactions(db, undefined, async (tx: Transaction) => signal.aborted || step(tx));
       await this.#followers.refresh();
     }
   }

@@ -24,6 +24,7 @@ import { acceptor, fromUnits, toUnits } from '../fold/values.js';
 import type { SideTable } from '../store/table-storage.js';
 
 const ONE = 10n ** BigInt(MAX_DIGITS);
+const NO_COUNTS: readonly Map<Value, number>[] = [];
 const GROUPS_PER_READ = 64;
 const ANY_DECIMAL = { type: 'decimal', isNullable: true } as const;
 
@@ -50,12 +51,12 @@ export interface GroupChange {
   readonly key: Row;
   rows: number;
   /** By sum. They are unbounded, so that only the result can be out of range, and never a step on the way to it. */
-  readonly units: bigint[];
+  units: bigint[] | undefined;
   /** By sum, the whole numbers that have been added without the cost of a bigint. They are not in `units`. */
   readonly wholes: number[];
   readonly counts: number[];
   /** By counted column, how much each value's count changes. */
-  readonly values: Map<Value, number>[];
+  readonly values: readonly Map<Value, number>[];
 }
 
 /** A group's row, with its sums beside it as exact counts of their smallest units. */
@@ -74,6 +75,8 @@ export class Aggregation {
   readonly #rowsSlot: number;
   readonly #sums: Sum[] = [];
   readonly #counted: Counted[] = [];
+  /** One for each sum. */
+  readonly #zeros: readonly number[];
 
   constructor({ key, aggregates }: Rollup, { layout }: TablePlan) {
     this.#layout = layout;
@@ -103,6 +106,7 @@ export class Aggregation {
         }
       }
     }
+    this.#zeros = this.#sums.map(() => 0);
   }
 
   /** The columns of the contributions that a side table indexes, each together with the group's key. */
@@ -113,20 +117,20 @@ export class Aggregation {
   add(changes: RowMap<GroupChange>, contribution: Row, sign: 1 | -1): void {
     let change = changes.get(contribution);
     if (!change) {
-      const [units, counts] = [this.#sums.map(() => 0n), this.#sums.map(() => 0)];
+      const values = this.#counted.length > 0 ? this.#counted.map(() => new Map()) : NO_COUNTS;
       change = {
         key: contribution,
         rows: 0,
-        units,
-        wholes: counts.slice(),
-        counts,
-        values: this.#counted.map(() => new Map()),
+        units: undefined,
+        wholes: this.#zeros.slice(),
+        counts: this.#zeros.slice(),
+        values,
       };
-      changes.set(contribution, change);
+      changes.add(contribution, change);
     }
-    const { units, wholes, counts, values } = change;
+    const { wholes, counts, values } = change;
     change.rows += sign;
-    for (let index = 0; index < units.length; index++) {
+    for (let index = 0; index < wholes.length; index++) {
       const { from, field, isMean } = this.#sums[index] as Sum;
       const value = contribution[from] as Value;
       if (value === null) continue;
@@ -136,7 +140,8 @@ export class Aggregation {
       if (Number.isSafeInteger(amount) && Number.isSafeInteger(whole)) wholes[index] = whole;
       else {
         const exact = isMean ? (parseDecimal(value as string) as bigint) : toUnits(field, value);
-        units[index] = (units[index] as bigint) + (sign > 0 ? exact : -exact);
+        change.units ??= wholes.map(() => 0n);
+        change.units[index] = (change.units[index] as bigint) + (sign > 0 ? exact : -exact);
       }
       counts[index] = (counts[index] as number) + sign;
     }
@@ -150,18 +155,20 @@ export class Aggregation {
   /** The group as it stood, with the change's sums and counts added. `parked` is what `toText` gave, if it has no row. */
   sum(change: GroupChange, stored: Row | undefined, parked: string | null | undefined): Group {
     const { keyLength, blank, columns } = this.#layout;
-    const [values, texts]: [Record<string, Value>?, Record<string, string>?] = parked ? JSON.parse(parked) : [];
-    const kept = values && columns.map(({ name }) => values[name] ?? null);
-    const row = stored?.slice() ?? kept ?? [...change.key.slice(0, keyLength), ...blank.slice(keyLength)];
+    const totals: [values: Record<string, Value>, sums: Record<string, string>] | undefined = parked
+      ? JSON.parse(parked)
+      : undefined;
+    const row = stored?.slice() ?? (totals ? columns.map(({ name }) => totals[0][name] ?? null) : blank.slice());
+    for (let slot = 0; slot < keyLength; slot++) row[slot] = change.key[slot] as Value;
     const rows = (row[this.#rowsSlot] as number) + change.rows;
     row[this.#rowsSlot] = rows;
     const units = this.#sums.map(({ field, slot, countSlot, isMean }, index) => {
       if (countSlot !== undefined) row[countSlot] = (row[countSlot] as number) + (change.counts[index] as number);
       const held =
-        texts?.[field.name] ??
+        totals?.[1][field.name] ??
         (row[slot] === null ? 0 : isMean ? (row[slot] as string) : toUnits(field, row[slot] as Value));
       const wholes = BigInt(change.wholes[index] as number);
-      return BigInt(held) + (change.units[index] as bigint) + (isMean ? wholes * ONE : wholes);
+      return BigInt(held) + (change.units?.[index] ?? 0n) + (isMean ? wholes * ONE : wholes);
     });
     return { row, units, isPossible: rows > 0 || (rows === 0 && units.every((sum) => sum === 0n)) };
   }
@@ -215,8 +222,10 @@ export class Aggregation {
   /** The row to store, or undefined for a group without rows. It throws when a sum is out of range. */
   toRow({ row, units }: Group): Row | undefined {
     if (row[this.#rowsSlot] === 0) return undefined;
-    for (const [index, { field, slot, countSlot, isMean }] of this.#sums.entries()) {
-      const [sum, count] = [units[index] as bigint, countSlot === undefined ? 1 : (row[countSlot] as number)];
+    for (let index = 0; index < units.length; index++) {
+      const { field, slot, countSlot, isMean } = this.#sums[index] as Sum;
+      const sum = units[index] as bigint;
+      const count = countSlot === undefined ? 1 : (row[countSlot] as number);
       if (isMean) row[slot] = String(sum);
       row[field.slot] = count === 0 ? null : isMean ? mean(field, sum, BigInt(count)) : fromUnits(field, sum);
     }
@@ -243,7 +252,7 @@ export class Aggregation {
   }
 }
 
-export function isNoChange({ rows, units, wholes, counts, values }: GroupChange): boolean {
+export function isNoChange({ rows, units = [], wholes, counts, values }: GroupChange): boolean {
   if (rows !== 0) return false;
   return [units, wholes, counts, ...values.map((counted) => [...counted.values()])].flat().every((amount) => !amount);
 }

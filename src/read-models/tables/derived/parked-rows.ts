@@ -43,9 +43,11 @@ export class ParkedRows {
   async release(subject: Subject, all: readonly Row[]): Promise<Map<Row, string | null>> {
     const { tx, checkpointOf } = this.#context;
     const found = new Map<Row, string | null>();
-    let [tenant, hasParked]: [unknown, unknown] = [undefined, false];
+    let tenant: unknown;
+    let hasParked = false;
     const rows = all.filter((row) => {
-      if (row[0] !== tenant) [tenant, hasParked] = [row[0], checkpointOf(row[0] as string).has_parked];
+      if (row[0] !== tenant) hasParked = !!checkpointOf(row[0] as string).has_parked;
+      tenant = row[0];
       return hasParked;
     });
     if (rows.length === 0) return found;

@@ -5,7 +5,7 @@ import { comparator } from '../../../columns/column-types.js';
 import { RowMap } from '../../../db/row-map.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { RowChange } from '../../../runner/graph/change-set.js';
-import { type InputRows, type Lookup, linkOf } from '../../../runner/graph/input-rows.js';
+import { hasLink, type InputRows, type Lookup, linkOf } from '../../../runner/graph/input-rows.js';
 import { byColumns, type Relations, targetOf } from '../define/relations.js';
 import type { Field } from '../fold/layout.js';
 import type { TablePlan } from '../fold/table-plan.js';
@@ -29,6 +29,7 @@ export type Related = (holder: number, made?: Map<Family, unknown>) => unknown;
 
 /** The rows that have one link, as a stretch of all the rows that a relation has loaded. */
 interface Family {
+  readonly link: Row;
   start: number;
   end: number;
 }
@@ -132,28 +133,25 @@ export class RelationPlan {
     storageOf: StorageOf,
     holders: readonly Row[],
   ): Promise<{ rows: Row[]; families: (Family | undefined)[] }> {
-    const byLink = new RowMap<Family>(this.#holderSlots.length);
-    const [links, distinct]: [Row[], Family[]] = [[], []];
+    const slots = this.#holderSlots;
+    const byLink = new RowMap<Family>(slots.length);
+    let last: Family | undefined;
     const families = holders.map((holder) => {
-      const link = linkOf(holder, this.#holderSlots);
+      if (last && hasLink(holder, slots, last.link)) return last;
+      const link = linkOf(holder, slots);
       // Null links to nothing.
-      if (link.includes(null)) return undefined;
-      let family = byLink.get(link);
-      if (family) return family;
-      family = { start: 0, end: 0 };
-      byLink.set(link, family);
-      links.push(link);
-      distinct.push(family);
-      return family;
+      last = link.includes(null) ? undefined : byLink.items[byLink.add(link, { link, start: 0, end: 0 })];
+      return last;
     });
+    const links = byLink.items.map(({ link }) => link);
     const found = await inputs.rowsWith(this.#lookup(storageOf, 'target'), links, MAX_RELATED);
     const orderBy = this.#orderBy && { slot: this.#orderBy.slot, compare: comparator(this.#orderBy) };
     const rows: Row[] = [];
     found.forEach((own, index) => {
-      const family = distinct[index] as Family;
+      const family = byLink.items[index] as Family;
+      const sorted = orderBy ? own.toSorted((a, b) => orderBy.compare(a[orderBy.slot], b[orderBy.slot])) : own;
       family.start = rows.length;
-      for (const row of orderBy ? own.toSorted((a, b) => orderBy.compare(a[orderBy.slot], b[orderBy.slot])) : own)
-        rows.push(row);
+      for (let at = 0; at < sorted.length; at++) rows.push(sorted[at] as Row);
       family.end = rows.length;
     });
     return { rows, families };
@@ -166,11 +164,12 @@ export class RelationPlan {
    */
   async *affected(inputs: InputRows, storageOf: StorageOf, changesOf: ChangesOf): AsyncGenerator<Row[]> {
     const [lookup, slots, own] = [this.#lookup(storageOf, 'holder'), this.#targetSlots, changesOf(this.holder)];
+    if (await inputs.areWholeTable(lookup.shape, own)) return;
     const links: Row[] = [];
-    for (const { before, after } of changesOf(this.target)) {
+    changesOf(this.target).forEach(({ before, after }) => {
       if (before && this.target.isVisible(before)) links.push(linkOf(before, slots));
       if (after && this.target.isVisible(after)) links.push(linkOf(after, slots));
-    }
+    });
     yield* inputs.rowsBesides(lookup, links, own);
     for (const relation of this.nested) {
       for await (const page of relation.affected(inputs, storageOf, changesOf)) {
@@ -192,7 +191,8 @@ const shownOfChanges = new WeakMap<readonly RowChange[], readonly RowChange[]>()
 export function shownChanges(plan: TablePlan, changes: readonly RowChange[]): readonly RowChange[] {
   const slots = [...plan.layout.fields.values()].map(({ slot }) => slot);
   const isShown = ({ before, after }: RowChange): boolean => {
-    const [wasVisible, isVisible] = [!!before && plan.isVisible(before), !!after && plan.isVisible(after)];
+    const wasVisible = !!before && plan.isVisible(before);
+    const isVisible = !!after && plan.isVisible(after);
     return wasVisible && isVisible ? slots.some((slot) => before?.[slot] !== after?.[slot]) : wasVisible || isVisible;
   };
   const shown = shownOfChanges.get(changes) ?? changes.filter(isShown);

@@ -117,11 +117,10 @@ export class RowDerivation implements Derivation {
     const parked = new ParkedRows(context, plan, this.#storage.generation);
     const leftOut = await parked.release('row', changes.map(rowOf));
     const groups = new RowMap<GroupChange>(plan.output.keyLength);
-    const slice = new TimeSlice();
-    for (const change of changes) {
-      if (slice.isOver()) await slice.next();
+    await forEachInSlices(changes, (change) => {
       const { before, after } = change;
-      let [old, output]: (Row | undefined)[] = [];
+      let old: Row | undefined;
+      let output: Row | undefined;
       try {
         if (before && plan.source.isVisible(before) && !leftOut.has(rowOf(change))) old = plan.outputOf(before);
       } catch {
@@ -133,10 +132,10 @@ export class RowDerivation implements Derivation {
       } catch (error) {
         parked.park(rowOf(change), error);
       }
-      if (old && output && isSameRow(old, output)) continue;
+      if (old && output && isSameRow(old, output)) return;
       if (old) aggregation.add(groups, old, -1);
       if (output) aggregation.add(groups, output, 1);
-    }
+    });
     await this.#writeGroups(context, parked, groups);
   }
 
@@ -147,10 +146,10 @@ export class RowDerivation implements Derivation {
   async #refresh(context: DerivationContext, changes: readonly RowChange[], isInStep: boolean): Promise<void> {
     const plan = this.#plan;
     const [added, changed, gone]: [Row[], Row[], Row[]] = [[], [], []];
-    for (const { before, after } of changes) {
+    changes.forEach(({ before, after }) => {
       if (!after || !plan.source.isVisible(after)) gone.push((after ?? before) as Row);
       else (isInStep && !before ? added : changed).push(after);
-    }
+    });
     if (gone.length > 0) await inPieces(gone, (rows) => this.#replaceOutputs(context, rows, false, () => undefined));
     for (const all of [added, changed].filter(({ length }) => length > 0)) {
       await plan.withRelated(context.inputs, this.#storageOf, all, (rows, relatedAt) =>
@@ -170,10 +169,7 @@ export class RowDerivation implements Derivation {
     const parked = new ParkedRows(context, this.#plan, this.#storage.generation);
     await parked.release('row', rows);
     const [keys, outputs]: [Row[], (Row | undefined)[]] = [[], []];
-    const slice = new TimeSlice();
-    for (let index = 0; index < rows.length; index++) {
-      if (slice.isOver()) await slice.next();
-      const row = rows[index] as Row;
+    await forEachInSlices(rows, (row, index) => {
       let after: Row | undefined;
       try {
         after = outputOf(row, index);
@@ -181,10 +177,10 @@ export class RowDerivation implements Derivation {
         parked.park(row, error);
       }
       // A new row that is left out changes nothing. One that is not may have an output, if a repair has put the row back.
-      if (!after && areNew) continue;
+      if (!after && areNew) return;
       keys.push(row);
-      outputs.push(after && aggregation ? [...row.slice(0, shape.keyLength), ...after.slice(1)] : after);
-    }
+      outputs.push(after && aggregation ? row.slice(0, shape.keyLength).concat(after.slice(1)) : after);
+    });
     const stored = await context.tx.loadRows(shape, keys, BATCH_BYTES);
     const changes = outputs.map((after, index) => ({ before: stored[index], after }));
     const written = await storeChanges(context.tx, shape, changes);
@@ -212,24 +208,52 @@ export class RowDerivation implements Derivation {
     const outOfRange = await parked.release('group', keys);
     const groups = changes.map((change, index) => aggregation.sum(change, stored[index], outOfRange.get(change.key)));
     await aggregation.countValues(tx, sideTables, changes, groups);
-    for (const { row, isPossible } of groups) {
+    for (const { row } of groups.filter(({ isPossible }) => !isPossible)) {
       const checkpoint = checkpointOf(row[0] as string);
-      if (!isPossible) checkpoint.position = Math.min(checkpoint.position, OUTDATED);
+      checkpoint.position = Math.min(checkpoint.position, OUTDATED);
     }
-    const edits = groups.flatMap((group, index): RowChange[] => {
+    const edits = groups.map((group, index): RowChange => {
       const before = stored[index];
-      if (hasMissedChanges(checkpointOf(group.row[0] as string).position)) return [];
+      if (hasMissedChanges(checkpointOf(group.row[0] as string).position)) return {};
       try {
-        return [{ before, after: aggregation.toRow(group) }];
+        return { before, after: aggregation.toRow(group) };
       } catch (error) {
         const name = show(group.row.slice(0, shape.keyLength).join(', '));
         parked.park(group.row, this.#plan.failure(`on the group ${name}`, error), aggregation.toText(group));
-        return [{ before }];
+        return { before };
       }
     });
     await parked.write();
     await context.report(shape, await storeChanges(tx, shape, edits));
   }
+}
+
+/** For a loop over users' code. The loop itself is kept out of the async function, where it would be compiled late. */
+async function forEachInSlices<Item>(
+  items: readonly Item[],
+  visit: (item: Item, index: number) => void,
+): Promise<void> {
+  const slice = new TimeSlice();
+  for (
+    let next = visitForASlice(items, 0, slice, visit);
+    next < items.length;
+    next = visitForASlice(items, next, slice, visit)
+  )
+    await slice.next();
+}
+
+function visitForASlice<Item>(
+  items: readonly Item[],
+  start: number,
+  slice: TimeSlice,
+  visit: (item: Item, index: number) => void,
+): number {
+  let next = start;
+  while (next < items.length) {
+    visit(items[next] as Item, next++);
+    if (slice.isOver()) break;
+  }
+  return next;
 }
 
 function rowsIn(writes: readonly ChangedRows[], generation: number): RowChange[] {
