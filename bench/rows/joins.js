@@ -3,6 +3,11 @@ import { DATABASES } from '../sides/workload.js';
 const PEER = 'db-ivm, in memory';
 const ordersOf = (quick) => (quick ? 3000 : 15_000);
 
+const tpch = (scale) => ({
+  prepare: async ({ database, quick }) => (await import('../sides/tpch.js')).fill(database, scale * ordersOf(quick)),
+  measure: async ({ database, quick }) => (await import('../sides/tpch.js')).measure(database, scale * ordersOf(quick)),
+});
+
 const timed =
   (work, size) =>
   async ({ database, quick }) => ({
@@ -14,15 +19,21 @@ export default Object.entries(DATABASES).flatMap(([database, label]) => [
     name: `TPC-H queries 1, 3, 5 and 18, ${label}`,
     database,
     sides: {
-      diascope: {
-        prepare: async ({ database, quick }) => (await import('../sides/tpch.js')).fill(database, ordersOf(quick)),
-        measure: async ({ database, quick }) => (await import('../sides/tpch.js')).measure(database, ordersOf(quick)),
-      },
+      diascope: tpch(1),
       [PEER]: async ({ quick }) => (await import('../sides/db-ivm.js')).measure(ordersOf(quick)),
     },
     targets: [
       { figure: 'events/s', against: PEER, atLeast: database === 'sqlite' ? 2 : 1.2 },
       { figure: 'ms for one update', against: PEER, atMost: 0.5 },
+    ],
+  },
+  {
+    name: `TPC-H at ten times the size, ${label}`,
+    database,
+    sides: { diascope: tpch(10), 'a tenth of the events': tpch(1) },
+    targets: [
+      { figure: 'seconds', against: 'a tenth of the events', atMost: 13 },
+      { figure: 'MB resident', atMost: 400 },
     ],
   },
   {

@@ -1,5 +1,5 @@
 // The same four queries in TanStack's db-ivm. It works in memory and stores nothing. It is given each input as one batch,
-// which is its fastest, and each filter comes before its join.
+// which is its fastest. Each filter comes before its join, and a join carries only the values that are needed after it.
 import assert from 'node:assert/strict';
 import { D2, filter, groupBy, groupByOperators, join, MultiSet, map, output } from '@tanstack/db-ivm';
 import { median, seconds } from '../harness/timing.js';
@@ -7,12 +7,11 @@ import { answersOf, generate, isInQ1, isInQ18, KEYS, Q3, Q5, revenueOf, updatesO
 
 const { avg, count, sum } = groupByOperators;
 
-/** Each row of `left` with the columns of the row of `right` that has its `field`. */
-function joined(left, right, field, merge = (a, b) => ({ ...b, ...a })) {
-  const keyed = (stream) => stream.pipe(map((row) => [row[field], row]));
-  return keyed(left).pipe(
-    join(keyed(right), 'inner'),
-    map(([, [a, b]]) => merge(a, b)),
+/** Joins two streams of pairs of a key and a value, and gives what `merge` makes of the key and both values. */
+function joined(left, right, merge) {
+  return left.pipe(
+    join(right, 'inner'),
+    map(([key, [a, b]]) => merge(a, b, key)),
   );
 }
 
@@ -25,29 +24,52 @@ function summed(stream, keyOf, aggregates) {
 
 function queries({ nations, suppliers, customers, orders, lines }) {
   const where = (stream, test) => stream.pipe(filter(test));
-  const revenue = sum(revenueOf);
+  const select = (stream, pairOf) => stream.pipe(map(pairOf));
+  const total = sum(([, amount]) => amount);
   const q1 = summed(where(lines, isInQ1), ({ flag, status }) => ({ flag, status }), {
     lines: count(),
-    revenue,
+    revenue: sum(revenueOf),
     quantity: avg(({ quantity }) => quantity),
   });
-  const building = joined(where(orders, Q3.order), where(customers, Q3.customer), 'customerId');
-  const q3 = summed(joined(where(lines, Q3.line), building, 'orderId'), ({ orderId }) => ({ orderId }), { revenue });
-  const ordered = joined(lines, joined(where(orders, Q5.order), customers, 'customerId'), 'orderId');
-  const local = joined(ordered, joined(suppliers, where(nations, Q5.nation), 'nationId'), 'supplierId', (a, b) =>
-    a.nationId === b.nationId ? { ...a, name: b.name } : null,
+
+  const byCustomer = (test) => select(where(orders, test), ({ customerId, orderId }) => [customerId, orderId]);
+  const inBuilding = select(where(customers, Q3.customer), ({ customerId }) => [customerId, true]);
+  const early = joined(byCustomer(Q3.order), inBuilding, (orderId) => [orderId, true]);
+  const late = select(where(lines, Q3.line), (line) => [line.orderId, revenueOf(line)]);
+  const revenues = joined(late, early, (revenue, _, orderId) => [orderId, revenue]);
+  const q3 = summed(revenues, ([orderId]) => ({ orderId }), { revenue: total });
+
+  const names = select(where(nations, Q5.nation), ({ nationId, name }) => [nationId, name]);
+  const inRegion = (stream, id) =>
+    joined(
+      select(stream, (row) => [row.nationId, row[id]]),
+      names,
+      (key, name) => [key, name],
+    );
+  const ordered = joined(byCustomer(Q5.order), inRegion(customers, 'customerId'), (orderId, name) => [orderId, name]);
+  const sold = select(lines, (line) => [line.orderId, { supplierId: line.supplierId, revenue: revenueOf(line) }]);
+  const supplied = joined(sold, ordered, ({ supplierId, revenue }, name) => [supplierId, { name, revenue }]);
+  const local = joined(
+    supplied,
+    inRegion(suppliers, 'supplierId'),
+    ({ name, revenue }, own) => name === own && [name, revenue],
   );
-  const q5 = summed(where(local, Boolean), ({ name }) => ({ name }), { revenue });
+  const q5 = summed(where(local, Boolean), ([name]) => ({ name }), { revenue: total });
+
   const quantities = summed(lines, ({ orderId }) => ({ orderId }), { quantity: sum(({ quantity }) => quantity) });
-  const large = where(quantities, ({ quantity }) => isInQ18(quantity));
+  const large = select(
+    where(quantities, ({ quantity }) => isInQ18(quantity)),
+    ({ orderId, quantity }) => [orderId, quantity],
+  );
+  const placed = select(orders, ({ orderId, customerId }) => [orderId, customerId]);
+  const owned = joined(large, placed, (quantity, customerId, orderId) => [customerId, { orderId, quantity }]);
+  const known = select(customers, ({ customerId }) => [customerId, true]);
+  const q18 = joined(owned, known, (order, _, customerId) => ({ ...order, customerId }));
   return [
     [q1, (row) => `${row.flag}${row.status} ${row.revenue}`],
     [q3, (row) => `${row.orderId} ${row.revenue}`],
     [q5, (row) => `${row.name} ${row.revenue}`],
-    [
-      joined(joined(large, orders, 'orderId'), customers, 'customerId'),
-      (row) => `${row.orderId} ${row.customerId} ${row.quantity}`,
-    ],
+    [q18, (row) => `${row.orderId} ${row.customerId} ${row.quantity}`],
   ];
 }
 
