@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from './engine.js';
 import { type MoveStatus, unfinishedMoves } from './log/moved-tenants.js';
 import type { EffectStatus } from './outbound/effects/effects.js';
@@ -20,10 +21,13 @@ export interface Status extends RunnerStatus {
   readonly moves?: readonly MoveStatus[];
 }
 
+const IDLE_MOVE_WAIT_MS = 250;
+
 /** A new kind of work adds a field to {@link Status}, and a line here. */
 export async function readStatus(engine: Engine): Promise<Status> {
   const { db, runner } = engine;
-  await runner.moveIdleCheckpoints();
+  // A status must not wait for whoever may have locked the checkpoints.
+  await Promise.race([runner.moveIdleCheckpoints(), sleep(IDLE_MOVE_WAIT_MS, undefined, { ref: false })]);
   const work = await readOverview(db, runner);
   // Input moves from the intakes to the read models and on to the feeds. Read in that order, none in flight is missed.
   const intakes = await readIntakeStatus(engine, work);

@@ -7,6 +7,8 @@ import { readEventsAt } from './read-entries.js';
 
 /** SQLite holds the thread while it searches this many sequences. */
 const WINDOW = 50_000;
+/** Where the tenant's events lie far apart, a window widens until it has this many of one type. */
+const LEAST_EVENTS = 2000;
 const EVENTS_PER_PAGE = 2000;
 const BYTES_PER_PAGE = 8 * 2 ** 20;
 
@@ -26,13 +28,10 @@ type Found = [sequence: number, bytes: number];
 
 /** The wanted events in log order, in pages of bounded size. A page may be empty. */
 export async function* searchPayloads(db: Executor, search: PayloadSearch): AsyncGenerator<LogEntry[]> {
-  for (let { after } = search; after < search.through; after += WINDOW) {
+  for (let { after } = search, through = after; after < search.through; after = through) {
     let [page, bytes] = [[] as number[], 0];
-    for (const [sequence, size] of await findIn(db, {
-      ...search,
-      after,
-      through: Math.min(after + WINDOW, search.through),
-    })) {
+    through = await windowEnd(db, { ...search, after });
+    for (const [sequence, size] of await findIn(db, { ...search, after, through })) {
       if (page.length === EVENTS_PER_PAGE || bytes > BYTES_PER_PAGE) {
         yield await readEventsAt(db, page);
         [page, bytes] = [[], 0];
@@ -43,6 +42,20 @@ export async function* searchPayloads(db: Executor, search: PayloadSearch): Asyn
     yield await readEventsAt(db, page);
     await nextTurn();
   }
+}
+
+async function windowEnd(db: Executor, { tenant, after, through, texts }: PayloadSearch): Promise<number> {
+  const { table, parameter } = db.dialect;
+  const sql = `select sequence from ${table('diascope_events')}
+    where tenant = ${parameter(1)} and type = ${parameter(2)} and sequence > ${parameter(3)} and payload is not null
+    order by sequence limit 1 offset ${LEAST_EVENTS}`;
+  let end = through;
+  for (const type of texts.keys()) {
+    if (end <= after + WINDOW) break;
+    const [[sequence = end] = []] = (await db.rows(sql, [tenant, type, after])) as [number][];
+    end = Math.min(end, sequence);
+  }
+  return Math.min(Math.max(end, after + WINDOW), through);
 }
 
 async function findIn(db: Executor, { tenant, after, through, texts, also = [] }: PayloadSearch): Promise<Found[]> {

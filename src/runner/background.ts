@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { Backoff } from '../common/backoff.js';
 import { Alarm } from '../db/alarm.js';
 import type { OwnCommit } from '../db/log-store.js';
@@ -33,6 +34,7 @@ export class Background implements Leaseholder {
   readonly #leases: Leases;
   /** Where the last own commit that was applied has left the log, and when to move the idle checkpoints there. */
   #idle: { readonly known: KnownEvents; readonly moveAt: number } | undefined;
+  #idleMoves: Promise<unknown> = Promise.resolve();
 
   constructor(parts: BackgroundParts) {
     this.names = parts.names;
@@ -59,10 +61,10 @@ export class Background implements Leaseholder {
   }
 
   /** A follower that is busy, or that has missed a commit, moves all of its checkpoints with its next scan. */
-  async moveIdleCheckpoints(): Promise<void> {
+  moveIdleCheckpoints(): Promise<unknown> {
     const known = this.#idle?.known;
     this.#idle = undefined;
-    if (!known) return;
+    if (!known) return this.#idleMoves;
     const assignments = this.#parts.followers.active(this.names).flatMap((follower) => {
       if (!isIdle(follower)) {
         follower.due = true;
@@ -74,7 +76,8 @@ export class Background implements Leaseholder {
       return behind?.length ? new Assignment(follower, behind) : [];
     });
     this.#parts.launch(assignments, known);
-    await Promise.all(assignments.map(({ follower }) => follower.pass));
+    this.#idleMoves = Promise.all(assignments.map(({ follower }) => follower.pass));
+    return this.#idleMoves;
   }
 
   get workerId(): string {
@@ -134,7 +137,9 @@ export class Background implements Leaseholder {
   async #follow(): Promise<void> {
     const { context, followers, launch } = this.#parts;
     const { db, logger, signal } = context;
-    const unwatch = db.signals.watch('log', (commit) => this.#hear(commit));
+    // Handlers must not run in the asynchronous context of whoever appended.
+    const hear = AsyncResource.bind((commit?: OwnCommit) => this.#hear(commit));
+    const unwatch = db.signals.watch('log', hear);
     const refreshes = new Backoff();
     for (let refreshAt = performance.now() + REFRESH_MS; !signal.aborted; ) {
       const isAnyStale = followers
