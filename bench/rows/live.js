@@ -30,9 +30,9 @@ function zero(sizes) {
 }
 
 const BESIDE_ZERO = [
-  ['one client', 1 / 2, { clients: 1, groups: 1, writes: 600, quick: { writes: 60 } }],
+  ['one client', 1 / 2, { clients: 1, groups: 1, writes: 450, quick: { writes: 60 } }],
   ['one of 100 clients', 1 / 3, { clients: 100, groups: 100, writes: 450, quick: { writes: 60 } }],
-  ['100 of 200 clients', 1 / 10, { clients: 200, groups: 2, writes: 60, quick: { writes: 9 } }],
+  ['100 of 200 clients', 1 / 10, { clients: 200, groups: 2, writes: 45, quick: { writes: 9 } }],
 ];
 
 const STEADY = { size: 20, everyMs: 10, writes: 1200 };

@@ -98,7 +98,8 @@ export async function measureRestart(database, sizes) {
     new Promise((resolve, reject) =>
       store.subscribe(({ status, error }) => (status === 'error' ? reject(error) : status === wanted && resolve())),
     );
-  await Promise.all(stores.map(reach('live')));
+  for (let start = 0; start < stores.length; start += 500)
+    await Promise.all(stores.slice(start, start + 500).map(reach('live')));
 
   let release;
   gate = new Promise((resolve) => (release = resolve));

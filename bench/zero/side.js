@@ -62,7 +62,6 @@ const endpoint = createServer(async (request, response) => {
 await once(endpoint.listen(0, '127.0.0.1'), 'listening');
 
 const cache = spawn(process.execPath, [join(import.meta.dirname, 'node_modules/.bin/zero-cache')], {
-  detached: true,
   stdio: ['ignore', 2, 2],
   env: {
     ...process.env,
@@ -75,8 +74,8 @@ const cache = spawn(process.execPath, [join(import.meta.dirname, 'node_modules/.
     ZERO_QUERY_URL: `http://127.0.0.1:${endpoint.address().port}/query`,
   },
 });
-// Its workers are in its process group.
-process.prependListener('exit', () => cache.exitCode ?? process.kill(-cache.pid, 'SIGKILL'));
+// At this signal it ends its workers at once.
+process.prependListener('exit', () => cache.kill('SIGQUIT'));
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 cache.on('exit', () => process.exit(1));
 while (!(await fetch(CACHE_URL).catch(() => {}))?.ok) await sleep(100);
@@ -98,4 +97,6 @@ const figures = await measureDelays(
   },
   sizes,
 );
+cache.removeAllListeners('exit').kill('SIGQUIT');
+await once(cache, 'exit');
 process.send(figures, () => process.exit());

@@ -25,6 +25,8 @@ export interface Executor {
 }
 
 export interface Transaction extends Executor, RowAccess {
+  /** Where it is set, a write through it gives no rows, and travels with the next statement or with the commit. */
+  readonly deferring?: Pick<Executor, 'rows'>;
   /** For each of `values`, how many rows have it in their columns at `slots`. The shape needs an index on those. */
   countRows(shape: RowShape, slots: readonly number[], values: readonly Row[]): Promise<number[]>;
   /** Runs statements that take no parameters. */

@@ -8,6 +8,8 @@ export interface Wire {
   /** Loses the replies on every open connection for `ms`, so that nobody knows what was committed, and then cuts them. */
   cut(ms: number): Promise<void>;
   stop(): void;
+  /** Takes connections again after `stop`, at the same address. */
+  start(): Promise<unknown>;
 }
 
 /** A TCP relay on loopback. */
@@ -27,8 +29,10 @@ export async function startWire(databaseUrl: string): Promise<Wire> {
       });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
+  const own = (server.address() as AddressInfo).port;
   return {
-    url: Object.assign(new URL(databaseUrl), { port: (server.address() as AddressInfo).port }).href,
+    url: Object.assign(new URL(databaseUrl), { port: own }).href,
+    start: () => once(server.listen(own, '127.0.0.1'), 'listening'),
     async cut(ms) {
       const open = [...upstreams];
       for (const upstream of open) upstream.unpipe().resume();

@@ -6,11 +6,12 @@ import { Hono } from 'hono';
 import { renderToString } from 'react-dom/server';
 import { expect, it, onTestFinished } from 'vitest';
 import { open } from '../../src/index.js';
-import { httpApi } from '../../src/interfaces/http/index.js';
+import { httpApi, serve as serveApi } from '../../src/interfaces/http/index.js';
+import { startWire } from '../chaos/wire.js';
 import { executablePath, openConsole, press, sees } from '../console/browser.js';
-import { eachDatabase } from '../support/databases.js';
+import { eachDatabase, onPostgres } from '../support/databases.js';
 import { freePort } from '../support/free-port.js';
-import { card, tables } from './cards.js';
+import { card, openCards, tables } from './cards.js';
 import { page } from './page.js';
 
 const ENTRY = `import { hydrateRoot } from 'react-dom/client';
@@ -83,6 +84,35 @@ eachDatabase('a page in React', (database) => {
       expect(await one.evaluate(mixed)).toEqual([]);
       const kept = "[...new Set(renders.filter(({ listId }) => listId === 'l2').map(({ kept }) => kept))]";
       await expect.poll(() => one.evaluate(kept)).toEqual(['loading l2: c0,c1,c2', 'live l2: other']);
+    },
+    120_000,
+  );
+});
+
+onPostgres("a browser's EventSource", (database) => {
+  it.skipIf(!executablePath)(
+    'that connects during an outage gets the events once the database is back',
+    async () => {
+      const wire = await startWire(await database.create());
+      onTestFinished(wire.stop);
+      const { app, write } = await openCards(wire.url);
+      await write(card('a'));
+      const authenticate = () => ({
+        tenantId: 'acme',
+        actor: { id: 'ann', type: 'user' },
+        rights: ['read', 'read:all'] as any,
+      });
+      const server = await serveApi(app, { port: 0, authenticate });
+      onTestFinished(() => server.close());
+      const tab = await openConsole(`${server.url}/nothing`);
+      wire.stop();
+      await tab.evaluate(`globalThis.heard = [];
+        const source = new EventSource('/v1/events/stream');
+        source.onerror = source.onmessage = ({ type }) => heard.push(type);`);
+      const heard = () => expect.poll(() => tab.evaluate('heard'), { timeout: 20_000 });
+      await heard().toEqual(['error']);
+      await wire.start();
+      await heard().toContain('message');
     },
     120_000,
   );

@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from 'vitest';
 import { z } from 'zod';
+import { engineOf } from '../../src/app.js';
 import {
   belongsTo,
   column,
@@ -103,6 +104,15 @@ export async function openCards(database: string, config = {}) {
     return written;
   };
   return { app, acme, write };
+}
+
+export const liveOf = (app: any) => engineOf(app).tables.readers.liveQueries;
+
+/** Waits until the table is registered, and the queries which that causes have settled. */
+export async function settle(app: any, table = 'cards') {
+  await expect.poll(() => liveOf(app).follower.isFollowing(table, 'acme')).toBe(true);
+  for (let before = -1; before !== liveOf(app).queryCount; await new Promise((resolve) => setTimeout(resolve, 100)))
+    before = liveOf(app).queryCount;
 }
 
 /** Reads a watch in the background until the test ends. */

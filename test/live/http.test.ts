@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { request } from 'node:http';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { engineOf } from '../../src/app.js';
@@ -201,6 +203,32 @@ onSqlite("a client's watches", (database) => {
     await poll(store.getSnapshot).toMatchObject({ status: 'live', rows: [{ title: 'a' }, { title: 'b' }] });
   });
 
+  it('cost a reader that has stopped one result and no queue, and hold up nobody else', async () => {
+    const { write, server } = await start(database);
+    const stream = request(`${server.url}/v1/watches`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${await tokenOf()}` },
+    }).end(JSON.stringify({ watches: [{ id: 1, table: 'cards' }] }));
+    onTestFinished(() => void stream.destroy());
+    const [answer] = await once(stream, 'response');
+    // Ending the request aborts its answer.
+    onTestFinished(() => void answer.removeAllListeners('error'));
+    const other = follow(spyingClient(server.url).table, { limit: 1 });
+    // These are 40 MB, which is far more than the sockets hold.
+    const rounds = 40;
+    for (let day = 1; day <= rounds; day++) {
+      await write(...Array.from({ length: 20 }, (_, n) => card(`c${n}`, { day, title: '.'.repeat(50_000) })));
+      await other.last().toMatchObject({ rows: [{ dueAt: new Date(day * 86_400_000) }] });
+    }
+    const days = [];
+    for await (const line of createInterface(answer)) {
+      const [row] = line.startsWith('data:') ? (JSON.parse(line.slice(5)).rows ?? []) : [];
+      if (row && days.push(Date.parse(row.dueAt) / 86_400_000) && days.at(-1) === rounds) break;
+    }
+    expect(days.at(-1)).toBe(rounds);
+    expect(days.length).toBeLessThan(rounds / 2);
+  });
+
   it.skipIf(!nginx)('work through nginx, also when it spreads requests over two servers', async () => {
     const { write, server, listen, watchCount } = await start(database);
     for (const servers of [[server], [server, await listen()]]) {
@@ -260,16 +288,8 @@ onPostgres('streams that begin during an outage', (database) => {
     const watch = follow(spyingClient(server.url).table);
     await sleep(300);
     expect(watch.results).toEqual([]);
-    const { hostname, port } = new URL(location);
-    const back = createServer((client) => {
-      const upstream = connect(Number(port), hostname).on('error', () => {});
-      client
-        .on('error', () => {})
-        .pipe(upstream)
-        .pipe(client);
-    });
-    await once(back.listen(Number(new URL(wire.url).port), '127.0.0.1'), 'listening');
-    onTestFinished(() => void back.close());
+    await wire.start();
+    onTestFinished(wire.stop);
     await watch.shows('a');
     await direct.write(card('b'));
     await watch.shows('a', 'b');

@@ -6,17 +6,22 @@ import { eachLossyDatabase } from '../support/failover.js';
 import { startPgBouncer } from '../support/pgbouncer.js';
 import { queryOnce } from '../support/postgres.js';
 import { requireProgram } from '../support/require-program.js';
-import { CardDeleted, card, cards, cardsOf, follow, ListSaved, lists, load, openCards, owned } from './cards.js';
+import {
+  CardDeleted,
+  card,
+  cards,
+  cardsOf,
+  follow,
+  ListSaved,
+  lists,
+  liveOf,
+  load,
+  openCards,
+  owned,
+  settle,
+} from './cards.js';
 
-const liveOf = (app: any) => engineOf(app).tables.readers.liveQueries;
 const entriesOf = (app: any) => engineOf(app).db.all(engineOf(app).db.sql.selectFrom('diascope_changes').selectAll());
-
-/** Waits until the table is registered, and the queries which that causes have settled. */
-async function settle(app: any) {
-  await expect.poll(() => liveOf(app).follower.isFollowing('cards', 'acme')).toBe(true);
-  for (let before = -1; before !== liveOf(app).queryCount; await new Promise((resolve) => setTimeout(resolve, 100)))
-    before = liveOf(app).queryCount;
-}
 
 eachDatabase('a watch', (database) => {
   const start = async (config = {}) => openCards(await database.create(), config);

@@ -28,8 +28,8 @@ interface Prefetched {
 export class PostgresPipelinedTransaction extends PostgresTransaction implements PipelinedTransaction {
   /** True once the store has turned out not to continue the position that `begin` was given. */
   hasDiverged = false;
+  readonly deferring: PostgresExecutor;
   readonly #pipeline: Pipeline;
-  readonly #deferring: PostgresExecutor;
   readonly #prefetched = new Map<RowShape, Prefetched>();
   #plansAreGeneric = true;
 
@@ -41,7 +41,7 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
       await pipeline.defer(config);
       return NO_RESULT;
     };
-    this.#deferring = new PostgresExecutor({ query }, direct, NAME_SUFFIX);
+    this.deferring = new PostgresExecutor({ query }, direct, NAME_SUFFIX);
   }
 
   /**
@@ -102,7 +102,7 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
 
   override deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void> {
     this.#prefetched.delete(shape);
-    return deleteRows(this.#deferring, shape, keys);
+    return deleteRows(this.deferring, shape, keys);
   }
 
   #load(shape: RowShape, keys: readonly Row[], maxBytes: number | undefined): Promise<(Row | undefined)[]> {
@@ -112,7 +112,7 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
   async #write(shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
     if (rows.length === 0) return;
     this.#prefetched.delete(shape);
-    if (rows.length === 1) await writeRow(this.#deferring, shape, rows[0] as Row, replace);
-    else await writeRows(this.#deferring, shape, rows, replace);
+    if (rows.length === 1) await writeRow(this.deferring, shape, rows[0] as Row, replace);
+    else await writeRows(this.deferring, shape, rows, replace);
   }
 }

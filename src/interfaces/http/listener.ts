@@ -5,9 +5,14 @@ import { type AddressInfo, connect, type ListenOptions, type Socket } from 'node
 import { resolve } from 'node:path';
 
 const SHUTDOWN_GRACE_MS = 5000;
+/**
+ * How many connections may wait to be accepted, which the system lowers to its own limit. After a restart all clients
+ * come at once. Those that do not fit are not told, and try again together, after pauses that soon reach a minute.
+ */
+const BACKLOG = 65_535;
 
 export async function listen(listener: NodeServer, options: ListenOptions): Promise<void> {
-  await once(listener.listen(options), 'listening');
+  await once(listener.listen({ ...options, backlog: BACKLOG }), 'listening');
 }
 
 export async function listenOnSocket(listener: NodeServer, path: string): Promise<void> {

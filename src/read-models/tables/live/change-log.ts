@@ -110,7 +110,7 @@ export function decode(
 async function append(tx: Transaction, entries: readonly (readonly [string, string | null])[]): Promise<void> {
   const { table, parameter, jsonEntries, now } = tx.dialect;
   const changes = table('diascope_changes');
-  await tx.rows(
+  await (tx.deferring ?? tx).rows(
     `insert into ${changes} (stream, number, stamp, time, changes)
      select e.key, coalesce((select max(number) from ${changes} where stream = e.key), 0) + 1,
        cast(${parameter(1)} as bigint), ${now}, e.value

@@ -1,12 +1,16 @@
-// Finds the live queries that a changed row can affect, without looking at the others.
+// Finds the live queries that a changed row can affect, without looking at the others. Each is filed under something that
+// all its rows have in one column: a value, a range of values, or the beginning of a word.
 
+import { comparator } from '../../../columns/column-types.js';
+import { groupBy } from '../../../common/group-by.js';
 import type { Value } from '../../../db/dialect.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { RowChange } from '../../../runner/graph/change-set.js';
-import { allOf, type Filter, matches } from '../query/filter.js';
-import type { Include, Query } from '../query/parse-query.js';
-import type { QueryTable } from '../query/query-table.js';
+import type { Field } from '../fold/layout.js';
+import { type Filter, matches, partsOf } from '../query/filter.js';
+import { wordsOf } from '../search/words.js';
 import type { VisibleChanges } from './change-log.js';
+import { type Interval, IntervalTree } from './interval-tree.js';
 
 export interface Listener {
   /** Any row may have changed. */
@@ -16,16 +20,8 @@ export interface Listener {
   fail(error: unknown): void;
 }
 
-/** The rows of one table on which a result can depend. */
-export interface Dependency {
-  readonly table: QueryTable;
-  /** It tests only a row's own columns, and may match more rows than matter. */
-  readonly filter: Filter;
-  /** Set if the rows matter only by being included: the relations that lead to them. */
-  readonly path?: readonly Include[];
-}
-
 export interface Interest {
+  /** It tests only a row's own columns. */
   readonly filter: Filter;
   readonly listener: Listener;
   /** Is given the sides of a change that match `filter`. */
@@ -33,115 +29,142 @@ export interface Interest {
 }
 
 const MAX_INDEXED_VALUES = 1000;
+/** So much of a searched word is filed. */
+const WORD_START = 8;
 const NO_RELATIONS = (): never[] => [];
 
-/** The filter's conditions. What a condition on a relation holds is not among them. */
-function conditionsOf(filter: Filter): Filter[] {
-  if (filter.kind === 'and' || filter.kind === 'or') return filter.parts.flatMap(conditionsOf);
-  return filter.kind === 'not' ? conditionsOf(filter.part) : [filter];
-}
+type Range = Interval<Value> & { readonly kind: 'range'; readonly field: Field };
+type Key = Range | { readonly kind: 'value' | 'word'; readonly field: Field; readonly value: Value };
 
-/** Whether a row's own columns decide if it matches. */
-export function isLocal(filter: Filter): boolean {
-  return conditionsOf(filter).every(({ kind }) => kind !== 'related');
-}
+/** The interests that are filed under one column. */
+class ColumnIndex {
+  readonly #sets = { value: new Map<Value, Set<Interest>>(), word: new Map<Value, Set<Interest>>() };
+  readonly #ranges: IntervalTree<Value, Interest>;
 
-/** The first is that on the query's own rows. */
-export function dependenciesOf(query: Query): Dependency[] {
-  const dependencies: Dependency[] = [];
-  const addFilter = (table: QueryTable, filter: Filter, path?: readonly Include[]): void => {
-    const needed = filter.kind === 'and' ? filter.parts : [filter];
-    dependencies.push({ table, filter: allOf(needed.filter(isLocal)), ...(path && { path }) });
-    for (const each of conditionsOf(filter)) if (each.kind === 'related') addFilter(each.link.target, each.filter);
-  };
-  const addIncludes = (includes: readonly Include[], before: readonly Include[] | undefined): void => {
-    for (const include of includes) {
-      // The result does not show which rows a relation with `via` leads to.
-      const path = before && !include.via ? [...before, include] : undefined;
-      if (include.via) addFilter(include.via.table, include.via.filter);
-      addFilter(include.table, include.filter, path);
-      addIncludes(include.includes, path);
-    }
-  };
-  addFilter(query.table, query.filter);
-  addIncludes(query.includes, []);
-  return dependencies;
-}
+  constructor(field: Field) {
+    this.#ranges = new IntervalTree<Value, Interest>(comparator(field));
+  }
 
-type Equality = readonly [slot: number, value: Value];
+  add(key: Key, interest: Interest): () => void {
+    if (key.kind === 'range') return this.#ranges.add(key, interest);
+    const [sets, { value }] = [this.#sets[key.kind], key];
+    const set = sets.get(value) ?? new Set();
+    sets.set(value, set.add(interest));
+    return () => void (set.delete(interest) && set.size === 0 && sets.delete(value));
+  }
+
+  /** How many interests share rows with this key. It may stop counting at `max`. */
+  count(key: Key, max: number): number {
+    if (key.kind === 'range') return this.#ranges.overlapping(key, max).length;
+    return this.#sets[key.kind].get(key.value)?.size ?? 0;
+  }
+
+  /** Adds the interests that may want a row with this value. */
+  collect(value: Value, found: Set<Interest>): void {
+    const { value: byValue, word: byWord } = this.#sets;
+    for (const interest of byValue.get(value) ?? []) found.add(interest);
+    if (value === null) return;
+    for (const interest of this.#ranges.overlapping({ low: value, high: value })) found.add(interest);
+    for (const word of byWord.size > 0 ? new Set(wordsOf(value as string)) : [])
+      for (let end = Math.min(word.length, WORD_START); end > 0; end--)
+        for (const interest of byWord.get(word.slice(0, end)) ?? []) found.add(interest);
+  }
+}
 
 /** The interests in one tenant's rows of one table. */
 export class InterestIndex {
   readonly all = new Set<Interest>();
-  /** Those whose filter has no equality that a row must meet. */
+  /** Those with no key, which are tested against every row. */
   readonly #unindexed = new Set<Interest>();
-  readonly #bySlot = new Map<number, Map<Value, Set<Interest>>>();
+  readonly #bySlot = new Map<number, ColumnIndex>();
 
   /** Until the returned function is called. */
   add(interest: Interest): () => void {
-    const equalities = this.#equalities(interest.filter);
+    const removals = this.#keysOf(interest.filter)?.map((key) => this.#columnOf(key).add(key, interest));
     this.all.add(interest);
-    if (!equalities) this.#unindexed.add(interest);
-    for (const [slot, value] of equalities ?? []) {
-      const byValue = this.#bySlot.get(slot) ?? new Map<Value, Set<Interest>>();
-      this.#bySlot.set(slot, byValue.set(value, (byValue.get(value) ?? new Set<Interest>()).add(interest)));
-    }
+    if (!removals) this.#unindexed.add(interest);
     return () => {
       this.all.delete(interest);
       this.#unindexed.delete(interest);
-      for (const [slot, value] of equalities ?? []) {
-        const byValue = this.#bySlot.get(slot);
-        if (byValue?.get(value)?.delete(interest) && byValue.get(value)?.size === 0) byValue.delete(value);
-      }
+      for (const remove of removals ?? []) remove();
     };
   }
 
   /** Adds the listeners that it tells to `touched`. */
   deliver(changes: VisibleChanges, touched: Set<Listener>): void {
     if (!changes) for (const { listener } of this.all) listener.invalidate();
-    for (const { before, after } of changes ?? []) {
-      const [had, has] = [this.#matching(before), this.#matching(after)];
-      for (const interest of new Set([...had, ...has])) {
-        interest.changed({
-          before: had.has(interest) ? before : undefined,
-          after: has.has(interest) ? after : undefined,
-        });
-        touched.add(interest.listener);
-      }
+    for (const change of changes ?? []) {
+      const candidates = new Set(this.#unindexed);
+      for (const row of [change.before, change.after])
+        if (row) for (const [slot, column] of this.#bySlot) column.collect(row[slot] as Value, candidates);
+      for (const interest of candidates) if (offer(interest, change)) touched.add(interest.listener);
     }
   }
 
-  #matching(row: Row | undefined): Set<Interest> {
-    const found = new Set<Interest>();
-    if (!row) return found;
-    const indexed = [...this.#bySlot].map(([slot, byValue]) => byValue.get(row[slot] as Value) ?? []);
-    for (const candidates of [this.#unindexed, ...indexed])
-      for (const interest of candidates) if (matches(interest.filter, row, NO_RELATIONS)) found.add(interest);
-    return found;
+  #columnOf({ field }: Key): ColumnIndex {
+    const column = this.#bySlot.get(field.slot) ?? new ColumnIndex(field);
+    this.#bySlot.set(field.slot, column);
+    return column;
   }
 
-  /** Equalities of which every matching row meets one. Where there is a choice, it takes those that the fewest others share. */
-  #equalities(filter: Filter): Equality[] | undefined {
+  /** Keys of which every matching row has one. */
+  #keysOf(filter: Filter): Key[] | undefined {
     switch (filter.kind) {
       case 'null':
-        return [[filter.field.slot, null]];
-      case 'compare':
-        return filter.operator === '=' ? [[filter.field.slot, filter.value]] : undefined;
+        return [{ kind: 'value', field: filter.field, value: null }];
       case 'in':
         if (filter.values.size > MAX_INDEXED_VALUES) return undefined;
-        return [...filter.values].map((value) => [filter.field.slot, value]);
+        return [...filter.values].map((value) => ({ kind: 'value', field: filter.field, value }));
+      case 'compare':
+        if (filter.operator === '=') return [{ kind: 'value', field: filter.field, value: filter.value }];
+        return rangesOf(filter)[0];
+      case 'search': {
+        const longest = filter.words.reduce((best, word) => (word.length > best.length ? word : best));
+        return filter.fields.map((field) => ({ kind: 'word', field, value: longest.slice(0, WORD_START) }));
+      }
       case 'or': {
-        const parts = filter.parts.map((part) => this.#equalities(part));
-        return parts.includes(undefined) ? undefined : (parts as Equality[][]).flat();
+        const parts = filter.parts.map((part) => this.#keysOf(part));
+        return parts.includes(undefined) ? undefined : (parts as Key[][]).flat();
       }
       case 'and': {
-        const shared = (equalities: readonly Equality[]): number =>
-          equalities.reduce((sum, [slot, value]) => sum + (this.#bySlot.get(slot)?.get(value)?.size ?? 0), 0);
-        const choices = filter.parts.map((part) => this.#equalities(part)).filter((each) => each !== undefined);
-        return choices.sort((a, b) => shared(a) - shared(b))[0];
+        const others = filter.parts.filter((part) => !isBound(part)).map((part) => this.#keysOf(part));
+        return this.#leastShared([...others.filter((keys) => keys !== undefined), ...rangesOf(filter)]);
       }
       default:
         return undefined;
     }
   }
+
+  #leastShared(choices: readonly Key[][]): Key[] | undefined {
+    let [best, least] = [choices[0], Number.POSITIVE_INFINITY];
+    for (const keys of choices.length > 1 ? choices : []) {
+      const shared = keys.reduce((sum, key) => sum + this.#columnOf(key).count(key, least), 0);
+      if (shared < least) [best, least] = [keys, shared];
+    }
+    return best;
+  }
+}
+
+/** Tells the interest of a change if either side matches, and says whether it did. */
+export function offer(interest: Interest, change: RowChange): boolean {
+  const matching = (row: Row | undefined): Row | undefined =>
+    row && matches(interest.filter, row, NO_RELATIONS) ? row : undefined;
+  const [before, after] = [matching(change.before), matching(change.after)];
+  if (before || after) interest.changed({ before, after });
+  return Boolean(before || after);
+}
+
+type Bound = Filter & { readonly kind: 'compare' };
+
+function isBound(filter: Filter): boolean {
+  return filter.kind === 'compare' && filter.operator !== '=' && filter.operator !== '<>';
+}
+
+/** For each column that the filter bounds, a range that holds all its rows. */
+function rangesOf(filter: Filter): [Range][] {
+  const all = partsOf(filter).filter(isBound) as Bound[];
+  return Array.from(groupBy(all, ({ field }) => field.name).values(), (bounds) => {
+    const [low, high] = ['>', '<'].map((side) => bounds.find(({ operator }) => operator[0] === side)?.value);
+    return [{ kind: 'range', field: (bounds[0] as Bound).field, low, high }];
+  });
 }

@@ -6,9 +6,8 @@ import type { TablePlan } from '../fold/table-plan.js';
 import { Ordering } from '../query/ordering.js';
 import type { Query } from '../query/parse-query.js';
 import { ColumnSet, QueryTable } from '../query/query-table.js';
-import type { Page } from '../read/row-source.js';
 import { ChangeFollower } from './change-follower.js';
-import { type LiveContext, LiveQuery, type Subscription } from './live-query.js';
+import { type LiveContext, LiveQuery, type QueryRunner, type Subscription } from './live-query.js';
 
 /** However many watches need a query, as after a restart or a swap, writes and other reads still find a connection. */
 const CONCURRENT_QUERIES = 4;
@@ -49,14 +48,8 @@ export class LiveQueries implements LiveContext {
     return this.#queries.size;
   }
 
-  subscribe(
-    key: string,
-    tenant: string,
-    query: Query,
-    run: (query: Query) => Promise<Page>,
-    wake: () => void,
-  ): Subscription {
-    const live = this.#queries.get(key) ?? new LiveQuery(this, tenant, query, run, () => this.#queries.delete(key));
+  subscribe(key: string, tenant: string, query: Query, runner: QueryRunner, wake: () => void): Subscription {
+    const live = this.#queries.get(key) ?? new LiveQuery(this, tenant, query, runner, () => this.#queries.delete(key));
     this.#queries.set(key, live);
     return live.subscribe(wake);
   }

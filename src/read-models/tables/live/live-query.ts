@@ -6,6 +6,8 @@
 //
 // Nobody knows which of the changes that arrive around a query it has seen. So until the change log has been read again
 // after the query, a change is not applied, and causes another query.
+//
+// Which related rows matter is known only after a query. So their changes are all kept while it runs, and looked at then.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backoff } from '../../../common/backoff.js';
@@ -13,21 +15,24 @@ import { reuseRows, successor } from '../../../common/reuse-rows.js';
 import { isUnavailable } from '../../../db/database-error.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { RowChange } from '../../../runner/graph/change-set.js';
-import type { Field } from '../fold/layout.js';
 import type { TablePlan } from '../fold/table-plan.js';
-import type { Include, Query } from '../query/parse-query.js';
+import { EVERY_ROW, type Filter, NO_ROW } from '../query/filter.js';
+import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
-import type { PublicRow } from '../read/row-presenter.js';
-import type { Page } from '../read/row-source.js';
+import type { KeyRequest, Page } from '../read/row-source.js';
 import type { ChangeFollower } from './change-follower.js';
-import { type Dependency, dependenciesOf, type Listener } from './interests.js';
-import { RowWindow, storedValue } from './row-window.js';
+import { Dependencies, type Dependency, localPart } from './dependencies.js';
+import { type Interest, type Listener, offer } from './interests.js';
+import { RowWindow } from './row-window.js';
 
 /** After a query that took longer, as much time passes before the next, so that no watch keeps a connection busy. */
 const SLOW_QUERY_MS = 20;
 
 /** No change announces that a search index has caught up, so a search whose index is behind runs again after this long. */
 const INDEX_POLL_MS = 500;
+
+/** After more changes than this during one query, it runs again. */
+const MAX_KEPT_CHANGES = 5000;
 
 export interface LiveResult extends Page {
   readonly stale: boolean;
@@ -40,6 +45,14 @@ export interface LiveContext {
   inTurn(tenant: string, work: () => Promise<void>): Promise<void>;
 }
 
+export interface QueryRunner {
+  run(query: Query): Promise<Page>;
+  /** From the tables that `query` reads. Undefined when more rows match than were asked for. */
+  readKeys(query: Query, request: KeyRequest): Promise<Row[] | undefined>;
+}
+
+type TableInterest = Interest & { readonly table: QueryTable };
+
 /** One watch's hold on a live query. */
 export interface Subscription {
   /** Undefined until the result has all that was committed when the subscription began. It throws what ended the query. */
@@ -51,11 +64,15 @@ export class LiveQuery implements Listener {
   readonly #context: LiveContext;
   readonly #tenant: string;
   readonly #query: Query;
-  readonly #run: (query: Query) => Promise<Page>;
-  readonly #tables: readonly string[];
+  readonly #runner: QueryRunner;
+  readonly #tables: readonly QueryTable[];
   readonly #wakers = new Set<() => void>();
-  /** What to call when it ends. */
-  readonly #endings: (() => void)[];
+  /** Undefined once it has ended. */
+  #onEnd: (() => void) | undefined;
+  #unfollows: (() => void)[] = [];
+  /** The changes that have arrived during the query that is running. */
+  #kept: [QueryTable, RowChange][] = [];
+  readonly #tooLarge: Filter[] = [];
   #result: LiveResult | undefined;
   #window: RowWindow | undefined;
   #failure: { readonly error: unknown } | undefined;
@@ -67,26 +84,14 @@ export class LiveQuery implements Listener {
   #begun = 0;
   #succeeded = 0;
 
-  constructor(
-    context: LiveContext,
-    tenant: string,
-    query: Query,
-    run: (query: Query) => Promise<Page>,
-    onEnd: () => void,
-  ) {
+  constructor(context: LiveContext, tenant: string, query: Query, runner: QueryRunner, onEnd: () => void) {
     this.#context = context;
     this.#tenant = tenant;
     this.#query = query;
-    this.#run = run;
-    const dependencies = dependenciesOf(query);
-    this.#tables = dependencies.map(({ table }) => table.name);
-    const follow = (dependency: Dependency): (() => void) =>
-      context.follower.follow(context.planOf(dependency.table), tenant, {
-        filter: dependency.filter,
-        listener: this,
-        changed: (change) => this.#changed(dependency, change),
-      });
-    this.#endings = [onEnd, ...dependencies.map(follow)];
+    this.#runner = runner;
+    this.#onEnd = onEnd;
+    this.#tables = [...new Set([query.table, ...query.related])];
+    this.#follow([]);
   }
 
   /** `wake` is called whenever `read` may give something new. */
@@ -96,8 +101,7 @@ export class LiveQuery implements Listener {
     let needed = Number.POSITIVE_INFINITY;
     this.#wakers.add(waker);
     const cancel = follower.whenCurrent(() => {
-      if (this.#begun === 0 || !this.#tables.every((table) => follower.isFollowing(table, this.#tenant)))
-        this.invalidate();
+      if (this.#begun === 0 || this.#kept.length > 0 || !this.#hearsAll) this.invalidate();
       needed = this.#begun + (this.#isOutdated ? 1 : 0);
       wake();
     });
@@ -121,11 +125,12 @@ export class LiveQuery implements Listener {
   }
 
   flush(): void {
-    if (!this.#isSettled || !this.#window) return;
+    if (!this.#isSettled || !this.#window?.hasChanged) return;
+    this.#window.hasChanged = false;
     reuseRows(this.#result?.rows ?? [], this.#window.rows);
     const page = this.#window.page();
     // The rows may have gone because the tenant has moved, and a query says so.
-    if (page?.rows.length) this.#publish(page);
+    if (page?.rows.length && this.#hearsAll) this.#publish(page);
     else this.invalidate();
   }
 
@@ -135,29 +140,52 @@ export class LiveQuery implements Listener {
     this.#wakeAll();
   }
 
-  #changed({ path }: Dependency, change: RowChange): void {
-    if (!this.#isSettled) this.invalidate();
-    else if (this.#window) this.#window.apply(change);
-    else if (!path || [change.before, change.after].some((row) => row && this.#mayInclude(path, row)))
-      this.invalidate();
+  /** Whether every change of its tables is being delivered. */
+  get #hearsAll(): boolean {
+    return this.#tables.every(({ name }) => this.#context.follower.isFollowing(name, this.#tenant));
   }
 
-  #mayInclude(path: readonly Include[], row: Row): boolean {
-    let holders = this.#result?.rows ?? [];
-    for (const { link } of path.slice(0, -1))
-      holders = holders.flatMap((each) => (each[link.name] ?? []) as PublicRow[]);
-    const { own, theirs } = (path.at(-1) as Include).link;
-    return holders.some((holder) =>
-      own.every((field, index) => storedValue(holder, field) === row[(theirs[index] as Field).slot]),
-    );
+  /** Replaces its interests. It keeps one in each table, since a table that it took up again would make it query again. */
+  #follow(interests: readonly TableInterest[]): void {
+    if (this.#hasEnded) return;
+    const { follower, planOf } = this.#context;
+    const idle = this.#tables
+      .filter((table) => !interests.some((each) => each.table === table))
+      .map((table) => ({ table, filter: NO_ROW, listener: this, changed() {} }));
+    const last = this.#unfollows;
+    this.#unfollows = [...interests, ...idle].map((each) => follower.follow(planOf(each.table), this.#tenant, each));
+    for (const unfollow of last) unfollow();
+  }
+
+  #keeping(table: QueryTable, filter: Filter): TableInterest {
+    const changed = (change: RowChange): void => {
+      if (this.#kept.length < MAX_KEPT_CHANGES) this.#kept.push([table, change]);
+      else this.invalidate();
+    };
+    return { table, filter, listener: this, changed };
+  }
+
+  #inOwnRows(filter: Filter): TableInterest {
+    const changed = (change: RowChange): void =>
+      this.#isSettled && this.#window ? this.#window.apply(change) : this.invalidate();
+    return { table: this.#query.table, filter, listener: this, changed };
+  }
+
+  #inRelatedRows({ table, filter, fields }: Dependency): TableInterest {
+    const changed = ({ before, after }: RowChange): void => {
+      if (!before || !after || !fields?.every(({ slot }) => before[slot] === after[slot])) this.invalidate();
+    };
+    return { table, filter, listener: this, changed };
   }
 
   get #hasEnded(): boolean {
-    return this.#endings.length === 0;
+    return !this.#onEnd;
   }
 
   #end(): void {
-    for (const ending of this.#endings.splice(0)) ending();
+    this.#onEnd?.();
+    this.#onEnd = undefined;
+    for (const unfollow of this.#unfollows.splice(0)) unfollow();
   }
 
   async #refresh(): Promise<void> {
@@ -195,15 +223,32 @@ export class LiveQuery implements Listener {
     const query = this.#query;
     const number = ++this.#begun;
     this.#isOutdated = false;
+    this.#kept = [];
+    this.#follow([
+      this.#keeping(query.table, localPart(query.filter)),
+      ...query.related.map((table) => this.#keeping(table, EVERY_ROW)),
+    ]);
     const wider = RowWindow.queryFor(query);
-    const page = await this.#run(wider ?? query);
+    const page = await this.#runner.run(wider ?? query);
     reuseRows(this.#result?.rows ?? [], page.rows);
     const window = wider && new RowWindow(query, page);
     // A page of wide rows may end before its limit, and then fills no window.
     const shown = window?.page();
-    this.#window = shown && window;
     this.#succeeded = number;
     this.#publish(shown ?? page);
+
+    const dependencies = new Dependencies((request) => this.#readKeys(request), this.#tooLarge);
+    const { filter, isExact } = await dependencies.find(query, page.rows);
+    this.#window = isExact && shown ? window : undefined;
+    const interests = [this.#inOwnRows(filter), ...dependencies.related.map((each) => this.#inRelatedRows(each))];
+    this.#follow(interests);
+    for (const [table, change] of this.#kept.splice(0))
+      for (const interest of interests) if (interest.table === table) offer(interest, change);
+  }
+
+  /** Keys only save work, so a read of them that fails, as by taking too long, does not end the watch. */
+  async #readKeys(request: KeyRequest): Promise<Row[] | undefined> {
+    return this.#hasEnded ? undefined : this.#runner.readKeys(this.#query, request).catch(() => undefined);
   }
 
   #publish(page: Page): void {

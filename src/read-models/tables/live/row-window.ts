@@ -5,7 +5,6 @@ import type { Field } from '../fold/layout.js';
 import type { Query } from '../query/parse-query.js';
 import { type PublicRow, rowPresenter } from '../read/row-presenter.js';
 import type { Page } from '../read/row-source.js';
-import { isLocal } from './interests.js';
 
 /** So many rows can leave a full page before the database must be asked for more. */
 const SPARE_ROWS = 10;
@@ -19,6 +18,8 @@ export function storedValue(row: PublicRow, field: Field): Value {
 export class RowWindow {
   /** In order, every matching row up to `#last`. */
   readonly rows: PublicRow[];
+  /** Whether a change has reached the rows or the total. Its reader clears it. */
+  hasChanged = false;
   readonly #query: Query;
   readonly #compare: (left: Row, right: Row) => number;
   /** Undefined when the window holds all matching rows. */
@@ -28,7 +29,7 @@ export class RowWindow {
 
   /** The query whose page fills a window. Undefined when only the database can work the result out. */
   static queryFor(query: Query): Query | undefined {
-    const isPlain = isLocal(query.filter) && query.includes.length === 0 && !query.facets && !query.search;
+    const isPlain = query.includes.length === 0 && !query.facets && !query.search;
     return isPlain ? { ...query, limit: query.limit + SPARE_ROWS } : undefined;
   }
 
@@ -43,11 +44,14 @@ export class RowWindow {
   /** Takes the sides of a change that match the query. */
   apply({ before, after }: RowChange): void {
     const { rows } = this;
-    if (this.#total !== undefined) this.#total += (after ? 1 : 0) - (before ? 1 : 0);
-    if (before && this.#covers(before)) rows.splice(this.#placeOf(before), 1);
-    if (!after || !this.#covers(after)) return;
+    const [leaves, enters] = [before, after].map((row) => (row && this.#covers(row) ? row : undefined));
+    const total = this.#total;
+    if (total !== undefined) this.#total = total + (after ? 1 : 0) - (before ? 1 : 0);
+    if (leaves || enters || this.#total !== total) this.hasChanged = true;
+    if (leaves) rows.splice(this.#placeOf(leaves), 1);
+    if (!enters) return;
     this.#present ??= rowPresenter([...this.#query.columns.fields.values()]);
-    rows.splice(this.#placeOf(after), 0, this.#present(after));
+    rows.splice(this.#placeOf(enters), 0, this.#present(enters));
     if (rows.length <= this.#query.limit + SPARE_ROWS) return;
     rows.pop();
     this.#last = this.#valuesAt(rows.length - 1);

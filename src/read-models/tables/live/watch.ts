@@ -4,15 +4,14 @@ import { HANDLER_TIMEOUT } from '../../../common/time-limit.js';
 import { Alarm } from '../../../db/alarm.js';
 import { isUnavailable } from '../../../db/database-error.js';
 import type { Query } from '../query/parse-query.js';
-import type { Page } from '../read/row-source.js';
 import { type LiveQueries, queryKey } from './live-queries.js';
-import type { LiveResult, Subscription } from './live-query.js';
+import type { LiveResult, QueryRunner, Subscription } from './live-query.js';
 
 /** Access is checked again after between one and two of these, so that watches which began together are spread out. */
 const ACCESS_CHECK_MS = 25_000;
 const FIRST_RETRY_MS = 100;
 
-export interface WatchRequest {
+export interface WatchRequest extends QueryRunner {
   readonly tenant: string;
   readonly signal: AbortSignal | undefined;
   /** Whether access rules bind it. Their answers can change. */
@@ -20,7 +19,6 @@ export interface WatchRequest {
   parse(): Promise<Query>;
   /** Whether the tables may lack the write of the watch's token. Only the first call waits for it. */
   isStale(query: Query, isFirst: boolean): Promise<boolean>;
-  run(query: Query): Promise<Page>;
 }
 
 /**
@@ -57,7 +55,7 @@ export async function* watch(queries: LiveQueries, request: WatchRequest): Async
     if (stale) checkAt = Math.min(checkAt, performance.now() + nextRetryMs());
     if (!isOpen() || (key === lastKey && stale === wasStale)) return;
     // A new subscription gives nothing older than this moment.
-    subscription = queries.subscribe(key, tenant, query, request.run, alarm.ring);
+    subscription = queries.subscribe(key, tenant, query, request, alarm.ring);
     seen = undefined;
     last?.close();
   }

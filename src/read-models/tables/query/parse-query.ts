@@ -144,16 +144,10 @@ async function includesOf(from: Grant, links: Iterable<Link>, access: ReadAccess
     includes.push({
       ...grant,
       link,
-      via: via && narrowed(via, link.own),
+      via: via && { ...via, columns: via.table.columnsWith(link.own) },
       ordering,
       includes: await includesOf(grant, link.nested.values(), access),
     });
   }
   return includes;
-}
-
-function narrowed(include: Include, needed: readonly Field[]): Include {
-  const { fields, key } = include.table.columns;
-  const others = [...fields.values()].filter((field) => !key.includes(field) && !needed.includes(field));
-  return { ...include, columns: include.table.columnsWithout(others.map(({ name }) => name)) };
 }

@@ -80,6 +80,13 @@ export class QueryTable {
     }
     return subset;
   }
+
+  /** These columns and the key. */
+  columnsWith(needed: readonly Field[]): ColumnSet {
+    const { fields, key } = this.columns;
+    const others = [...fields.values()].filter((field) => !key.includes(field) && !needed.includes(field));
+    return this.columnsWithout(others.map(({ name }) => name));
+  }
 }
 
 /** A relation's table is found by its name, so the rule that binds it is that of the config, and not of some copy. */

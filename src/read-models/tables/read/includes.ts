@@ -98,7 +98,7 @@ async function readFamilies(
 }
 
 /** Filters that together match exactly these keys. Keys that differ only in their last column share one. */
-function filtersFor(fields: readonly Field[], keys: readonly Row[]): Filter[] {
+export function filtersFor(fields: readonly Field[], keys: readonly Row[]): Filter[] {
   const groups = new Map<string, { readonly leading: Row; readonly values: Set<Value> }>();
   for (const key of keys) {
     if (key.includes(null)) continue;

@@ -1,15 +1,16 @@
 import type { Database, Executor } from '../../../db/database.js';
 import { quote, type Value } from '../../../db/dialect.js';
-import { toParameter } from '../../../db/row-shape.js';
+import { type Row, toParameter } from '../../../db/row-shape.js';
 import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field, Layout } from '../fold/layout.js';
 import { keyValues } from '../query/caller-input.js';
+import type { Filter } from '../query/filter.js';
 import type { RowsSql } from '../query/filter-sql.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
 import { attachIncluded } from './includes.js';
 import type { OtherVersion } from './other-version.js';
-import { pageStatements } from './page-sql.js';
+import { pageStatements, plainStatement } from './page-sql.js';
 import type { FacetCount } from './query-types.js';
 import type { PublicRow } from './row-presenter.js';
 import { type Reading, TableSelects } from './table-selects.js';
@@ -33,6 +34,14 @@ export interface IndexPlace {
 export interface RelatedSources {
   readonly tables: ReadonlyMap<QueryTable, RowSource>;
   readonly indexes: ReadonlyMap<QueryTable, IndexPlace>;
+}
+
+/** Asks for some columns of the rows that match, in the table that is read or in a related one. */
+export interface KeyRequest {
+  readonly table: QueryTable;
+  readonly filter: Filter;
+  readonly fields: readonly Field[];
+  readonly max: number;
 }
 
 /** A table's rows, in the database or in another store. */
@@ -131,6 +140,21 @@ export class RowSource implements Rows {
     this.#checkRules(ruled, related);
     const reading = this.#reading(tenant, related);
     return this.selects.count(reading, related ? await this.selects.withRareRelations(reading, table, filter) : filter);
+  }
+
+  /** Undefined when more than `max` rows match. */
+  async keys(
+    tenant: string,
+    { table, filter, fields, max }: KeyRequest,
+    related: RelatedSources,
+  ): Promise<Row[] | undefined> {
+    const reading = this.#reading(tenant, related);
+    const selects = reading.selectsOf(table);
+    const projection = selects.of(table.columnsWith(fields).fields);
+    const statement = plainStatement(selects.source, await selects.withRareRelations(reading, table, filter), []);
+    const { rows, isCut } = await selects.rows(reading, projection, [statement], max + 1);
+    if (isCut || rows.length > max) return undefined;
+    return rows.map((row) => fields.map((field) => row[projection.positionOf(field)] as Value));
   }
 
   #checkRules(ruled: readonly Field[], related: RelatedSources | undefined): void {

@@ -25,7 +25,7 @@ import {
   type WithIncluded,
 } from './query-types.js';
 import type { PublicRow } from './row-presenter.js';
-import type { RelatedSources, Rows } from './row-source.js';
+import type { RelatedSources, RowSource, Rows } from './row-source.js';
 
 const NONE: readonly never[] = [];
 const GET_OPTIONS = ['token', 'waitMs', 'signal', 'onStale'];
@@ -192,6 +192,10 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
         if (isNothing(page)) await departures.refuse(tenant);
         return page;
       },
+      readKeys: (query, request) =>
+        live.read((source) =>
+          reader.#withRelated(query, {}, (sources) => (source as RowSource).keys(tenant, request, sources)),
+        ),
     });
   }
 
