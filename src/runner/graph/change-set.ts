@@ -107,7 +107,7 @@ function mergeByKey(writes: readonly ChangedRows[], keyLength: number): RowChang
   const byKey = new RowMap<RowChange>(keyLength);
   for (const { rows } of writes) {
     for (const change of rows) {
-      const earlier = byKey.items[byKey.add(rowOf(change), change)] as RowChange;
+      const earlier = byKey.at(byKey.add(rowOf(change), change));
       if (earlier !== change) byKey.set(rowOf(change), { before: earlier.before, after: change.after });
     }
   }

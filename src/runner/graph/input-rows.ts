@@ -176,7 +176,7 @@ export class InputRows {
         const link = linkOf(after, slots);
         if (link.includes(null)) return;
         const match = { link, changed: [after], hasOthers: isKey ? false : undefined, visible: undefined };
-        last = matches.items[matches.add(link, match)] as Match;
+        last = matches.at(matches.add(link, match));
         if (last === match) return;
       }
       last.changed.push(after);

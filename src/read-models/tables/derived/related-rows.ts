@@ -140,15 +140,15 @@ export class RelationPlan {
       if (last && hasLink(holder, slots, last.link)) return last;
       const link = linkOf(holder, slots);
       // Null links to nothing.
-      last = link.includes(null) ? undefined : byLink.items[byLink.add(link, { link, start: 0, end: 0 })];
+      last = link.includes(null) ? undefined : byLink.at(byLink.add(link, { link, start: 0, end: 0 }));
       return last;
     });
-    const links = byLink.items.map(({ link }) => link);
+    const links = Array.from({ length: byLink.size }, (_, index) => byLink.at(index).link);
     const found = await inputs.rowsWith(this.#lookup(storageOf, 'target'), links, MAX_RELATED);
     const orderBy = this.#orderBy && { slot: this.#orderBy.slot, compare: comparator(this.#orderBy) };
     const rows: Row[] = [];
     found.forEach((own, index) => {
-      const family = byLink.items[index] as Family;
+      const family = byLink.at(index);
       const sorted = orderBy ? own.toSorted((a, b) => orderBy.compare(a[orderBy.slot], b[orderBy.slot])) : own;
       family.start = rows.length;
       for (let at = 0; at < sorted.length; at++) rows.push(sorted[at] as Row);
