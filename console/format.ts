@@ -1,3 +1,5 @@
+import { fromText, type ValueType } from '../src/columns/column-types.js';
+
 const exact = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 
@@ -29,4 +31,11 @@ export function ranges(numbers: readonly number[]): string {
   const starts = numbers.filter((number) => !numbers.includes(number - 1));
   const ends = numbers.filter((number) => !numbers.includes(number + 1));
   return starts.map((start, index) => (start === ends[index] ? start : `${start}–${ends[index]}`)).join(', ');
+}
+
+/** The value that a field's text stands for. The console's times are in UTC, so a time needs no zone, and may be a day. */
+export function fromTyped(text: string, type: ValueType | undefined): unknown {
+  const [, day, minute = '00:00', second = ':00'] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:[\d.]+)?)?$/.exec(text) ?? [];
+  return type === 'timestamp' && day ? `${day}T${minute}${second}Z` : fromText(text, type);
 }

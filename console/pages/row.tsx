@@ -1,5 +1,4 @@
 import type { JSX } from 'preact';
-import { fromText } from '../../src/columns/column-types.js';
 import type { Wire } from '../../src/interfaces/http/admin/admin-route.js';
 import type { HistoryStep, InputRow, Outcome, RowHistory } from '../../src/read-models/tables/explain/history-types.js';
 import {
@@ -8,13 +7,14 @@ import {
   outcomeWords,
   STATE_WORDS,
 } from '../../src/read-models/tables/explain/history-words.js';
-import { counted } from '../format.js';
+import { counted, fromTyped } from '../format.js';
 import { AddressForm } from '../parts/address-form.js';
 import { Badge, Empty, Facts, Field, Grid, Loaded, Notice, Section } from '../parts/basics.js';
 import { EventDetail } from '../parts/event-detail.js';
 import { ExpandableRow } from '../parts/expandable-row.js';
 import { Pager } from '../parts/pager.js';
 import { TenantField } from '../parts/tenant-field.js';
+import { UndefinedHere } from '../parts/undefined-here.js';
 import { Pairs, Value } from '../parts/value.js';
 import { type Parameters, path, post } from '../state/api.js';
 import { fromJson, link } from '../state/place.js';
@@ -55,10 +55,11 @@ export function RowPage({ live, parameters }: PageProps): JSX.Element {
   );
   const texts = Object.fromEntries(keyColumns.map(({ name }) => [`key.${name}`, String(given?.[name] ?? '')]));
   function toParameters(typed: Parameters): Parameters {
-    const values = keyColumns.map(({ name, type }) => [name, fromText(typed[`key.${name}`] ?? '', type)]);
+    const values = keyColumns.map(({ name, type }) => [name, fromTyped(typed[`key.${name}`] ?? '', type)]);
     const hasKey = key || Object.keys(texts).some((name) => typed[name]);
     return { tenant: typed.tenant, key: hasKey ? JSON.stringify(Object.fromEntries(values)) : '', limit: '' };
   }
+  if (columns.length === 0) return <UndefinedHere kind="table" name={table} href={link('rows', { tenant })} />;
   const caution = cautionOf(live.units, table);
   return (
     <>

@@ -7,8 +7,9 @@ import { AddressForm, Complete } from '../parts/address-form.js';
 import { Empty, Field, Loaded, Notice } from '../parts/basics.js';
 import { isPlainClick } from '../parts/expandable-row.js';
 import { Pager } from '../parts/pager.js';
-import { type Filter, FilterChips, FilterForm, parseFilters, toWhere } from '../parts/row-filters.js';
+import { type Filter, FilterChips, FilterForm, failByColumn, parseFilters, toWhere } from '../parts/row-filters.js';
 import { TenantField } from '../parts/tenant-field.js';
+import { UndefinedHere } from '../parts/undefined-here.js';
 import { Value } from '../parts/value.js';
 import { type Parameters, path, post } from '../state/api.js';
 import { amended, link } from '../state/place.js';
@@ -30,11 +31,7 @@ export function RowsPage({ live, parameters }: PageProps): JSX.Element {
   if (!parameters.table) return <Complete parameters={{ table: first.name }} />;
   const table = tables.find(({ name }) => name === parameters.table);
   if (table) return <Rows tables={tables} table={table} live={live} parameters={parameters} />;
-  return (
-    <Empty title={`This server defines no table ${parameters.table}`}>
-      <a href={link('rows', { tenant: parameters.tenant })}>Choose from those that it has</a>
-    </Empty>
-  );
+  return <UndefinedHere kind="table" name={parameters.table} href={link('rows', { tenant: parameters.tenant })} />;
 }
 
 interface RowsProps extends PageProps {
@@ -56,7 +53,7 @@ function Rows({ tables, table, live, parameters }: RowsProps): JSX.Element {
       const orderBy = sort && { [sort]: desc ? 'desc' : 'asc' };
       const body = { tenantId: tenant, where: toWhere(filters, columns), search, orderBy, cursor, limit: 50 };
       // The rows stay in view while another order loads, so they keep the address of their own order.
-      return { here, ...(await post<RowPage<Row>>(path`/tables/${name}/query`, body, signal)) };
+      return { here, ...(await post<RowPage<Row>>(path`/tables/${name}/query`, body, signal).catch(failByColumn)) };
     },
     [name, tenant, where, search, cursor],
     [sort, desc],

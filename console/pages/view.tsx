@@ -4,6 +4,7 @@ import { whole } from '../format.js';
 import { AddressForm, Complete } from '../parts/address-form.js';
 import { Facts, Field, Loaded } from '../parts/basics.js';
 import { TenantField } from '../parts/tenant-field.js';
+import { UndefinedHere } from '../parts/undefined-here.js';
 import { post } from '../state/api.js';
 import { fromJson, link } from '../state/place.js';
 import { useLoad } from '../state/use-load.js';
@@ -32,7 +33,8 @@ export function ViewPage({ live, parameters }: PageProps): JSX.Element {
     },
     [parameters],
   );
-  if (!version && versions.length > 0) return <Complete parameters={{ version: versions.at(-1) }} />;
+  if (versions.length === 0) return <UndefinedHere kind="view" name={name} href={link('overview')} />;
+  if (!version) return <Complete parameters={{ version: versions.at(-1) }} />;
   return (
     <>
       <h1>

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { fromText } from '../../src/columns/column-types.js';
 import type { CatalogColumn } from '../../src/interfaces/http/admin/catalog.js';
+import { fromTyped } from '../format.js';
 import { fromJson } from '../state/place.js';
 import { Field, submitted } from './basics.js';
 
@@ -34,9 +34,15 @@ export function toWhere(filters: readonly Filter[] | undefined, columns: readonl
   if (!filters) throw new Error('The filter in this address cannot be read. Was the address cut short?');
   const conditions = filters.map(([column, test, text]) => {
     const { type } = columns.find(({ name }) => name === column) ?? {};
-    return { [column]: isNullTest(test) ? { isNull: test === 'null' } : { [test]: fromText(text, type) } };
+    return { [column]: isNullTest(test) ? { isNull: test === 'null' } : { [test]: fromTyped(text, type) } };
   });
   return conditions.length > 0 ? { AND: conditions } : {};
+}
+
+/** The server names a faulty value by its place in what `toWhere` made, which the operator has never seen. */
+export function failByColumn(error: Error): never {
+  error.message = error.message.replace(/^where\.AND\[\d+\]\.([^. ]+)\S*/, '$1');
+  throw error;
 }
 
 /** A column has one value, one bound on each side, and is null or not. Other tests add up. */

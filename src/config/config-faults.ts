@@ -73,7 +73,7 @@ function findSettingFaults(config: Config): DefinitionFault[] {
   if (badWait) list.add('INVALID_OPTION', `${badWait}.`);
   const areLists = [
     isList('events', events, 'what defineEvent() gives', isEventType),
-    isList('tables', tables, 'what defineTable() gives', (table) => typeof table?.sqlName === 'string'),
+    isList('tables', tables, 'tables, consumers, joins and rollups', (table) => typeof table?.sqlName === 'string'),
     isList('projectors', projectors, 'what defineProjector() gives', (projector) => Array.isArray(projector?.owns)),
     isList('feeds', feeds, 'what defineFeed() gives', (feed) => feed?.kind === 'feed'),
     isList('effects', effects, 'what defineEffect() gives', (effect) => effect?.kind === 'effect'),

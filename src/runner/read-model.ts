@@ -127,11 +127,11 @@ export function refuseSilentChange(model: Definition, generation: Generation): v
   );
 }
 
-/** `input` names something of which the code makes something else than the generation's fingerprint says. */
+/** `input` names the sample for which the code's result differs from the generation's fingerprint. */
 export function codeChangedError({ name, version }: Definition, input: string): DiascopeError {
   return new DiascopeError(
     'DEFINITION_CHANGED',
-    `The code of ${name} makes something else of ${input} than it did, but is still version ${version}. ` +
+    `The code of ${name} now gives a different result for ${input}, but is still version ${version}. ` +
       `Give it \`version: ${version + 1}\`, and it is rebuilt. If the code is the same, it depends on more than its ` +
       'input, such as the clock.',
   );

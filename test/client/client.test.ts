@@ -57,6 +57,7 @@ eachDatabase('the client', (database) => {
       ['CONDITION_FAILED', () => client.append([note()], { conditions: [condition] })],
       ['DOCUMENT_CONFLICT', () => client.append([], { documents: { delete: [{ type: 't', id: 'i', version: 'v' }] } })],
       ['TENANT_MISMATCH', () => client.append([Docked({ port: 'bergen', vessel: 'kestrel' })])],
+      ['INVALID_ARGUMENT', () => client.append(note() as any)],
       ['INVALID_EVENT', () => client.append([note('', { occurredAt: new Date(Number.NaN) })])],
       ['INVALID_REQUEST', () => client.read({ afterSequence: Number.NaN })],
       ['INVALID_REQUEST', () => client.documents.deleteType(undefined as any)],

@@ -1,6 +1,6 @@
 import type { Page } from 'playwright-core';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { column, defineRollup, defineTable, fullState, group, tombstone } from '../../src/index.js';
+import { column, defineRollup, defineTable, fullState, group, patch, tombstone } from '../../src/index.js';
 import { serve } from '../../src/interfaces/http/index.js';
 import { collector } from '../feeds/fixtures.js';
 import { note, startServer } from '../http/start-server.js';
@@ -64,6 +64,8 @@ describe.skipIf(!executablePath)('in Chromium', () => {
       for (const [hash, text] of [
         ['/rows?tenant=acme&table=nope', 'defines no table nope'],
         ['/rows?tenant=acme&table=taskboard.board&where=[["title', 'cannot be read'],
+        ['/row?tenant=acme&table=gone', 'defines no table gone'],
+        ['/view?tenant=acme&name=gone', 'defines no view gone'],
         ['/rwos', 'No page has this address'],
       ] as const) {
         await visit(page, hash);
@@ -207,6 +209,36 @@ describe.skipIf(!executablePath)('in Chromium', () => {
         await sees(page, state);
         expect(await page.locator('.void').allTextContents()).toEqual(['title v1 ', 'first v2 ']);
       }
+    });
+
+    it('strikes out a null that a patch has replaced, and filters by times as it shows them', async () => {
+      const task = group({
+        version: 'version',
+        owns: { doneAt: column.timestamp().nullable() },
+        on: [
+          fullState(TaskSaved, () => ({ doneAt: null })),
+          patch(TaskDeleted, () => ({ doneAt: '2030-01-02T03:04:05Z' })),
+        ],
+      });
+      const table = defineTable(NAME, { key: { taskId: column.text() }, groups: { task } });
+      const { app, url } = await startServer(database, {}, { tables: [table] });
+      await app.tenant('acme').append([saved('t1'), saved('t2'), TaskDeleted({ taskId: 't1', version: 2 })]);
+      await app.catchUp();
+      const page = await openConsole(`${url}/#/rows?tenant=acme`);
+
+      await page.getByLabel('Column').selectOption('doneAt');
+      await page.getByLabel('Test').selectOption('gte');
+      await enter(page, 'Value', 'yesterday');
+      await sees(page, /^doneAt must be/);
+      await enter(page, 'Value', '2030-01-02 03:04:05');
+      await keys(page).toEqual(['t1']);
+      await enter(page, 'Value', '2030-01-02 03:05');
+      await sees(page, 'No row matches');
+      await enter(page, 'Value', '2030-01-02');
+      await follow(page, 't1');
+      const replaced = page.locator('.void').getByText('null');
+      const decoration = (value) => value.ownerDocument.defaultView.getComputedStyle(value).textDecorationLine;
+      expect(await replaced.evaluate(decoration)).toBe('line-through');
     });
 
     it('puts notices in view, and ends them with their cause', async () => {

@@ -63,6 +63,10 @@ onSqlite('erasure at the edges', (database) => {
     await project.json(['import', '-', ...db], { input: EVENTS });
     for (const selector of [[], ['--identifier', 'person='], ['--all', '--identifier', 'person=ann']])
       expect(await bare.cli(['erase', '--tenant', 'acme', ...selector, ...db])).toMatchObject({ code: 2 });
+    const preview = (identifier: string) =>
+      project.cli(['erase', '--tenant', 'acme', '--identifier', identifier, '--dry-run', ...db]);
+    expect((await preview('Person=ann')).stdout).toContain('Nothing matched');
+    expect((await preview('person=ann')).stdout).not.toContain('Nothing matched');
     expect(await bare.cli(['erase', '--tenant', 'acme', '--all', ...db])).toMatchObject({
       code: 3,
       stdout: expect.stringMatching(/Erased 2 events.*Not yet erased from notes/s),

@@ -13,11 +13,13 @@ eachDatabase('the helpdesk example', (database) => {
     async () => {
       const { url, running } = await startHelpdesk(await database.create());
       const agent = await openConsole(`${url}/?as=agent-1`);
-      const acme = await openConsole(`${url}/?as=acme`);
+      const acme = await openConsole(`${url}/?as=acme`, { viewport: { width: 390, height: 600 } });
       await sees(agent, '7 tickets');
       await subjects(acme).toEqual(ACME);
 
-      await acme.getByLabel('Subject').fill('Out of toner');
+      await press(acme, 'New ticket');
+      expect((await acme.getByLabel('Subject').boundingBox())!.y).toBeLessThan(600);
+      await acme.keyboard.type('Out of toner');
       await acme.getByLabel('Message').fill('The <b>light</b> blinks.');
       await press(acme, 'Open ticket');
       await sees(agent, 'The <b>light</b> blinks.');
@@ -61,6 +63,13 @@ eachDatabase('the helpdesk example', (database) => {
       await cells(agent).toContainEqual(['Agent 1', '1', '0', '1']);
       await press(acme, 'Solve');
       await cells(agent).toContainEqual(['Agent 1', '0', '0', '2']);
+      await sees(acme, 'Reopen');
+      await acme.mouse.down({ clickCount: 2 });
+      await acme.mouse.up({ clickCount: 2 });
+      await acme.getByLabel('Message').fill('Thank you.');
+      await press(acme, 'Send');
+      await sees(acme.getByRole('article').locator('ol'), 'Thank you.');
+      expect(await acme.getByText('Reopen').count()).toBe(1);
 
       running.child.kill('SIGINT');
       expect(await running.exited).toMatchObject({ code: 0, stderr: '' });

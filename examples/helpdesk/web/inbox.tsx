@@ -1,5 +1,6 @@
 import { useRows } from 'diascope/react';
 import { useState } from 'react';
+import { flushSync } from 'react-dom';
 import { inbox } from '../tables.js';
 import { Badges, Problem, Time } from './parts.js';
 import { client, isAgent } from './session.js';
@@ -26,6 +27,12 @@ export function Inbox() {
     limit,
     keepPrevious: true,
   });
+
+  function startTicket() {
+    // The form must be on the page before it can take the focus, which brings it into view on a narrow screen.
+    flushSync(() => choose(undefined));
+    document.querySelector<HTMLElement>('[name=subject]')?.focus();
+  }
 
   function toggle(column: string, value: string) {
     const { [column]: before, ...others } = where;
@@ -70,7 +77,7 @@ export function Inbox() {
           />
           {total !== undefined && <small>{total === 1 ? '1 ticket' : `${total} tickets`}</small>}
           {!isAgent && (
-            <button type="button" className="primary" onClick={() => choose(undefined)}>
+            <button type="button" className="primary" onClick={startTicket}>
               New ticket
             </button>
           )}

@@ -8,7 +8,7 @@ export function Outbox() {
   return (
     <main className="page">
       <Problem message={error?.message} />
-      <table className="card">
+      <table className="card mails">
         <caption>
           Outbox <small>Assignments and escalations send mail. In this demo it only goes here.</small>
         </caption>

@@ -49,7 +49,11 @@ export function Ticket({ ticketId }: { ticketId: string }) {
             ))}
           </select>
         )}
-        <button type="button" onClick={() => send(`${path}/status`, { status: isOpen ? 'solved' : 'open' })}>
+        {/* The second click of a double click would undo the first. */}
+        <button
+          type="button"
+          onClick={({ detail }) => detail < 2 && send(`${path}/status`, { status: isOpen ? 'solved' : 'open' })}
+        >
           {isOpen ? 'Solve' : 'Reopen'}
         </button>
       </div>

@@ -1,4 +1,4 @@
-import { hasCode } from '../../common/errors.js';
+import { DiascopeError, hasCode } from '../../common/errors.js';
 import type { NewEvent } from '../../events/envelope.js';
 import { newEventId } from '../../log/event-id.js';
 import type { AppendResult } from '../../log/log.js';
@@ -21,6 +21,7 @@ export async function sendWrite(
   events: readonly NewEvent[],
   { conditions, documents, signal }: AppendOptions,
 ): Promise<AppendResult> {
+  if (!Array.isArray(events)) throw new DiascopeError('INVALID_ARGUMENT', 'The events of an append must be an array.');
   const now = Date.now();
   const versioned = <Change>(change: Change): Change => ({ nextVersion: crypto.randomUUID(), ...change });
   const write = {

@@ -12,6 +12,9 @@ interface EraseOptions {
   readonly wait: boolean;
 }
 
+const UNMATCHED =
+  'Nothing matched. Unless it was erased before, check the tenant and each identifier, including its case.';
+
 export function define(command: Command, cli: Cli): void {
   command
     .requiredOption('--tenant <id>', 'whose events to erase')
@@ -28,7 +31,8 @@ export function define(command: Command, cli: Cli): void {
       const app = await cli.open({ existingStore: true });
       const selector = { identifiers, all } as ErasureSelector;
       const receipt = await app.tenant(tenant).erase(selector, { dryRun, wait, signal: cli.signal });
-      await cli.print(receipt, describe(receipt));
+      const isUnmatched = identifiers && receipt.events + receipt.listings + receipt.deadLetters === 0;
+      await cli.print(receipt, [...describe(receipt), ...(isUnmatched ? [UNMATCHED] : [])]);
       if (receipt.pending.length > 0) process.exitCode = EXIT.needsAttention;
     });
 }
