@@ -25,6 +25,7 @@ export default Object.entries(DATABASES).flatMap(([database, label]) => [
     targets: [
       { figure: 'events/s', against: PEER, atLeast: database === 'sqlite' ? 2 : 1.2 },
       { figure: 'ms for one update', against: PEER, atMost: 0.5 },
+      { figure: 'ms with its append' },
     ],
   },
   {

@@ -87,16 +87,27 @@ export async function fill(database, orders) {
   await app.close();
 }
 
-/** One update is timed from its stored event to its committed rows, since the peer has no log to append to. */
+/**
+ * A started app applies the updates. The peer has no log, so one update is timed from its stored event until a read with
+ * its token has given the committed result. A second figure starts the clock before the append.
+ */
 export async function measure(database, orders) {
   const app = await open({ database, tables: ALL });
   const tenant = app.tenant('tpch');
   const time = await seconds(() => app.catchUp());
+  // Taken before the check's own copy of the rows is made.
+  const resident = process.resourceUsage().maxRSS / 1024;
   const rows = generate(orders);
-  const times = [];
+  await app.start();
+  const [applying, whole] = [[], []];
   for (const [, line] of updatesOf(rows)) {
-    await tenant.append([saved.lines({ ...line, version: 2 })]);
-    times.push(await seconds(() => app.catchUp()));
+    const start = performance.now();
+    const { token } = await tenant.append([saved.lines({ ...line, version: 2 })]);
+    const stored = performance.now();
+    const { stale } = await tenant.table(quantities).query({ where: { orderId: line.orderId }, token });
+    applying.push(performance.now() - stored);
+    whole.push(performance.now() - start);
+    assert.equal(stale, false);
   }
   const read = async (table, show) => (await tenant.table(table).query({ limit: 10_000 })).rows.map(show).sort();
   const answers = [
@@ -107,5 +118,11 @@ export async function measure(database, orders) {
   ];
   assert.deepEqual(answers, answersOf(rows));
   await app.close();
-  return { 'events/s': rows.length / time, 'ms for one update': median(times) * 1000 };
+  return {
+    'events/s': rows.length / time,
+    seconds: time,
+    'MB resident': resident,
+    'ms for one update': median(applying),
+    'ms with its append': median(whole),
+  };
 }
