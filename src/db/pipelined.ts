@@ -10,8 +10,8 @@ export interface PipelinedTransaction extends Transaction {
 /** A database across a network has this. */
 export interface Pipelining {
   /**
-   * As `transaction`, for little work, where round trips are most of its cost. If the store has lost writes, the first
-   * statements of `work` fail and it is called again.
+   * As `transaction`, but `work` does not wait for its writes: small ones share round trips, and the server stores large
+   * ones while it goes on. If the store has lost writes, the first statements of `work` fail and it is called again.
    */
   readonly pipelined?: (<Result>(work: (tx: PipelinedTransaction) => Promise<Result>) => Promise<Result>) | undefined;
 }

@@ -9,6 +9,7 @@ import { entryPages } from '../log/read-entries.js';
 import { moveCheckpoints } from './checkpoints.js';
 import type { Batch } from './consumer.js';
 import type { Assignment } from './follower.js';
+import { lockDependents } from './graph/changes.js';
 import { Parking } from './parking.js';
 
 type BatchObserver = (committed: { name: string; events: number; seconds: number }) => void;
@@ -175,17 +176,21 @@ export class BatchGroup {
     const checkpoints = parts.flatMap(({ assignment }) => assignment.checkpoints);
     const write = async (tx: Transaction, moving = moveCheckpoints(tx, checkpoints, through)): Promise<void> => {
       await moving;
-      for (const { assignment, batch, parking, added } of parts) {
+      for (const { assignment } of parts)
         await assignment.follower.consumer.changes?.moved(tx, assignment.checkpoints, through);
+      // A handler may be slow, and must not hold up the other inputs of a join.
+      if (!parts.some(({ assignment }) => assignment.follower.consumer.alone)) await lockDependents(tx);
+      for (const { batch, parking, added } of parts) {
         if (added > 0) await batch.write?.(tx, parking.park);
         await parking.write(tx);
       }
     };
-    if (!db.pipelined || this.count > MAX_PIPELINED_EVENTS) await db.transaction((tx) => write(tx));
+    if (!db.pipelined) await db.transaction((tx) => write(tx));
     else {
       await db.pipelined((tx) => {
         const moving = moveCheckpoints(tx, checkpoints, through);
-        for (const { batch, added } of parts) if (added > 0) batch.prefetch?.(tx);
+        if (this.count <= MAX_PIPELINED_EVENTS)
+          for (const { batch, added } of parts) if (added > 0) batch.prefetch?.(tx);
         return write(tx, moving);
       });
     }

@@ -7,6 +7,7 @@ import type { Log } from '../log/log.js';
 import type { Withdrawal } from '../log/pending-write.js';
 import { positionOf } from '../log/tokens.js';
 import { partitionCount, partitionOf } from './checkpoints.js';
+import { withInputs } from './graph/graph.js';
 import { awaitOwnBatch, type OwnPartition } from './own-progress.js';
 import { pausedSql } from './paused.js';
 import type { ReadModel } from './read-model.js';
@@ -53,8 +54,11 @@ export async function awaitToken(
   const claim = proven && 'append' in proven ? await log.outbox.locate(proven, waitMs, false, signal) : proven;
   if (typeof claim !== 'object') return false;
   const written = positionOf(claim);
-  const own = db.history.hasSeen(written) ? ownPartition(model.name, tenant) : undefined;
-  if (await awaitOwnBatch(own, claim, deadline - performance.now())) return true;
+  const definition = definitionOf(model.name);
+  // A derived read model changes in the batches of its inputs, so it is not worth a look before one of those has ended.
+  const [first = model] = definition?.inputs ? withInputs(definition) : [];
+  const own = db.history.hasSeen(written) ? ownPartition(first.name, tenant) : undefined;
+  if ((await awaitOwnBatch(own, claim, deadline - performance.now())) && first === model) return true;
   const { table } = db.dialect;
   const continues = continuesParameters(written);
   const parameter = (at: number): string => db.dialect.parameter(continues.length + at);
@@ -67,7 +71,6 @@ export async function awaitToken(
     where g.name = ${parameter(4)} and g.state = 'live' and g.state <> 'retired' and c.partition = ${parameter(5)}`;
   const partition = partitionOf(tenant, partitionCount(model));
   const parameters = [...continues, claim.first, claim.last, tenant, model.name, partition];
-  const definition = definitionOf(model.name);
   let fresh = false;
   const isOver = async (): Promise<boolean> => {
     const [[hasWrite, position, paused, parked, id, version, unreadTypes] = []] = (await db.rows(sql, parameters)) as [

@@ -4,11 +4,14 @@
 // The pipeline mode of `pg` is a setting of the pool, which may be the application's. It also ends each statement with a
 // Sync of its own, so the server would answer each apart.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type pg from 'pg';
 import { parserOf, type Queryable } from './executor.js';
 
-/** Past this many bytes of parameters, a write that waits for the next statement is sent at once. */
-const MAX_DEFERRED_BYTES = 2 ** 20;
+/** Past this many bytes of parameters, writes do not wait for the next statement, so the server works while the caller does. */
+const MAX_DEFERRED_BYTES = 2 ** 16;
+/** Past this many bytes that wait for the server, the caller waits too. */
+const MAX_WAITING_BYTES = 16 * 2 ** 20;
 
 interface Column {
   readonly name: string;
@@ -42,23 +45,30 @@ export class Pipeline implements Queryable {
   query(config: pg.QueryConfig): Promise<pg.QueryResult> {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ config, resolve, reject });
-      if (!this.#isWanted && !this.#flight) process.nextTick(this.#send);
-      this.#isWanted = true;
+      this.#want();
     });
   }
 
   /** Lets a statement travel with the next one that somebody waits for, which fails if this one does. */
   defer(config: pg.QueryConfig, check?: Statement['check']): Promise<unknown> | undefined {
     for (const value of config.values ?? []) this.#deferredBytes += (value as string | null)?.length ?? 0;
-    if (this.#deferredBytes > MAX_DEFERRED_BYTES) return this.query(config);
+    if (this.#deferredBytes > MAX_WAITING_BYTES) return this.query(config);
     this.#waiting.push({ config, check });
-    return undefined;
+    if (this.#deferredBytes <= MAX_DEFERRED_BYTES) return undefined;
+    this.#want();
+    // Only a turn of the event loop sends it, or notices that the last round trip has ended.
+    return nextTurn();
   }
 
   /** Sends nothing more, and resolves once the connection is free. */
   async abandon(): Promise<void> {
     this.#failure ??= { error: new Error('the transaction has ended') };
     await this.#flight;
+  }
+
+  #want(): void {
+    if (!this.#isWanted && !this.#flight) process.nextTick(this.#send);
+    this.#isWanted = true;
   }
 
   readonly #send = (): void => {

@@ -61,6 +61,8 @@ export interface DerivationContext {
   readonly tx: Transaction;
   /** The tenant's checkpoint, which is stored afterwards if the derivation changes it. */
   checkpointOf(tenant: string): Pick<Checkpoint, 'position' | 'has_parked' | 'filled_to'>;
+  /** Whether `has_parked` is set for any of the tenants at hand. */
+  hasParked(): boolean;
   report(shape: RowShape, rows: readonly RowChange[]): Promise<void>;
 }
 

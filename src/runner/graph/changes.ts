@@ -7,12 +7,14 @@
 // A transaction locks a dependent's checkpoint before it gives it changes, and holds that lock until it commits. So
 // whoever has the lock sees inputs whose committed changes have all been applied or are in the backlog.
 
+import { allEnded } from '../../common/all-ended.js';
 import { groupBy } from '../../common/group-by.js';
 import type { Transaction } from '../../db/database.js';
 import { isSameRow } from '../../db/row-map.js';
 import type { Row, RowShape } from '../../db/row-shape.js';
 import { bytesOfRow } from '../../db/wide-rows.js';
 import {
+  ALL_PARTITIONS,
   type Checkpoint,
   lockCheckpoints,
   PARTITIONS,
@@ -38,6 +40,9 @@ import { InputRows } from './input-rows.js';
 
 /** Past this many bytes of reported rows, they are passed on without waiting for the commit. */
 const MAX_PENDING_BYTES = 64 * 2 ** 20;
+
+/** The most dependents that are left running while later ones take their changes. Each holds rows in memory. */
+const MAX_SIDE_BY_SIDE = 3;
 
 /** A generation that a transaction may change, as the graph stood when that was last asked. */
 export interface GraphNode {
@@ -96,6 +101,11 @@ export async function flushChanges(tx: Transaction): Promise<void> {
   await propagations.get(tx)?.flush();
 }
 
+/** Locks the dependents of all that `tx` has moved. Otherwise they could not begin until the server had done every write. */
+export async function lockDependents(tx: Transaction): Promise<void> {
+  await propagations.get(tx)?.lock();
+}
+
 /** The changes of one transaction, on their way through the graph. */
 export class Propagation {
   readonly #tx: Transaction;
@@ -142,8 +152,7 @@ export class Propagation {
     if (rows.length === 0 || queues.length === 0) return;
     const write = { generation, shape, rows };
     for (const [queue, id] of queues) queue.set(id, [...(queue.get(id) ?? []), write]);
-    for (const { before, after } of rows)
-      this.#pendingBytes += (before ? bytesOfRow(before) : 0) + (after ? bytesOfRow(after) : 0);
+    this.#pendingBytes += rows.reduce(addBytes, 0);
     if (this.#pendingBytes > MAX_PENDING_BYTES) await this.#deliver();
   }
 
@@ -162,6 +171,7 @@ export class Propagation {
       inputs: this.#inputRows,
       tx: this.#tx,
       checkpointOf: (tenant) => this.#checkpoint(id, this.#partitionOf(tenant)) as Checkpoint,
+      hasParked: () => [...ALL_PARTITIONS].some((partition) => this.#checkpoint(id, partition)?.has_parked),
       report: (shape, rows) => this.report(id, shape, rows),
     };
   }
@@ -183,8 +193,8 @@ export class Propagation {
   /** A derivation that reports many rows calls this again. That is safe, since each call empties what it takes. */
   async #deliver(): Promise<void> {
     this.#pendingBytes = 0;
-    await this.#lock();
-    for (const node of this.#dependents()) await this.#give(node, take(this.#inboxes, node.generation.id));
+    await this.lock();
+    await this.#giveAll();
     this.#inputRows.forgetAll();
     for (const [id, { generation, subscribers }] of this.#nodes) {
       const rows = mergeChanges(take(this.#unheard, id)).get(id);
@@ -194,8 +204,34 @@ export class Propagation {
     }
   }
 
+  /**
+   * A dependent that nothing follows disturbs no other, and its inputs have had their turn. So where statements travel
+   * together it runs beside the later ones: they share round trips, and one computes while another waits for the server.
+   */
+  async #giveAll(): Promise<void> {
+    const dependents = this.#dependents();
+    const running: Promise<void>[] = [];
+    try {
+      for (const node of dependents) {
+        const { id } = node.generation;
+        const writes = take(this.#inboxes, id);
+        if (writes.length === 0) continue;
+        const isFollowed = node.subscribers.length > 0 || dependents.some(({ inputs }) => inputs.includes(id));
+        const giving = this.#give(node, writes);
+        if (isFollowed || !this.#tx.deferring) await giving;
+        else {
+          // Its failure is met at a later wait.
+          giving.catch(() => {});
+          if (running.push(giving) > MAX_SIDE_BY_SIDE) await running.shift();
+        }
+      }
+    } finally {
+      await allEnded(running);
+    }
+  }
+
   /** Locks, for every dependent, each partition that has changes or a new position on their way to it. */
-  async #lock(): Promise<void> {
+  async lock(): Promise<void> {
     const partitions = new Set<number>();
     for (const positions of this.#moved.values()) for (const partition of positions.keys()) partitions.add(partition);
     for (const { checkpoint } of this.#locked.values()) partitions.add(checkpoint.partition);
@@ -266,6 +302,10 @@ export class Propagation {
     this.#partitions.set(tenant, partition);
     return partition;
   }
+}
+
+function addBytes(sum: number, { before, after }: RowChange): number {
+  return sum + (before ? bytesOfRow(before) : 0) + (after ? bytesOfRow(after) : 0);
 }
 
 const tenantsOfWrites = new WeakMap<readonly RowChange[], ReadonlyMap<string, readonly RowChange[]>>();

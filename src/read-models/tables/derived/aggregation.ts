@@ -20,7 +20,7 @@ import { type Columns, column } from '../define/column.js';
 import { AGGREGATES, type Aggregate, type Rollup } from '../define/define-derived.js';
 import { type Field, Layout } from '../fold/layout.js';
 import type { TablePlan } from '../fold/table-plan.js';
-import { acceptor, fromUnits, toUnits } from '../fold/values.js';
+import { acceptor, checker, fromUnits, toUnits } from '../fold/values.js';
 import type { SideTable } from '../store/table-storage.js';
 
 const ONE = 10n ** BigInt(MAX_DIGITS);
@@ -71,6 +71,8 @@ export class Aggregation {
   /** The group's key, and then one nullable value for each aggregate. */
   readonly contribution: Layout;
   readonly sideTables = new Map<string, SideTable>();
+  /** By aggregate's name, what gives the value to contribute, or undefined for one that is not valid. */
+  readonly checkers = new Map<string, (given: unknown) => Value | undefined>();
   readonly #layout: Layout;
   readonly #rowsSlot: number;
   readonly #sums: Sum[] = [];
@@ -242,11 +244,14 @@ export class Aggregation {
   /** Null is always allowed, and adds nothing. A missing value is a mistake unless the column is nullable. */
   #addInput(aggregate: Aggregate, columns: Columns): number {
     const [field] = this.contribution.addFields(columns, true) as [Field];
-    const check = aggregate === 'means' ? acceptor({ ...ANY_DECIMAL, name: field.name }) : field.accept;
-    const accept = (given: unknown): Value => {
+    const rules = aggregate === 'means' ? { ...ANY_DECIMAL, name: field.name } : field;
+    const [checkOther, acceptOther] = [checker(rules), acceptor(rules)];
+    const check = (given: unknown): Value | undefined => {
       if (given === null) return null;
-      return aggregate === 'means' && Number.isSafeInteger(given) ? String((given as number) + 0) : check(given);
+      return aggregate === 'means' && Number.isSafeInteger(given) ? String((given as number) + 0) : checkOther(given);
     };
+    const accept = (given: unknown): Value => (given === null ? null : (check(given) ?? acceptOther(given)));
+    this.checkers.set(field.name, check);
     this.contribution.fields.set(field.name, { ...field, accept });
     return field.slot;
   }

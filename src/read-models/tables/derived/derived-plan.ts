@@ -7,8 +7,9 @@ import type { InputRows } from '../../../runner/graph/input-rows.js';
 import type { Join, Rollup } from '../define/define-derived.js';
 import { indexedTextCheck } from '../fold/indexed-texts.js';
 import type { Field, Layout } from '../fold/layout.js';
-import { checkOutput } from '../fold/part.js';
+import { checkOutput, exactFiller } from '../fold/part.js';
 import type { TablePlan } from '../fold/table-plan.js';
+import { checker } from '../fold/values.js';
 import type { PublicRow } from '../read/row-presenter.js';
 import type { SideTable } from '../store/table-storage.js';
 import { Aggregation } from './aggregation.js';
@@ -46,6 +47,7 @@ export class DerivedPlan {
   /** The columns that `row` gives. The others are copied from the source's key. */
   readonly #given: readonly Field[];
   readonly #known: ReadonlySet<string>;
+  readonly #fillExactly: (row: Row, output: unknown) => boolean;
   readonly #checkTexts: (row: Row) => void;
 
   constructor(table: Join | Rollup, own: TablePlan, planOf: (name: string) => TablePlan) {
@@ -60,6 +62,10 @@ export class DerivedPlan {
     this.#presentRelated = presenterOf([], this.relations);
     this.#given = [...this.output.fields.values()].slice(this.aggregation ? 0 : this.output.key.length);
     this.#known = new Set(this.#given.map(({ name }) => name));
+    this.#fillExactly = exactFiller(
+      this.#given,
+      (field) => this.aggregation?.checkers.get(field.name) ?? checker(field),
+    );
     const indexes = [[], ...own.indexes, ...(this.aggregation?.indexed ?? [])];
     this.#checkTexts = indexedTextCheck(
       this.output,
@@ -97,11 +103,13 @@ export class DerivedPlan {
       if (related instanceof Error) throw related;
       const returned = this.#table.row(this.present(row) as never, related as never);
       if (returned === undefined) return undefined;
-      const given = checkOutput(returned, this.#known, '`row`');
       const output = this.output.blank.slice();
       for (let slot = this.aggregation ? 0 : this.output.key.length; slot >= 0; slot--)
         output[slot] = row[slot] as Value;
-      for (const { name, slot, accept } of this.#given) output[slot] = accept(given[name]);
+      if (!this.#fillExactly(output, returned)) {
+        const given = checkOutput(returned, this.#known, '`row`');
+        for (const { name, slot, accept } of this.#given) output[slot] = accept(given[name]);
+      }
       this.#checkTexts(output);
       return output;
     } catch (error) {

@@ -138,6 +138,7 @@ export class DerivedTable extends StoredTable implements DerivedModel {
         inputs: new InputRows(db),
         tx: scratch,
         checkpointOf: () => checkpoint,
+        hasParked: () => checkpoint.has_parked !== null,
         async report() {},
       };
       const prefix = tenant === undefined ? [] : [tenant];

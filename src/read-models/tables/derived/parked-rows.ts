@@ -41,15 +41,9 @@ export class ParkedRows {
 
   /** Removes the dead letters of these rows or groups. Gives those that had one, with a group's totals. */
   async release(subject: Subject, all: readonly Row[]): Promise<Map<Row, string | null>> {
-    const { tx, checkpointOf } = this.#context;
+    const { tx, checkpointOf, hasParked } = this.#context;
     const found = new Map<Row, string | null>();
-    let tenant: unknown;
-    let hasParked = false;
-    const rows = all.filter((row) => {
-      if (row[0] !== tenant) hasParked = !!checkpointOf(row[0] as string).has_parked;
-      tenant = row[0];
-      return hasParked;
-    });
+    const rows = hasParked() ? all.filter((row) => checkpointOf(row[0] as string).has_parked) : [];
     if (rows.length === 0) return found;
     const keys = rows.map((row) => [this.#generation, idOf(subject, this.#keyOf(subject, row))]);
     for (const [index, deadLetter] of (await tx.loadRows(PARKED_ROWS, keys)).entries()) {

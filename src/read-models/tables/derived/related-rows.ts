@@ -2,10 +2,10 @@
 // rows that relate to them. Each step is one set-based read, whatever the number of rows.
 
 import { comparator } from '../../../columns/column-types.js';
-import { RowMap } from '../../../db/row-map.js';
+import { allEnded } from '../../../common/all-ended.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { RowChange } from '../../../runner/graph/change-set.js';
-import { hasLink, type InputRows, type Lookup, linkOf } from '../../../runner/graph/input-rows.js';
+import type { Families, InputRows, Lookup } from '../../../runner/graph/input-rows.js';
 import { byColumns, type Relations, targetOf } from '../define/relations.js';
 import type { Field } from '../fold/layout.js';
 import type { TablePlan } from '../fold/table-plan.js';
@@ -25,34 +25,23 @@ export type ChangesOf = (table: TablePlan) => readonly RowChange[];
  * What a relation gives for the holder at an index. Each call makes new objects, so a `row` that changes what it is
  * given, as by sorting a list, cannot affect another row of the batch.
  */
-export type Related = (holder: number, made?: Map<Family, unknown>) => unknown;
+export type Related = (holder: number, made?: Made) => unknown;
 
-/** The rows that have one link, as a stretch of all the rows that a relation has loaded. */
-interface Family {
-  readonly link: Row;
-  start: number;
-  end: number;
-}
+/** By relation and family, the values that have been made for one row of the source. */
+type Made = Map<Related, Map<number, unknown>>;
 
 /** It throws `TooWideError` when the related rows of all the holders are too many to hold. */
-export async function loadRelations(
+export function loadRelations(
   relations: readonly RelationPlan[],
   inputs: InputRows,
   storageOf: StorageOf,
   holders: readonly Row[],
 ): Promise<Related[]> {
-  const loaded: Related[] = [];
-  for (const relation of relations) loaded.push(await relation.load(inputs, storageOf, holders));
-  return loaded;
+  return allEnded(relations.map((relation) => relation.load(inputs, storageOf, holders)));
 }
 
 /** Makes the object that `row` is given: the fields of a row, and then what each of the relations gives for it. */
-export type Presenter = (
-  row: Row,
-  related?: readonly Related[],
-  index?: number,
-  made?: Map<Family, unknown>,
-) => PublicRow;
+export type Presenter = (row: Row, related?: readonly Related[], index?: number, made?: Made) => PublicRow;
 
 export function presenterOf(fields: Iterable<Field>, relations: readonly RelationPlan[] = []): Presenter {
   const names = relations.map(({ name }) => name);
@@ -106,55 +95,38 @@ export class RelationPlan {
   }
 
   async load(inputs: InputRows, storageOf: StorageOf, holders: readonly Row[]): Promise<Related> {
-    const { rows, families } = await this.rowsOf(inputs, storageOf, holders);
+    const { rows, starts, familyOf } = await this.rowsOf(inputs, storageOf, holders);
     const nested = await loadRelations(this.nested, inputs, storageOf, rows);
     const [present, isMany] = [this.#present, this.isMany];
-    return (holder, made) => {
-      const family = families[holder];
-      if (!family || family.start === family.end) return isMany ? [] : null;
-      let value = made?.get(family);
-      if (value !== undefined) return value;
-      const { start, end } = family;
-      if (isMany) {
-        // Below a list, many paths can lead to the same rows. They are made once, or their number would multiply.
-        const below = made ?? (nested.length > 0 ? new Map() : undefined);
-        const list: PublicRow[] = [];
-        for (let index = start; index < end; index++) list.push(present(rows[index] as Row, nested, index, below));
-        value = list;
-      } else value = present(rows[start] as Row, nested, start, made);
-      made?.set(family, value);
+    const make = (start: number, end: number, made: Made | undefined): unknown => {
+      if (!isMany) return present(rows[start] as Row, nested, start, made);
+      // Below a list, many paths can lead to the same rows. They are made once, or their number would multiply.
+      const below = made ?? (nested.length > 0 ? new Map() : undefined);
+      const list: PublicRow[] = [];
+      for (let index = start; index < end; index++) list.push(present(rows[index] as Row, nested, index, below));
+      return list;
+    };
+    const related: Related = (holder, made) => {
+      const family = familyOf[holder] as number;
+      if (family < 0 || starts[family] === starts[family + 1]) return isMany ? [] : null;
+      const value =
+        made?.get(related)?.get(family) ?? make(starts[family] as number, starts[family + 1] as number, made);
+      made?.set(related, (made.get(related) ?? new Map()).set(family, value));
       return value;
     };
+    return related;
   }
 
-  /** The rows that it gives for any of `holders`, each once, and for each holder where its own stand, in their order. */
-  async rowsOf(
-    inputs: InputRows,
-    storageOf: StorageOf,
-    holders: readonly Row[],
-  ): Promise<{ rows: Row[]; families: (Family | undefined)[] }> {
-    const slots = this.#holderSlots;
-    const byLink = new RowMap<Family>(slots.length);
-    let last: Family | undefined;
-    const families = holders.map((holder) => {
-      if (last && hasLink(holder, slots, last.link)) return last;
-      const link = linkOf(holder, slots);
-      // Null links to nothing.
-      last = link.includes(null) ? undefined : byLink.at(byLink.add(link, { link, start: 0, end: 0 }));
-      return last;
-    });
-    const links = Array.from({ length: byLink.size }, (_, index) => byLink.at(index).link);
-    const found = await inputs.rowsWith(this.#lookup(storageOf, 'target'), links, MAX_RELATED);
-    const orderBy = this.#orderBy && { slot: this.#orderBy.slot, compare: comparator(this.#orderBy) };
-    const rows: Row[] = [];
-    found.forEach((own, index) => {
-      const family = byLink.at(index);
-      const sorted = orderBy ? own.toSorted((a, b) => orderBy.compare(a[orderBy.slot], b[orderBy.slot])) : own;
-      family.start = rows.length;
-      for (let at = 0; at < sorted.length; at++) rows.push(sorted[at] as Row);
-      family.end = rows.length;
-    });
-    return { rows, families };
+  /** The rows that it gives for any of `holders`, each once and in the relation's order. */
+  async rowsOf(inputs: InputRows, storageOf: StorageOf, holders: readonly Row[]): Promise<Families> {
+    const linking = { rows: holders, slots: this.#holderSlots };
+    const families = await inputs.familiesOf(this.#lookup(storageOf, 'target'), linking, MAX_RELATED);
+    if (!this.#orderBy) return families;
+    const [{ rows, starts }, { slot }, compare] = [families, this.#orderBy, comparator(this.#orderBy)];
+    const sorted = Array.from(starts.subarray(1), (end, family) =>
+      rows.slice(starts[family], end).sort((a, b) => compare(a[slot], b[slot])),
+    );
+    return { ...families, rows: sorted.flat() };
   }
 
   /**
@@ -165,18 +137,15 @@ export class RelationPlan {
   async *affected(inputs: InputRows, storageOf: StorageOf, changesOf: ChangesOf): AsyncGenerator<Row[]> {
     const [lookup, slots, own] = [this.#lookup(storageOf, 'holder'), this.#targetSlots, changesOf(this.holder)];
     if (await inputs.areWholeTable(lookup.shape, own)) return;
-    const links: Row[] = [];
+    const rows: Row[] = [];
     changesOf(this.target).forEach(({ before, after }) => {
-      if (before && this.target.isVisible(before)) links.push(linkOf(before, slots));
-      if (after && this.target.isVisible(after)) links.push(linkOf(after, slots));
+      if (before && this.target.isVisible(before)) rows.push(before);
+      if (after && this.target.isVisible(after)) rows.push(after);
     });
-    yield* inputs.rowsBesides(lookup, links, own);
-    for (const relation of this.nested) {
-      for await (const page of relation.affected(inputs, storageOf, changesOf)) {
-        const links = page.map((row) => linkOf(row, slots));
-        yield* inputs.rowsBesides(lookup, links, own);
-      }
-    }
+    yield* inputs.rowsBesides(lookup, { rows, slots }, own);
+    for (const relation of this.nested)
+      for await (const page of relation.affected(inputs, storageOf, changesOf))
+        yield* inputs.rowsBesides(lookup, { rows: page, slots }, own);
   }
 
   #lookup(storageOf: StorageOf, side: 'holder' | 'target'): Lookup {

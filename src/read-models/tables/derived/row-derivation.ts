@@ -115,14 +115,14 @@ export class RowDerivation implements Derivation {
     const plan = this.#plan;
     const aggregation = plan.aggregation as Aggregation;
     const parked = new ParkedRows(context, plan, this.#storage.generation);
-    const leftOut = await parked.release('row', changes.map(rowOf));
+    const leftOut = await parked.release('row', context.hasParked() ? changes.map(rowOf) : []);
     const groups = new RowMap<GroupChange>(plan.output.keyLength);
     await forEachInSlices(changes, (change) => {
       const { before, after } = change;
       let old: Row | undefined;
       let output: Row | undefined;
       try {
-        if (before && plan.source.isVisible(before) && !leftOut.has(rowOf(change))) old = plan.outputOf(before);
+        if (before && plan.source.isVisible(before) && !leftOut.has(after ?? before)) old = plan.outputOf(before);
       } catch {
         // `row` no longer gives what it gave, so its old contribution cannot be taken out.
         context.checkpointOf(rowOf(change)[0] as string).position = CODE_FAILED;
@@ -145,11 +145,7 @@ export class RowDerivation implements Derivation {
    */
   async #refresh(context: DerivationContext, changes: readonly RowChange[], isInStep: boolean): Promise<void> {
     const plan = this.#plan;
-    const [added, changed, gone]: [Row[], Row[], Row[]] = [[], [], []];
-    changes.forEach(({ before, after }) => {
-      if (!after || !plan.source.isVisible(after)) gone.push((after ?? before) as Row);
-      else (isInStep && !before ? added : changed).push(after);
-    });
+    const { added, changed, gone } = sourceRows(plan.source, changes, isInStep);
     if (gone.length > 0) await inPieces(gone, (rows) => this.#replaceOutputs(context, rows, false, () => undefined));
     for (const all of [added, changed].filter(({ length }) => length > 0)) {
       await plan.withRelated(context.inputs, this.#storageOf, all, (rows, relatedAt) =>
@@ -226,6 +222,23 @@ export class RowDerivation implements Derivation {
     await parked.write();
     await context.report(shape, await storeChanges(tx, shape, edits));
   }
+}
+
+type SourceRows = Record<'added' | 'changed' | 'gone', Row[]>;
+
+const sourceRowsOfChanges = new WeakMap<readonly RowChange[], SourceRows>();
+
+/** Derivations that are in step get the same lists from the same changes, and so share their related rows. */
+function sourceRows(source: TablePlan, changes: readonly RowChange[], isInStep: boolean): SourceRows {
+  const known = isInStep && sourceRowsOfChanges.get(changes);
+  if (known) return known;
+  const rows: SourceRows = { added: [], changed: [], gone: [] };
+  changes.forEach(({ before, after }) => {
+    if (!after || !source.isVisible(after)) rows.gone.push((after ?? before) as Row);
+    else (isInStep && !before ? rows.added : rows.changed).push(after);
+  });
+  if (isInStep) sourceRowsOfChanges.set(changes, rows);
+  return rows;
 }
 
 /** For a loop over users' code. The loop itself is kept out of the async function, where it would be compiled late. */

@@ -1,5 +1,6 @@
 import { dropPromise } from '../../../common/callbacks.js';
 import { show } from '../../../common/text.js';
+import type { Value } from '../../../db/dialect.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { EventFault } from '../../../runner/consumer.js';
@@ -35,9 +36,12 @@ export interface Part {
  * A quick way for the usual output: an object with a valid value for each of the fields, and nothing else. It fills the
  * row and gives true, or gives false and leaves it to the caller to find the fault.
  */
-export function exactFiller(fields: readonly Field[]): (row: Row, output: unknown) => boolean {
+export function exactFiller(
+  fields: readonly Field[],
+  checkerOf: (field: Field) => (given: unknown) => Value | undefined = checker,
+): (row: Row, output: unknown) => boolean {
   const byName = new Map(
-    fields.map((field) => [field.name, { name: field.name, slot: field.slot, check: checker(field) }]),
+    fields.map((field) => [field.name, { name: field.name, slot: field.slot, check: checkerOf(field) }]),
   );
   // The order in which the mapper last gave the fields. Going by it saves a lookup by name for each value.
   const order = [...byName.values()];

@@ -1,0 +1,9 @@
+/** As `Promise.all`, but it rejects only once all have ended, so that none goes on with a transaction that is over. */
+export async function allEnded<Result>(work: readonly Promise<Result>[]): Promise<Result[]> {
+  try {
+    return await Promise.all(work);
+  } catch (error) {
+    await Promise.allSettled(work);
+    throw error;
+  }
+}
