@@ -13,7 +13,7 @@ import { Pager } from '../parts/pager.js';
 import { Value } from '../parts/value.js';
 import { get, path, post } from '../state/api.js';
 import { link } from '../state/place.js';
-import { deadLettersOf } from '../state/units.js';
+import { deadLettersOf, type Unit } from '../state/units.js';
 import { type Action, useAction, useLoad } from '../state/use-load.js';
 import type { PageProps } from './page.js';
 
@@ -77,7 +77,7 @@ export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: 
                     name={owner}
                     kind={kind}
                     tenantId={tenant || undefined}
-                    total={counts.get(owner)}
+                    total={totalOf(live.units.find((unit) => unit.name === owner && unit.deadLetters > 0))}
                     action={action}
                   />
                 </header>
@@ -103,6 +103,12 @@ export function DeadLettersPage({ live, parameters: { name, tenant, cursor } }: 
   );
 }
 
+/** Two generations may have parked different events, and the status does not say how many they share. */
+function totalOf(unit: Unit | undefined): string {
+  const isExact = !unit?.serving?.deadLetters || !unit.building?.deadLetters;
+  return `${isExact ? '' : 'at least '}${whole(unit?.deadLetters ?? 0)}`;
+}
+
 interface RemediesProps {
   readonly name: string;
   readonly kind: string;
@@ -110,14 +116,14 @@ interface RemediesProps {
   readonly id?: string;
   readonly tenantId?: string | undefined;
   /** Of all tenants. */
-  readonly total?: number | undefined;
+  readonly total?: string;
   readonly action: Action;
 }
 
-function Remedies({ name, kind, id, tenantId, total = 0, action }: RemediesProps): JSX.Element {
+function Remedies({ name, kind, id, tenantId, total, action }: RemediesProps): JSX.Element {
   const choice = id === undefined ? { all: true, tenantId } : { ids: [id] };
   const all = id === undefined ? ' all' : '';
-  const whose = tenantId ? `of the tenant ${tenantId}` : `${whole(total)} across all tenants`;
+  const whose = tenantId ? `of the tenant ${tenantId}` : `${total} across all tenants`;
   const which = all ? `all dead letters of ${name}, ${whose}` : `${id} of ${name}`;
   // Without the row, a join or a rollup would be wrong with no sign of it.
   const canDiscard = kind !== 'join' && kind !== 'rollup';

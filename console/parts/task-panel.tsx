@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { counted, duration, moment, whole } from '../format.js';
+import { link } from '../state/place.js';
 import { modelInputs, type Unit } from '../state/units.js';
 import type { Overview } from '../state/use-live.js';
 import { Notice } from './basics.js';
@@ -39,7 +40,7 @@ export function TaskPanel({ unit, task, head, onStop, onAbandon }: TaskPanelProp
 
 function Unfinished({ unit, head, onAbandon }: Omit<TaskPanelProps, 'task' | 'onStop'>): JSX.Element | null {
   if (!unit.building) return null;
-  const { generation, version, position, refusal } = unit.building;
+  const { generation, version, position, refusal, deadLetters } = unit.building;
   if (!refusal && !unit.isRebuildStopped) {
     const what = version === unit.serving?.version ? `Generation ${generation}` : `Version ${version}`;
     return (
@@ -54,6 +55,7 @@ function Unfinished({ unit, head, onAbandon }: Omit<TaskPanelProps, 'task' | 'on
         {refusal ??
           `Generation ${generation} is unfinished, and nothing is building it. A rebuild carries on from there.`}
       </span>
+      {deadLetters > 0 && <a href={link('dead-letters', { name: unit.name })}>See what failed</a>}
       {onAbandon && (
         <Confirm label="Drop it" question={`Drop generation ${generation} of ${unit.name}?`} onConfirm={onAbandon}>
           The generation that serves is not touched. The next rebuild starts from the beginning.

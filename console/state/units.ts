@@ -81,7 +81,9 @@ function modelUnit(overview: Overview, name: string): Unit {
   const { readModels, readiness, stoppedRebuilds, tasks } = overview;
   // Generations are listed by age, so the one that serves comes first.
   const [serving, building] = readModels.filter((each) => each.name === name);
-  const { kind, state, lag, position, deadLetters, error } = serving as NonNullable<typeof serving>;
+  const { kind, state, lag, position, error } = serving as NonNullable<typeof serving>;
+  // The list has the dead letters of both generations, and shows one that both have parked once.
+  const deadLetters = Math.max(serving?.deadLetters ?? 0, building?.deadLetters ?? 0);
   const entry = entryOf(overview, name);
   const roots = rootsOf(overview, name);
   // A timer fires under a lease of its own, and an atomic projector is run by each write.

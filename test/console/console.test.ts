@@ -230,6 +230,11 @@ describe.skipIf(!executablePath)('in Chromium', () => {
 
       await sees(page.locator('.heading'), 'refused');
       await sees(page, /would park an event that version 1 has applied/);
+      await follow(page, 'See what failed');
+      await sees(page.locator('tbody'), 'HANDLER_FAILED');
+      await press(page, 'Discard all');
+      await sees(page.getByRole('dialog'), ', 1 across all tenants?');
+      await page.goBack();
       await confirm(page, 'Accept the loss');
       await sees(page, /serves, with 1 dead letter/);
     });
