@@ -29,7 +29,7 @@ export interface Database extends Snapshot, Pipelining {
   readonly signals: Signals;
   /** As `rows`, for a query whose cost its caller decides. The server's timeouts apply, which the store's own work lifts. */
   timedRows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]>;
-  /** As `timedRows`, for a few queries that must see one moment. `work` must wait for nothing but those. */
+  /** As `timedRows`, for a few queries that must see one moment. `work` may start several at once, and must wait for nothing else. */
   timedSnapshot<Result>(work: (snapshot: Executor) => Promise<Result>): Promise<Result>;
   /**
    * Commits what `work` did, or nothing if it throws. `work` must use only `tx`, and wait for nothing else: on SQLite

@@ -2,7 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { closedError, DiascopeError } from '../../common/errors.js';
-import type { Database, IndexDefinition, MaintainOptions, Maintenance, Query, Transaction } from '../database.js';
+import type {
+  Database,
+  Executor,
+  IndexDefinition,
+  MaintainOptions,
+  Maintenance,
+  Query,
+  Transaction,
+} from '../database.js';
 import { type Checked, DIVERGED, History, markSql } from '../history.js';
 import { type CommitOutcome, type LogCommit, type LogStore, type MarkedPosition, positionAfter } from '../log-store.js';
 import type { PipelinedTransaction } from '../pipelined.js';
@@ -13,6 +21,7 @@ import { PostgresExecutor, type Queryable } from './executor.js';
 import { FORMAT_SETTING } from './format-guard.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain, readOrigin } from './maintain.js';
+import { Pipeline } from './pipeline.js';
 import { PostgresPipelinedTransaction } from './pipelined-transaction.js';
 import { createPool, queryOn, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
 import { LOCK_TIMEOUT } from './replace-view.js';
@@ -28,6 +37,7 @@ const SETTINGS = { enable_seqscan: 'off', enable_bitmapscan: 'off', jit: 'off', 
 
 // Only `off` is overridden: every other level flushes too, and may be waiting for a standby.
 const FLUSH = "select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'";
+const BEGIN_TIMED = ['begin isolation level repeatable read, read only', 'set local jit = off'];
 const FEW_KEYS = 64;
 const INDEX_POLL_MS = 250;
 
@@ -255,8 +265,20 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     return this.#transact(this.#beginSnapshot, work);
   }
 
-  timedSnapshot<Result>(work: (snapshot: Transaction) => Promise<Result>): Promise<Result> {
-    return this.#transact(['begin isolation level repeatable read, read only', 'set local jit = off'], work);
+  /** BEGIN and the queries that `work` starts together share one round trip. */
+  async timedSnapshot<Result>(work: (snapshot: Executor) => Promise<Result>): Promise<Result> {
+    if (!this.#server.takesPipelines) return this.#transact(BEGIN_TIMED, work);
+    if (this.#closed) throw closedError();
+    return withClient(this.#pool, async (client, discard) => {
+      const pipeline = new Pipeline(client);
+      for (const text of BEGIN_TIMED) pipeline.defer({ text });
+      try {
+        return await work(new PostgresExecutor(pipeline, this.direct, '_timed'));
+      } finally {
+        await pipeline.abandon();
+        await queryOn(client, { text: 'commit' }).catch(discard);
+      }
+    });
   }
 
   /** The files are the server's: its vacuum reuses the space of deleted rows. */
