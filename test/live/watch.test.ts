@@ -44,6 +44,28 @@ eachDatabase('a watch', (database) => {
     expect([liveOf(app).size, liveOf(app).watches.size]).toEqual([0, 0]);
   });
 
+  it('with an include or facets queries again only for a change that can reach its page', async () => {
+    const { app, acme, write } = await start();
+    await write(card('a'), card('b'), card('c'));
+    const [including, faceted] = [{ include: ['list'] }, { facets: ['points'] }].map((options) =>
+      follow(acme.table(cards), { ...options, limit: 1 }),
+    );
+    await settle(app, 'lists');
+    async function cost(...events: unknown[]) {
+      await settle(app);
+      const { queryCount } = liveOf(app);
+      await write(...events);
+      await settle(app);
+      return liveOf(app).queryCount - queryCount;
+    }
+    expect(await cost(card('c', { title: 'renamed' }))).toBe(0);
+    expect(await cost(card('c', { points: 2 }))).toBe(1);
+    expect(await cost(card('d'))).toBe(1);
+    await faceted!.last().toEqual(await acme.table(cards).query({ facets: ['points'], limit: 1 }));
+    await write(...['b', 'c', 'd'].map((cardId) => CardDeleted({ cardId })));
+    await including!.last().toMatchObject({ rows: [{ title: 'a' }], nextCursor: undefined });
+  });
+
   it('gives a slow reader the current result, and ends when the app closes', async () => {
     const { app, acme, write } = await start();
     const slow = acme.table(cards).watch();

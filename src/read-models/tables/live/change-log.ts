@@ -20,6 +20,7 @@ import { generationsOf } from '../../../runner/generations.js';
 import { type ChangeConsumer, type RowChange, rowOf } from '../../../runner/graph/change-set.js';
 import { fenceWriters } from '../../../runner/graph/edges.js';
 import type { Job } from '../../../runner/job.js';
+import type { Field } from '../fold/layout.js';
 import type { TablePlan } from '../fold/table-plan.js';
 
 const REGISTRATION_MS = 60_000;
@@ -35,7 +36,7 @@ export type VisibleChanges = readonly RowChange[] | undefined;
 
 /** The values of a row's declared columns, before and after. */
 type Pair = readonly [before: Row | null, after: Row | null];
-type StoredChanges = readonly [layout: string, tenants: (readonly [tenant: string, pairs: Pair[] | null])[]];
+type StoredChanges = readonly [columns: string[], tenants: (readonly [tenant: string, pairs: Pair[] | null])[]];
 
 export type Entry = [stream: string, number: number, stamp: number, changes: string | null];
 
@@ -47,9 +48,9 @@ function streamsOf(table: string): string[] {
   return [...ALL_PARTITIONS].map((partition) => `${table} ${partition}`);
 }
 
-/** A process of another release may give the values of a row other meanings. */
-function layoutOf({ table, layout }: TablePlan): string {
-  return `${table.version} ${[...layout.fields.keys()]}`;
+/** During a release, a reader has another version of the table. It finds its columns by these, as its queries do. */
+function columnOf({ name, type }: Field): string {
+  return `${name} ${type}`;
 }
 
 /** Records the changes of the tables that any process watches. */
@@ -63,9 +64,9 @@ export function recordChanges(planOf: (name: string) => TablePlan | undefined): 
 }
 
 function encode(plan: TablePlan, changes: readonly RowChange[]): [stream: string, changes: string][] {
-  const slots = [...plan.layout.fields.values()].map(({ slot }) => slot);
+  const fields = [...plan.layout.fields.values()];
   const shown = (row: Row | undefined): Row | null =>
-    row && plan.isVisible(row) ? slots.map((slot) => row[slot] ?? null) : null;
+    row && plan.isVisible(row) ? fields.map(({ slot }) => row[slot] ?? null) : null;
   const byTenant = groupBy(changes, (change) => rowOf(change)[0] as string);
   return [...groupBy([...byTenant], ([tenant]) => streamOf(plan.table.name, tenant))].map(([stream, tenants]) => {
     let room = MAX_ENTRY_BYTES;
@@ -79,7 +80,7 @@ function encode(plan: TablePlan, changes: readonly RowChange[]): [stream: string
       room -= bytes;
       return pairs;
     };
-    const stored: StoredChanges = [layoutOf(plan), tenants.map(([tenant, own]) => [tenant, pairsOf(own)])];
+    const stored: StoredChanges = [fields.map(columnOf), tenants.map(([tenant, own]) => [tenant, pairsOf(own)])];
     return [stream, JSON.stringify(stored)];
   });
 }
@@ -90,20 +91,22 @@ export function decode(
   text: string,
   isWanted: (tenant: string) => boolean,
 ): [tenant: string, changes: VisibleChanges][] {
-  const [layout, tenants] = JSON.parse(text) as StoredChanges;
-  const isOwnLayout = layout === layoutOf(plan);
+  const [columns, tenants] = JSON.parse(text) as StoredChanges;
+  const places = Array.from(
+    plan.layout.fields.values(),
+    (field) => [field.slot, columns.indexOf(columnOf(field))] as const,
+  );
   const atSlots = (values: Row | null): Row | undefined => {
     if (!values) return undefined;
     const row = plan.layout.blank.slice();
-    let index = 0;
-    for (const { slot } of plan.layout.fields.values()) row[slot] = values[index++] ?? null;
+    for (const [slot, place] of places) row[slot] = values[place] ?? null;
     return row;
   };
   return tenants
     .filter(([tenant]) => isWanted(tenant))
     .map(([tenant, pairs]) => [
       tenant,
-      isOwnLayout ? pairs?.map(([before, after]) => ({ before: atSlots(before), after: atSlots(after) })) : undefined,
+      pairs?.map(([before, after]) => ({ before: atSlots(before), after: atSlots(after) })),
     ]);
 }
 

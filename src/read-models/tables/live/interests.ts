@@ -34,11 +34,51 @@ const WORD_START = 8;
 const NO_RELATIONS = (): never[] => [];
 
 type Range = Interval<Value> & { readonly kind: 'range'; readonly field: Field };
-type Key = Range | { readonly kind: 'value' | 'word'; readonly field: Field; readonly value: Value };
+type Key = Range | { readonly kind: 'value' | 'word'; readonly field: Field; readonly values: Iterable<Value> };
+
+/** Interests by value. A watch may have hundreds of values that no other has, so a value's only interest gets no set. */
+class ValueIndex {
+  readonly #interests = new Map<Value, Interest | Set<Interest>>();
+
+  get isEmpty(): boolean {
+    return this.#interests.size === 0;
+  }
+
+  /** Until the returned function is called. */
+  add(values: Iterable<Value>, interest: Interest): () => void {
+    for (const value of values) {
+      const others = this.#interests.get(value);
+      if (others instanceof Set) others.add(interest);
+      else this.#interests.set(value, others ? new Set([others, interest]) : interest);
+    }
+    return () => {
+      for (const value of values) {
+        const all = this.#interests.get(value);
+        if (all instanceof Set ? all.delete(interest) && all.size === 0 : all === interest)
+          this.#interests.delete(value);
+      }
+    };
+  }
+
+  count(values: Iterable<Value>): number {
+    let count = 0;
+    for (const value of values) {
+      const all = this.#interests.get(value);
+      if (all) count += all instanceof Set ? all.size : 1;
+    }
+    return count;
+  }
+
+  collect(value: Value, found: Set<Interest>): void {
+    const all = this.#interests.get(value);
+    if (all instanceof Set) for (const interest of all) found.add(interest);
+    else if (all) found.add(all);
+  }
+}
 
 /** The interests that are filed under one column. */
 class ColumnIndex {
-  readonly #sets = { value: new Map<Value, Set<Interest>>(), word: new Map<Value, Set<Interest>>() };
+  readonly #exact = { value: new ValueIndex(), word: new ValueIndex() };
   readonly #ranges: IntervalTree<Value, Interest>;
 
   constructor(field: Field) {
@@ -46,28 +86,22 @@ class ColumnIndex {
   }
 
   add(key: Key, interest: Interest): () => void {
-    if (key.kind === 'range') return this.#ranges.add(key, interest);
-    const [sets, { value }] = [this.#sets[key.kind], key];
-    const set = sets.get(value) ?? new Set();
-    sets.set(value, set.add(interest));
-    return () => void (set.delete(interest) && set.size === 0 && sets.delete(value));
+    return key.kind === 'range' ? this.#ranges.add(key, interest) : this.#exact[key.kind].add(key.values, interest);
   }
 
   /** How many interests share rows with this key. It may stop counting at `max`. */
   count(key: Key, max: number): number {
-    if (key.kind === 'range') return this.#ranges.overlapping(key, max).length;
-    return this.#sets[key.kind].get(key.value)?.size ?? 0;
+    return key.kind === 'range' ? this.#ranges.overlapping(key, max).length : this.#exact[key.kind].count(key.values);
   }
 
   /** Adds the interests that may want a row with this value. */
   collect(value: Value, found: Set<Interest>): void {
-    const { value: byValue, word: byWord } = this.#sets;
-    for (const interest of byValue.get(value) ?? []) found.add(interest);
+    const { value: byValue, word: byWord } = this.#exact;
+    byValue.collect(value, found);
     if (value === null) return;
     for (const interest of this.#ranges.overlapping({ low: value, high: value })) found.add(interest);
-    for (const word of byWord.size > 0 ? new Set(wordsOf(value as string)) : [])
-      for (let end = Math.min(word.length, WORD_START); end > 0; end--)
-        for (const interest of byWord.get(word.slice(0, end)) ?? []) found.add(interest);
+    for (const word of byWord.isEmpty ? [] : new Set(wordsOf(value as string)))
+      for (let end = Math.min(word.length, WORD_START); end > 0; end--) byWord.collect(word.slice(0, end), found);
   }
 }
 
@@ -111,16 +145,16 @@ export class InterestIndex {
   #keysOf(filter: Filter): Key[] | undefined {
     switch (filter.kind) {
       case 'null':
-        return [{ kind: 'value', field: filter.field, value: null }];
+        return [{ kind: 'value', field: filter.field, values: [null] }];
       case 'in':
         if (filter.values.size > MAX_INDEXED_VALUES) return undefined;
-        return [...filter.values].map((value) => ({ kind: 'value', field: filter.field, value }));
+        return [{ kind: 'value', field: filter.field, values: filter.values }];
       case 'compare':
-        if (filter.operator === '=') return [{ kind: 'value', field: filter.field, value: filter.value }];
+        if (filter.operator === '=') return [{ kind: 'value', field: filter.field, values: [filter.value] }];
         return rangesOf(filter)[0];
       case 'search': {
         const longest = filter.words.reduce((best, word) => (word.length > best.length ? word : best));
-        return filter.fields.map((field) => ({ kind: 'word', field, value: longest.slice(0, WORD_START) }));
+        return filter.fields.map((field) => ({ kind: 'word', field, values: [longest.slice(0, WORD_START)] }));
       }
       case 'or': {
         const parts = filter.parts.map((part) => this.#keysOf(part));

@@ -23,7 +23,7 @@ import type { KeyRequest, Page } from '../read/row-source.js';
 import type { ChangeFollower } from './change-follower.js';
 import { Dependencies, type Dependency, localPart } from './dependencies.js';
 import { type Interest, type Listener, offer } from './interests.js';
-import { RowWindow } from './row-window.js';
+import { passesPage, RowWindow } from './row-window.js';
 
 /** After a query that took longer, as much time passes before the next, so that no watch keeps a connection busy. */
 const SLOW_QUERY_MS = 20;
@@ -165,9 +165,11 @@ export class LiveQuery implements Listener {
     return { table, filter, listener: this, changed };
   }
 
-  #inOwnRows(filter: Filter): TableInterest {
-    const changed = (change: RowChange): void =>
-      this.#isSettled && this.#window ? this.#window.apply(change) : this.invalidate();
+  #inOwnRows(filter: Filter, isHarmless: ((change: RowChange) => boolean) | undefined): TableInterest {
+    const changed = (change: RowChange): void => {
+      if (this.#isSettled && this.#window) this.#window.apply(change);
+      else if (!isHarmless?.(change)) this.invalidate();
+    };
     return { table: this.#query.table, filter, listener: this, changed };
   }
 
@@ -240,7 +242,8 @@ export class LiveQuery implements Listener {
     const dependencies = new Dependencies((request) => this.#readKeys(request), this.#tooLarge);
     const { filter, isExact } = await dependencies.find(query, page.rows);
     this.#window = isExact && shown ? window : undefined;
-    const interests = [this.#inOwnRows(filter), ...dependencies.related.map((each) => this.#inRelatedRows(each))];
+    const own = this.#inOwnRows(filter, isExact ? passesPage(query, page) : undefined);
+    const interests = [own, ...dependencies.related.map((each) => this.#inRelatedRows(each))];
     this.#follow(interests);
     for (const [table, change] of this.#kept.splice(0))
       for (const interest of interests) if (interest.table === table) offer(interest, change);

@@ -14,6 +14,28 @@ export function storedValue(row: PublicRow, field: Field): Value {
   return row[field.name] === null ? null : field.accept(row[field.name]);
 }
 
+/** Only the values that order the row. */
+function orderingValues({ ordering }: Query, row: PublicRow): Row {
+  const values: Row = [];
+  for (const field of ordering.fields) values[field.slot] = storedValue(row, field);
+  return values;
+}
+
+/**
+ * Gives a test for the changes that leave a page as it is, because their row stays behind its end. It takes the sides of a
+ * change that match the query. A row that ceases to match may have been the only one behind the page.
+ */
+export function passesPage(query: Query, { rows, nextCursor }: Page): (change: RowChange) => boolean {
+  if (nextCursor === undefined || rows.length < query.limit || query.isRanked) return () => false;
+  const { total, facets, ordering } = query;
+  const [last, compare] = [orderingValues(query, rows.at(-1) as PublicRow), ordering.comparator()];
+  return ({ before, after }) => {
+    if (!after || compare(after, last) <= 0) return false;
+    if (!before) return !total && !facets;
+    return compare(before, last) > 0 && (facets ?? []).every(({ slot }) => before[slot] === after[slot]);
+  };
+}
+
 /** The first rows that match a query, and their total, kept up to date from changed rows alone. */
 export class RowWindow {
   /** In order, every matching row up to `#last`. */
@@ -84,11 +106,8 @@ export class RowWindow {
     return low;
   }
 
-  /** Only the values that order the row. A search needs few of them, so none are kept. */
+  /** A search needs few of these, so none are kept. */
   #valuesAt(index: number): Row {
-    const values: Row = [];
-    for (const field of this.#query.ordering.fields)
-      values[field.slot] = storedValue(this.rows[index] as PublicRow, field);
-    return values;
+    return orderingValues(this.#query, this.rows[index] as PublicRow);
   }
 }
