@@ -149,7 +149,7 @@ export class WatchConnection {
       const reader = engine.tables.readers.open({ name: table }, this.#caller.principal.tenantId, this.#caller.actor);
       // Waiting for a token is no load on the server.
       this.#setStarting(watch, token === undefined);
-      for await (const result of TableReader.watchShared(reader, { ...query, token, signal })) {
+      for await (const result of TableReader.watchShared(reader, { token, signal, ...query })) {
         if (signal.aborted) return;
         this.#setStarting(watch, false);
         watch.newest = versioned(this.#tableOf(watch), result, watch.newest);

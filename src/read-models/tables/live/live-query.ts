@@ -23,7 +23,7 @@ import type { KeyRequest, Page } from '../read/row-source.js';
 import type { ChangeFollower } from './change-follower.js';
 import { Dependencies, type Dependency, localPart } from './dependencies.js';
 import { type Interest, type Listener, offer } from './interests.js';
-import { passesPage, RowWindow } from './row-window.js';
+import { frozen, passesPage, RowWindow } from './row-window.js';
 
 /** After a query that took longer, as much time passes before the next, so that no watch keeps a connection busy. */
 const SLOW_QUERY_MS = 20;
@@ -231,7 +231,8 @@ export class LiveQuery implements Listener {
       ...query.related.map((table) => this.#keeping(table, EVERY_ROW)),
     ]);
     const wider = RowWindow.queryFor(query);
-    const page = await this.#runner.run(wider ?? query);
+    const found = await this.#runner.run(wider ?? query);
+    const page = { ...found, rows: found.rows.map(frozen) };
     reuseRows(this.#result?.rows ?? [], page.rows);
     const window = wider && new RowWindow(query, page);
     // A page of wide rows may end before its limit, and then fills no window.
@@ -255,9 +256,7 @@ export class LiveQuery implements Listener {
   }
 
   #publish(page: Page): void {
-    // Other watches are given the same objects.
-    for (const row of page.rows) Object.freeze(row);
-    this.#result = successor(this.#result, { ...page, stale: page.stale ?? false });
+    this.#result = successor(this.#result, Object.assign({}, page, { stale: page.stale ?? false }));
     this.#wakeAll();
   }
 

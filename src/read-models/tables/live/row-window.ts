@@ -14,6 +14,14 @@ export function storedValue(row: PublicRow, field: Field): Value {
   return row[field.name] === null ? null : field.accept(row[field.name]);
 }
 
+/**
+ * A copy that equal watches can share. Rows are made by spreading, and V8 would give each of those a hidden class of its
+ * own when it is frozen, which is larger than most rows.
+ */
+export function frozen(row: PublicRow): PublicRow {
+  return Object.freeze(Object.assign({}, row));
+}
+
 /** Only the values that order the row. */
 function orderingValues({ ordering }: Query, row: PublicRow): Row {
   const values: Row = [];
@@ -73,7 +81,7 @@ export class RowWindow {
     if (leaves) rows.splice(this.#placeOf(leaves), 1);
     if (!enters) return;
     this.#present ??= rowPresenter([...this.#query.columns.fields.values()]);
-    rows.splice(this.#placeOf(enters), 0, this.#present(enters));
+    rows.splice(this.#placeOf(enters), 0, frozen(this.#present(enters)));
     if (rows.length <= this.#query.limit + SPARE_ROWS) return;
     rows.pop();
     this.#last = this.#valuesAt(rows.length - 1);
