@@ -14,6 +14,7 @@ export class LogEntry implements StoredEvent {
   readonly #row: EventRow;
   #decodedAs: EventType | undefined;
   #decoded: unknown;
+  #isFlat = false;
 
   constructor(row: EventRow) {
     this.#row = row;
@@ -81,7 +82,9 @@ export class LogEntry implements StoredEvent {
     if (this.#decodedAs !== event) {
       this.#decoded = event.decode(this);
       this.#decodedAs = event;
+      this.#isFlat = isFlat(this.#decoded);
     }
+    if (this.#isFlat) return { ...(this.#decoded as Data) };
     const copied = copy(this.#decoded);
     return copied === NOT_COPYABLE ? event.decode(this) : (copied as Data);
   }
@@ -106,6 +109,13 @@ export class LogEntry implements StoredEvent {
   #tagList(): Tag[] {
     return this.tags === null ? [] : JSON.parse(this.tags);
   }
+}
+
+/** Whether a shallow copy shares nothing with it. */
+function isFlat(value: unknown): boolean {
+  if (!isPlainObject(value)) return false;
+  for (const key in value) if (typeof value[key] === 'object' && value[key] !== null) return false;
+  return true;
 }
 
 const NOT_COPYABLE = Symbol();

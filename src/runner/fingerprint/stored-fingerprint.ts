@@ -8,7 +8,7 @@ import type { StoredEvent } from '../../events/envelope.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
 import { type EntryRange, entryPages, readEventsAt } from '../../log/read-entries.js';
-import { CodeFingerprint, type FingerprintedCode, INPUTS_PER_READ, type Sample } from './code-fingerprint.js';
+import { CodeFingerprint, type FingerprintedCode, type Sample } from './code-fingerprint.js';
 
 /** Rows change, so they cannot be sampled incrementally. A start reads at most this many of them. */
 export const MAX_ROWS = 25_000;
@@ -92,12 +92,13 @@ export function eventCodeCheck(types: readonly string[], outcome: (event: LogEnt
     const range = { types, after: hasGaps || stored.through > head ? 0 : stored.through, through: head };
     const search = JSON.stringify([range, effort.events, fingerprint.chosen]);
     const last = lastSearches.get(db);
-    const through =
-      last?.search === search
-        ? await offerChosen(db, fingerprint, last)
-        : await offerEvents(db, fingerprint, range, effort);
+    if (last?.search === search) {
+      await fingerprint.verify(last.chosen, read);
+      return { through: last.through, samples: fingerprint.samples };
+    }
+    const through = await offerEvents(db, fingerprint, range, effort);
     await fingerprint.update(read);
-    if (last?.search !== search) lastSearches.set(db, { search, through, chosen: fingerprint.chosen });
+    lastSearches.set(db, { search, through, chosen: fingerprint.chosen.map((position) => [position, '', '']) });
     return { through, samples: fingerprint.samples };
   };
 }
@@ -106,7 +107,7 @@ interface Search {
   /** All that decides which events are chosen. */
   readonly search: string;
   readonly through: number;
-  readonly chosen: readonly number[];
+  readonly chosen: readonly Sample[];
 }
 
 /** Read models that take the same types choose the same events, so only the first of them searches the log. */
@@ -131,16 +132,6 @@ async function offerEvents(
     await nextTurn();
   }
   return range.through;
-}
-
-async function offerChosen(
-  db: Snapshot,
-  fingerprint: CodeFingerprint<LogEntry>,
-  { chosen, through }: Search,
-): Promise<number> {
-  for (let start = 0; start < chosen.length; start += INPUTS_PER_READ)
-    await offerPage(fingerprint, await readEventsAt(db, chosen.slice(start, start + INPUTS_PER_READ)));
-  return through;
 }
 
 async function offerPage(fingerprint: CodeFingerprint<LogEntry>, entries: readonly LogEntry[]): Promise<void> {
