@@ -32,7 +32,7 @@ export interface Config extends ViewsConfig {
    * Worker threads load it, and fold a large backlog on several cores. The CLI sets it to its config file.
    */
   readonly configModule?: string | URL | undefined;
-  /** How many worker threads load `configModule`, or 0 for none. By default there is one for each core, up to 4. */
+  /** How many worker threads load `configModule`, or 0 for none. By default there is one for each further core, up to 3. */
   readonly threads?: number | undefined;
   /** How long a frozen or dead process keeps its work, and its locks on PostgreSQL. 10,000 by default. */
   readonly leaseMs?: number | undefined;

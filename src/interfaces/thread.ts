@@ -3,6 +3,7 @@
 import { statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { VERSION } from '../common/version.js';
 import type { Table } from '../read-models/tables/define/define-table.js';
 import { TableModel } from '../read-models/tables/table-model.js';
 import { Graph } from '../runner/graph/graph.js';
@@ -11,7 +12,9 @@ import type { ThreadData, ThreadMessage } from '../runner/threads/threads.js';
 import { loadConfig } from './cli/load-config.js';
 
 const port = parentPort as MessagePort;
-const { diascopeConfig, loadedAt } = workerData as ThreadData;
+const { diascopeConfig, loadedAt, version } = workerData as ThreadData;
+if (version !== VERSION)
+  throw new Error(`${diascopeConfig} imports Diascope ${VERSION}, and this process runs ${version}.`);
 const { tables = [] } = await loadConfig(diascopeConfig);
 
 // The loader lists every file that it has compiled in this cache.

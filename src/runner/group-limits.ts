@@ -7,6 +7,12 @@ const MAX_WEIGHT = 240_000;
 export const MAX_BYTES = 48 * 2 ** 20;
 export const MAX_FOLD_MS = 1000;
 
+/**
+ * Mappers must let the event loop turn, or a working process would pass for a frozen one. Live traffic waits for a turn
+ * at each of its round trips.
+ */
+export const MAX_TURN_MS = 1;
+
 /** A group of many assignments may weigh more, since each batch needs room for enough rows to be worth folding. */
 const WEIGHT_PER_ASSIGNMENT = 75_000;
 /** So may one whose events come back to its rows. Smaller groups would write those rows again and again. */

@@ -16,16 +16,11 @@ import { BatchGroup, type Failure, type RunnerContext } from './batch-group.js';
 import { CheckpointMovedError, partitionOf } from './checkpoints.js';
 import { applyOrPark, isEventFault, SlowTenantError } from './consumer.js';
 import { Assignment } from './follower.js';
-import { GroupLimits, isHeavy, isOverdue, MAX_BYTES } from './group-limits.js';
+import { GroupLimits, isHeavy, isOverdue, MAX_BYTES, MAX_TURN_MS } from './group-limits.js';
 import { applyKnownEvents, type KnownEvents } from './own-commit.js';
-import { type ScanParts, ThreadedScan } from './threads/threaded-scan.js';
+import type { ScanParts } from './threads/range-readers.js';
+import { ThreadedScan } from './threads/threaded-scan.js';
 import type { Threads } from './threads/threads.js';
-
-/**
- * Mappers must let the event loop turn, or a working process would pass for a frozen one. Live traffic waits for a turn
- * at each of its round trips.
- */
-const MAX_TURN_MS = 1;
 
 /** Finding a bad event takes several transactions. After this many, a pass sets aside the partition of each further one. */
 const MAX_SEARCHES = 2;
@@ -111,8 +106,8 @@ async function foldToHead(context: ScanContext, assignments: readonly Assignment
       return true;
     },
   };
-  for (;;) {
-    const outcome = await foldOnMainThread(context, scan);
+  for (let handOvers = 0; ; handOvers++) {
+    const outcome = await foldOnMainThread(context, scan, handOvers);
     if (outcome !== HANDED_OVER) return outcome;
     if (scan.isCalledOff()) return undefined;
   }
@@ -124,10 +119,11 @@ const HANDED_OVER = Symbol();
 async function foldOnMainThread(
   context: ScanContext,
   scan: ScanParts,
+  handOvers: number,
 ): Promise<Failure | undefined | typeof HANDED_OVER> {
   const { assignments, limits, batchSize, isCalledOff } = scan;
   let through = Math.min(...assignments.map(({ position }) => position));
-  const threaded = context.threads?.count ? new ThreadedScan(scan, context.threads, through) : undefined;
+  const threaded = context.threads?.count ? new ThreadedScan(scan, context.threads, through, handOvers) : undefined;
   const slice = new TimeSlice(MAX_TURN_MS);
   let group = new BatchGroup(assignments);
   let [after, end, bytes] = [through, context.until ?? Number.POSITIVE_INFINITY, 0];

@@ -70,7 +70,9 @@ function eventAt(n) {
   if (n === 2000 || n === 16_000) Object.assign(saved, { id: 1000, version: 1 });
   if (n === 16_001) Object.assign(saved, { id: 1000, version: 2 });
   if (n === 23_000 || n === 23_001) Object.assign(saved, { id: 1001, version: 1 });
-  return Saved(saved, { identifiers: { person: n % 200 === 5 ? 'ann' : 'others' } });
+  // A page that has the scan's separator in a text must be read again, which a thread cannot do.
+  const id = process.env.ODD_IDS && n > 6000 && n % 500 === 0 ? 'odd\\u001f' + n : undefined;
+  return Saved(saved, { id, identifiers: { person: n % 200 === 5 ? 'ann' : 'others' } });
 }
 
 if (!process.env.IS_FILLED)

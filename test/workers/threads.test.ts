@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { build } from 'esbuild';
 import { expect, it } from 'vitest';
 import { open } from '../../src/index.js';
+import { linkPackages } from '../support/compile.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
 import { threadsProject } from './threads-project.js';
 
@@ -50,9 +52,9 @@ eachDatabase('worker threads', (database) => {
 
 onSqlite('worker threads', (database) => {
   it.each([
-    ['dies', 'if (e.n > 12000) process.exit(7)', 'exited with code 7'],
+    ['dies', 'if (e.n % 100 === 45) process.exit(7)', 'exited with code 7'],
     ['maps an event to something else', "row.title += '!'", 'another result in a thread'],
-    ['alone fails at an event', "if (e.n === 12345) throw new Error('Only here')", 'another result in a thread'],
+    ['alone fails at an event', "if (e.n % 100 === 45) throw new Error('Only here')", 'another result in a thread'],
   ])('leave the work to the main thread when one %s', async (_, IN_THREAD, warning) => {
     const { result, warnings } = await run(database, 'catch-up', { SLOW, IN_THREAD });
     expect(warnings).toEqual([expect.stringContaining(warning)]);
@@ -66,6 +68,27 @@ onSqlite('worker threads', (database) => {
   ])('fold nothing when the module %s', async (_, action, env, warning) => {
     const { result, warnings, threads } = await run(database, action, { SLOW, ...env });
     expect({ warnings, threads }).toEqual({ warnings: [expect.stringContaining(warning)], threads: 0 });
+    expect(result).toEqual(await expected(database));
+  });
+
+  it('hand back to the main thread where they cannot read a page', async () => {
+    const { result, warnings, threads } = await run(database, 'catch-up', { SLOW, ODD_IDS: '1' });
+    expect(warnings).toEqual([]);
+    expect(threads).toBeGreaterThan(0);
+    expect(result).toEqual(await expected(database));
+  });
+
+  it('serve a bundled program from the package that its config imports', async () => {
+    const project = threadsProject();
+    const main = join(project.directory, 'main.js');
+    const js =
+      "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);";
+    const options = { bundle: true, allowOverwrite: true, external: ['better-sqlite3'], banner: { js } };
+    linkPackages(project, ['better-sqlite3']);
+    await build({ entryPoints: [main], outfile: main, platform: 'node', format: 'esm', ...options });
+    const { result, warnings, threads } = await run(database, 'catch-up', { SLOW }, project);
+    expect(warnings).toEqual([]);
+    expect(threads).toBeGreaterThan(0);
     expect(result).toEqual(await expected(database));
   });
 

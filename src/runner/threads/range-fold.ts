@@ -105,7 +105,7 @@ export class RangeFold {
   }
 
   get #cost(): RangeCost {
-    return { weight: this.#group.weight, bytes: Math.min(this.#scanned, this.#group.bytes), ms: this.#ms };
+    return costOf(this.#group, this.#scanned, this.#ms);
   }
 
   #isSampled({ type }: LogEntry): boolean {
@@ -113,6 +113,11 @@ export class RangeFold {
     if (!seen) this.#countsByType.set(type, { count: 0 });
     return !seen || ++seen.count < FIRST_SAMPLES || seen.count % SAMPLE_EVERY === 0;
   }
+}
+
+/** `scanned` is the size of the pages that the group has taken. */
+export function costOf({ weight, bytes }: BatchGroup, scanned: number, ms: number): RangeCost {
+  return { weight, bytes: Math.min(scanned, bytes), ms };
 }
 
 /** The largest share that a cost has of any part of a limit. */

@@ -10,11 +10,12 @@ import { Worker, workerData } from 'node:worker_threads';
 import { type DefinitionFault, DiascopeError } from '../../common/errors.js';
 import { FaultList } from '../../common/fault-list.js';
 import type { Logger } from '../../common/logger.js';
+import { VERSION } from '../../common/version.js';
 import type { Scan } from '../../log/scanner.js';
 import type { FoldedRange, RangeStart } from './range-fold.js';
 
 /** Each thread has a heap of its own, and the main thread cannot read the log fast enough for more with light mappers. */
-const MAX_DEFAULT_THREADS = 4;
+const MAX_DEFAULT_THREADS = 3;
 const MAX_THREADS = 64;
 const IDLE_MS = 5000;
 
@@ -37,10 +38,18 @@ export interface ThreadData {
   readonly diascopeConfig: string;
   /** When the main thread had loaded the config. A file that has changed since holds other code. */
   readonly loadedAt: number;
+  /** Of the main thread's Diascope, which may be part of a bundle. */
+  readonly version: string;
 }
 
 /** A thread answers each message in turn. Its first answer, to no message, says that it has loaded the config. */
 export type ThreadMessage = { readonly start: RangeStart } | { readonly page: Scan } | { readonly end: true };
+
+/** The thread's file in the package that the config imports. This code may itself be in a bundle, whose bundler must not follow it. */
+function entryFor(config: string): string {
+  const library = process.getBuiltinModule('node:module').createRequire(config).resolve('diascope');
+  return resolve(library, '../interfaces/thread.js');
+}
 
 export class FoldThread {
   readonly worker: Worker;
@@ -48,9 +57,7 @@ export class FoldThread {
   readonly #waiting: { resolve(answer: unknown): void; reject(error: unknown): void }[] = [];
   #ended: unknown;
 
-  constructor(data: ThreadData, onEnd: (error: unknown) => void) {
-    // The path is that in dist/. It is not written as a URL, which an application's bundler would try to follow.
-    const entry = resolve(fileURLToPath(import.meta.url), '../../interfaces/thread.js');
+  constructor(entry: string, data: ThreadData, onEnd: (error: unknown) => void) {
     const end = (error: unknown): void => {
       this.#ended ??= error;
       onEnd(this.#ended);
@@ -104,10 +111,13 @@ export class Threads {
   constructor({ configModule, threads }: ThreadSettings, logger: Logger) {
     if ((workerData as Partial<ThreadData> | null)?.diascopeConfig)
       throw new DiascopeError('INVALID_CONFIG', 'Worker threads load `configModule`, so it must not open the app.');
-    const cores = availableParallelism();
     const path = String(configModule);
-    this.count = configModule ? (threads ?? (cores > 1 ? Math.min(cores, MAX_DEFAULT_THREADS) : 0)) : 0;
-    this.#data = { diascopeConfig: /^file:/.test(path) ? fileURLToPath(path) : resolve(path), loadedAt: Date.now() };
+    this.count = configModule ? (threads ?? Math.min(availableParallelism() - 1, MAX_DEFAULT_THREADS)) : 0;
+    this.#data = {
+      diascopeConfig: /^file:/.test(path) ? fileURLToPath(path) : resolve(path),
+      loadedAt: Date.now(),
+      version: VERSION,
+    };
     this.#logger = logger;
   }
 
@@ -150,7 +160,8 @@ export class Threads {
     const onEnd = (error: unknown): void => void (threads === this.#running && this.giveUp(error));
     this.#running = threads;
     try {
-      while (threads.length < this.count) threads.push(new FoldThread(this.#data, onEnd));
+      const entry = entryFor(this.#data.diascopeConfig);
+      while (threads.length < this.count) threads.push(new FoldThread(entry, this.#data, onEnd));
       Promise.all(threads.map(({ loaded }) => loaded)).then(() => this.giveBack(threads), onEnd);
     } catch (error) {
       onEnd(error);
