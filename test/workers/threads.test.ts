@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { expect, it } from 'vitest';
 import { open } from '../../src/index.js';
+import { defaultThreadCount } from '../../src/runner/threads/threads.js';
 import { linkPackages } from '../support/compile.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
 import { threadsProject } from './threads-project.js';
@@ -107,4 +108,15 @@ onSqlite('worker threads', (database) => {
       await expect(open({ database: ':memory:', ...(setting as object) })).rejects.toThrow(/`(threads|configModule)`/);
     },
   );
+});
+
+it.each([
+  [1, 16_000, 0],
+  [2, 16_000, 1],
+  [64, 16_000, 3],
+  [64, 768, 1],
+  [64, 512, 0],
+  [64, 256, 0],
+])('with %i cores and %i MB there are %i worker threads by default', (cores, megabytes, count) => {
+  expect(defaultThreadCount(cores, megabytes * 2 ** 20)).toBe(count);
 });

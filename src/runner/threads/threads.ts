@@ -3,7 +3,7 @@
 //   stopped ─▶ loading the config ─▶ idle ⇄ taken by one scan
 //                                any failure ─▶ given up: the main thread folds alone from then on
 
-import { availableParallelism } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Worker, workerData } from 'node:worker_threads';
@@ -18,6 +18,9 @@ import type { FoldedRange, RangeStart } from './range-fold.js';
 const MAX_DEFAULT_THREADS = 3;
 const MAX_THREADS = 64;
 const IDLE_MS = 5000;
+/** The most that a catch-up takes without threads, and then for each thread. */
+const MAIN_BYTES = 400 * 2 ** 20;
+const THREAD_BYTES = 200 * 2 ** 20;
 
 export interface ThreadSettings {
   readonly configModule?: string | URL | undefined;
@@ -31,6 +34,15 @@ export function findThreadFaults({ configModule: given, threads }: ThreadSetting
   const isCount = threads === undefined || (Number.isInteger(threads) && threads >= 0 && threads <= MAX_THREADS);
   list.need(isCount, 'INVALID_OPTION', `\`threads\` must be a whole number from 0 to ${MAX_THREADS}.`);
   return list.faults;
+}
+
+/** A small container may see all of its host's cores, so its memory counts too. */
+export function defaultThreadCount(
+  cores = availableParallelism(),
+  bytes = process.constrainedMemory() || totalmem(),
+): number {
+  const fitting = Math.floor((bytes - MAIN_BYTES) / THREAD_BYTES);
+  return Math.max(0, Math.min(cores - 1, fitting, MAX_DEFAULT_THREADS));
 }
 
 /** What a thread is started with. */
@@ -112,7 +124,7 @@ export class Threads {
     if ((workerData as Partial<ThreadData> | null)?.diascopeConfig)
       throw new DiascopeError('INVALID_CONFIG', 'Worker threads load `configModule`, so it must not open the app.');
     const path = String(configModule);
-    this.count = configModule ? (threads ?? Math.min(availableParallelism() - 1, MAX_DEFAULT_THREADS)) : 0;
+    this.count = configModule ? (threads ?? defaultThreadCount()) : 0;
     this.#data = {
       diascopeConfig: /^file:/.test(path) ? fileURLToPath(path) : resolve(path),
       loadedAt: Date.now(),
