@@ -1,4 +1,4 @@
-import { cpSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { plainSql } from '../support/plain-sql.js';
@@ -63,5 +63,17 @@ it('acknowledges no write once something has deleted the write-ahead log', async
   const acme = (await openApp(file, {})).tenant('acme');
   await acme.append([{ type: 'a', payload: '' }]);
   rmSync(`${file}-wal`);
+  await expect(acme.append([{ type: 'a', payload: '' }])).rejects.toMatchObject({ code: 'SECOND_SQLITE_COPY' });
+});
+
+it('acknowledges no write once something has put a new write-ahead log in its place', async () => {
+  const file = join(scratchDirectory(), 'app.db');
+  const acme = (await openApp(file, {})).tenant('acme');
+  await acme.append([{ type: 'a', payload: '' }]);
+  // As another copy of SQLite does when it closes the file and opens it again.
+  for (const path of [`${file}-shm`, `${file}-wal`]) {
+    rmSync(path);
+    writeFileSync(path, '');
+  }
   await expect(acme.append([{ type: 'a', payload: '' }])).rejects.toMatchObject({ code: 'SECOND_SQLITE_COPY' });
 });

@@ -1,7 +1,7 @@
 // SQLite's file locks belong to the process, so two copies of SQLite in one process do not see each other's. Both would
 // write at once, and the first to close would delete the write-ahead log that the other still commits to.
 
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import Sqlite from 'better-sqlite3';
 import { DiascopeError } from '../../common/errors.js';
@@ -37,7 +37,10 @@ export function secondCopyError(): DiascopeError | undefined {
  * load, but it deletes the log when it closes, and all that is committed afterwards would be lost.
  */
 export function watchWriteAheadLog(file: string): () => void {
-  const identify = (): number | undefined => statSync(`${file}-wal`, { throwIfNoEntry: false })?.ino;
+  // The log's index is deleted and created with it. Once the log's own times have been read, Linux stores new ones at
+  // its next write, which makes the commit a third slower.
+  const [log, index] = [`${file}-wal`, `${file}-shm`];
+  const identify = (): number | false | undefined => existsSync(log) && statSync(index, { throwIfNoEntry: false })?.ino;
   const opened = identify();
   return () => {
     if (identify() === opened) return;
