@@ -10,14 +10,15 @@ export const ItemSaved = defineEvent(
   z.object({ item: z.string(), version: z.int(), title: z.string(), status: z.string(), points: z.int() }),
 );
 
-const itemsTable = (name) =>
+export const itemsTable = (name, event = ItemSaved, options = {}) =>
   defineTable(name, {
+    ...options,
     key: { item: column.text() },
     groups: {
       item: group({
         version: 'version',
         owns: { title: column.text(), status: column.text(), points: column.integer() },
-        on: [fullState(ItemSaved, (e) => ({ title: e.title, status: e.status, points: e.points }))],
+        on: [fullState(event, (e) => ({ title: e.title, status: e.status, points: e.points }))],
       }),
     },
   });

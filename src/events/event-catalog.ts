@@ -3,7 +3,7 @@ import { type EventType, joinTags, TAGGED_BY, tagsOf } from './define-event.js';
 import type { NewEvent, Tags } from './envelope.js';
 import { checkNesting } from './payload.js';
 import { tagFingerprint } from './tag-fingerprint.js';
-import { listTags, type Tag } from './tags.js';
+import { listTags, type Tag, tagJson } from './tags.js';
 
 type Payload = Pick<NewEvent, 'type' | 'payload'>;
 
@@ -102,13 +102,18 @@ export class EventCatalog {
     for (const definition of this.#taggers.get(event.type) ?? []) {
       const derived = derive(definition, event);
       unreadable ||= !derived;
-      const textOf = (tag: Tag): string => (tag[0] === 'i' ? JSON.stringify(tag) : `["m",${JSON.stringify(tag[1])},`);
-      const lacking = derived?.list.filter((tag) => !known.includes(textOf(tag))) ?? [];
+      const lacking = derived?.list.filter((tag) => !known.includes(textOf(tag)));
+      if (!lacking?.length) continue;
       missing.push(...lacking);
-      if (lacking.length > 0) known += JSON.stringify(lacking);
+      known += JSON.stringify(lacking);
     }
     return { missing, unreadable };
   }
+}
+
+/** What the stored tags hold if they have this identifier, or any value for this name of metadata. */
+function textOf(tag: Tag): string {
+  return tag[0] === 'i' ? tagJson(tag) : `["m",${JSON.stringify(tag[1])},`;
 }
 
 /** Undefined when the definition cannot read the event, or gives tags that the log would refuse. */

@@ -17,6 +17,14 @@ export function listTags(identifiers: Tags | undefined, metadata: Tags | undefin
   return tags;
 }
 
+/** Anything that `JSON.stringify` would escape, and a little more. */
+const ESCAPED = /[^ !#-[\]-\ud7ff]/;
+
+/** A tag as it is stored. */
+export function tagJson(tag: Tag): string {
+  return ESCAPED.test(tag[1]) || ESCAPED.test(tag[2]) ? JSON.stringify(tag) : `["${tag[0]}","${tag[1]}","${tag[2]}"]`;
+}
+
 /** The order of {@link listTags}, for a stable sort. */
 export function compareTags([kind, name]: Tag, [otherKind, otherName]: Tag): number {
   const [left, right] = [kind + name, otherKind + otherName];

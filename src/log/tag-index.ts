@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { storeShape } from '../db/store-tables.js';
-import type { Tag } from '../events/tags.js';
+import { type Tag, tagJson } from '../events/tags.js';
 
 export const TAG_INDEX = storeShape('diascope_tags');
 
@@ -21,7 +21,7 @@ const NONE: IndexedTags = { tags: [], tagHashes: [] };
  */
 export function indexTags(tenant: string, list: readonly Tag[]): IndexedTags {
   if (list.length === 0) return NONE;
-  const tags = list.map(toJson);
+  const tags = list.map(tagJson);
   const hashes = tags.map((tag) => hashOf(tenant, tag));
   if (list.some(([, name]) => name === 'subjectSequence')) hashes.push(...sequencedTags(tenant).tagHashes);
   return { tags, tagHashes: hashes.length > 1 ? [...new Set(hashes)] : hashes };
@@ -38,11 +38,4 @@ function hashOf(tenant: string, tag: string): number {
 /** Selects the events that declare a subject sequence, whatever its value. */
 export function sequencedTags(tenant: string): IndexedTags {
   return { tags: [SEQUENCED_TAG], tagHashes: [crc32(tenant + SEQUENCED_TAG)] };
-}
-
-/** Anything that `JSON.stringify` would escape, and a little more. */
-const ESCAPED = /[^ !#-[\]-\ud7ff]/;
-
-function toJson(tag: Tag): string {
-  return ESCAPED.test(tag[1]) || ESCAPED.test(tag[2]) ? JSON.stringify(tag) : `["${tag[0]}","${tag[1]}","${tag[2]}"]`;
 }

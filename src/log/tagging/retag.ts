@@ -38,11 +38,13 @@ export function retagged(catalog: EventCatalog, entry: LogEntry, added = catalog
 /** Stores the missing tags of the entries, and gives those entries that some definition cannot read. */
 export async function retagEntries(db: Database, source: TagSource, entries: readonly LogEntry[]): Promise<LogEntry[]> {
   const unreadable: LogEntry[] = [];
-  const changes = entries.flatMap((entry) => {
+  const changes: Retagged[] = [];
+  for (const entry of entries) {
     const found = source.catalog.missingTags(entry);
     if (found.unreadable) unreadable.push(entry);
-    return retagged(source.catalog, entry, found.missing) ?? [];
-  });
+    const change = retagged(source.catalog, entry, found.missing);
+    if (change) changes.push(change);
+  }
   if (changes.length > 0) await db.transaction((tx) => storeTags(tx, source, changes));
   await nextTurn();
   return unreadable;

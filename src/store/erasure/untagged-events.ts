@@ -7,7 +7,7 @@ import type { Tag } from '../../events/tags.js';
 import { mentions } from '../../intake/parked-message.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
-import { entryPages } from '../../log/read-entries.js';
+import { Scanner } from '../../log/scanner.js';
 import { retagEntries } from '../../log/tagging/retag.js';
 import type { TaggedLog } from '../../log/tagging/tagged-log.js';
 import { queueOf, type Tagger } from '../../log/tagging/taggers.js';
@@ -47,10 +47,10 @@ export class UntaggedEvents {
   ): Promise<PendingErasure[]> {
     const { storeId, head } = await readPosition(db);
     const key = `${storeId} ${tenant}`;
-    const range = { types: source.catalog.taggedTypes, tenant, after: this.#checked.get(key) ?? 0, through: head };
+    const scanner = new Scanner(db.log, source.catalog.taggedTypes, tenant);
     const doubtful = new Map<string, number>();
     let checked = head;
-    for await (const entries of entryPages(db, range)) {
+    for await (const { entries } of scanner.pages(this.#checked.get(key) ?? 0, head)) {
       signal.throwIfAborted();
       for (const entry of await retagEntries(db, source, entries)) {
         checked = Math.min(checked, entry.sequence - 1);
