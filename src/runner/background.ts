@@ -46,7 +46,7 @@ export class Background implements Leaseholder {
   /** Resolves at shutdown. */
   async run(): Promise<void> {
     const jobs = this.#parts.jobs.map((runner) =>
-      runner.run(() => !runner.job.lease || this.#leases.holds(this.#jobKey(runner.job), 0)),
+      runner.run(() => !runner.job.lease || this.#leases.partitionsOf(this.#jobKey(runner.job)).has(0)),
     );
     await Promise.all([this.#follow(), ...jobs]);
   }
@@ -87,7 +87,7 @@ export class Background implements Leaseholder {
   ownPartition(name: string, tenant: string): OwnPartition | undefined {
     const follower = this.#parts.followers.active(this.names).find(({ generation }) => generation.name === name);
     const checkpoint = follower?.checkpoints[partitionOf(tenant, follower.checkpoints.length)];
-    return follower && checkpoint && this.#leases.holds(keyOf(follower), checkpoint.partition)
+    return follower && checkpoint && this.#leases.partitionsOf(keyOf(follower)).has(checkpoint.partition)
       ? { follower, checkpoint }
       : undefined;
   }
@@ -193,10 +193,9 @@ export class Background implements Leaseholder {
   }
 
   #assignmentOf(follower: Follower): Assignment | undefined {
-    const key = keyOf(follower);
+    const held = this.#leases.partitionsOf(keyOf(follower));
     const own = follower.checkpoints.filter(
-      ({ partition, position }) =>
-        !follower.aside.has(partition) && (this.#leases.holds(key, partition) || position < follower.goal),
+      ({ partition, position }) => !follower.aside.has(partition) && (held.has(partition) || position < follower.goal),
     );
     if (own.length > 0) return Object.assign(new Assignment(follower, own), { maySetAside: own.length > 1 });
     // Whatever failed here is now another worker's to retry.

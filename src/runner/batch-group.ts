@@ -6,7 +6,7 @@ import type { Database, Transaction } from '../db/database.js';
 import type { Pipelining } from '../db/pipelined.js';
 import type { LogEntry } from '../log/log-entry.js';
 import { entryPages } from '../log/read-entries.js';
-import { moveCheckpoints } from './checkpoints.js';
+import { moveCheckpoints, queueCheckpointMove } from './checkpoints.js';
 import type { Batch } from './consumer.js';
 import type { Assignment } from './follower.js';
 import { lockDependents } from './graph/changes.js';
@@ -174,7 +174,7 @@ export class BatchGroup {
     for (const { assignment, batch, parking, added } of parts)
       if (added > 0) await batch.deliver?.(parking.park, signal, assignment.maySetAside);
     const checkpoints = parts.flatMap(({ assignment }) => assignment.checkpoints);
-    const write = async (tx: Transaction, moving = moveCheckpoints(tx, checkpoints, through)): Promise<void> => {
+    const write = async (tx: Transaction, moving?: Promise<void>): Promise<void> => {
       await moving;
       for (const { assignment } of parts)
         await assignment.follower.consumer.changes?.moved(tx, assignment.checkpoints, through);
@@ -185,12 +185,16 @@ export class BatchGroup {
         await parking.write(tx);
       }
     };
-    if (!db.pipelined) await db.transaction((tx) => write(tx));
+    if (!db.pipelined) await db.transaction((tx) => write(tx, moveCheckpoints(tx, checkpoints, through)));
     else {
+      const isSmall = this.count <= MAX_PIPELINED_EVENTS;
+      const small = isSmall ? parts.filter(({ added }) => added > 0) : [];
       await db.pipelined((tx) => {
-        const moving = moveCheckpoints(tx, checkpoints, through);
-        if (this.count <= MAX_PIPELINED_EVENTS)
-          for (const { batch, added } of parts) if (added > 0) batch.prefetch?.(tx);
+        // With nothing to read, the whole transaction may take one round trip.
+        const isReady = isSmall && small.every(({ batch }) => batch.isReady?.());
+        if (isReady) queueCheckpointMove(tx, checkpoints, through);
+        const moving = isReady ? undefined : moveCheckpoints(tx, checkpoints, through);
+        for (const { batch } of small) batch.prefetch?.(tx);
         return write(tx, moving);
       });
     }

@@ -1,6 +1,8 @@
 import { crc32 } from 'node:zlib';
 import { DiascopeError } from '../common/errors.js';
 import type { Executor, Transaction } from '../db/database.js';
+import type { Dialect } from '../db/dialect.js';
+import type { PipelinedTransaction } from '../db/pipelined.js';
 import type { Row } from '../db/row-shape.js';
 import { type StoreTables, storeShape } from '../db/store-tables.js';
 
@@ -54,7 +56,31 @@ export async function moveCheckpoints(
   checkpoints: readonly Checkpoint[],
   position: number,
 ): Promise<void> {
-  const { table, parameter, oneOf } = tx.dialect;
+  const moved = await tx.rows(...compareAndSwap(tx.dialect, checkpoints, position));
+  if (moved.length !== checkpoints.length) throw new CheckpointMovedError();
+  tx.notify('progress');
+}
+
+/** As {@link moveCheckpoints}, without waiting. If it fails, so does the transaction's next read or its commit. */
+export function queueCheckpointMove(
+  tx: PipelinedTransaction,
+  checkpoints: readonly Checkpoint[],
+  position: number,
+): void {
+  tx.expectRows(
+    ...compareAndSwap(tx.dialect, checkpoints, position),
+    checkpoints.length,
+    () => new CheckpointMovedError(),
+  );
+  tx.notify('progress');
+}
+
+/** The statement gives a row for each checkpoint that it moves. */
+function compareAndSwap(
+  { table, parameter, oneOf }: Dialect,
+  checkpoints: readonly Checkpoint[],
+  position: number,
+): [sql: string, parameters: unknown[]] {
   const generations = oneOf('generation', parameter(3), [...new Set(checkpoints.map(({ generation }) => generation))]);
   const partitions = oneOf('partition', parameter(4), [...new Set(checkpoints.map(({ partition }) => partition))]);
   const unchanged = oneOf(
@@ -64,14 +90,12 @@ export async function moveCheckpoints(
       ({ generation, partition, revision, position }) => `${generation} ${partition} ${revision} ${position}`,
     ),
   );
-  const moved = await tx.rows(
+  return [
     `update ${table('diascope_checkpoints')} set revision = revision + 1,
        position = case when position < ${parameter(1)} then ${parameter(2)} else position end
      where ${generations.sql} and ${partitions.sql} and ${unchanged.sql} returning 1`,
     [position, position, generations.parameter, partitions.parameter, unchanged.parameter],
-  );
-  if (moved.length !== checkpoints.length) throw new CheckpointMovedError();
-  tx.notify('progress');
+  ];
 }
 
 /**

@@ -59,6 +59,8 @@ export interface Batch {
   unpack?(packed: unknown): void;
   /** Writes elsewhere, before the checkpoint moves: at least once. With `maySetAside` it may throw a {@link SlowTenantError}. */
   deliver?(park: Park, signal: AbortSignal, maySetAside?: boolean): Promise<void>;
+  /** True if `write` runs no handler and has the rows that it begins with, so that it need not wait for the lock. */
+  isReady?(): boolean;
   /** Asks ahead for the stored rows that `write` begins with. The checkpoint's lock is taken before they are read. */
   prefetch?(tx: PipelinedTransaction): void;
   /** Writes in the checkpoint's transaction, which has locked out other writers of these tenants: exactly once. */

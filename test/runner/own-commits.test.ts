@@ -3,17 +3,28 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { open } from '../../src/index.js';
 import { onPostgres } from '../support/databases.js';
 import { queryOnce } from '../support/postgres.js';
-import { board, CommentAdded, openApp, saved, TaskSaved } from '../tables/taskboard.js';
+import { board, CommentAdded, openApp, ProjectSaved, saved, TaskSaved } from '../tables/taskboard.js';
 
 /** A started app on a pool of its own, whose `sent` lists every round trip and whose `hook` may delay their answers. */
 async function start(url: string, options: pg.PoolConfig = {}) {
   const pool = new pg.Pool({ connectionString: url, ...options }).on('error', () => {});
-  const spy = { sent: [] as string[], hook: undefined as ((text: string) => Promise<unknown> | undefined) | undefined };
+  const spy = {
+    sent: [] as string[],
+    losesAnswer: false,
+    hook: undefined as ((text: string) => Promise<unknown> | undefined) | undefined,
+  };
   pool.on('connect', (client: any) => {
     const query = client.query.bind(client);
     client.query = (config: any, ...rest: any[]) => {
       const text = config.submit ? 'pipeline' : (config.text ?? config);
       spy.sent.push(text);
+      if (config.submit && spy.losesAnswer) {
+        spy.losesAnswer = false;
+        config.handleReadyForQuery = () => {
+          config.results.length = 0;
+          config.handleError(new Error('Connection terminated unexpectedly'));
+        };
+      }
       const callback = rest.pop();
       const delayed = (...answer: unknown[]) => Promise.resolve(spy.hook?.(text)).then(() => callback(...answer));
       return query(config, ...rest, callback && delayed);
@@ -35,12 +46,7 @@ async function start(url: string, options: pg.PoolConfig = {}) {
       async () => {
         spy.sent.length = 0;
         await comment('warm');
-        expect(spy.sent).toEqual([
-          expect.stringContaining('diascope_commit'),
-          'pipeline',
-          'pipeline',
-          expect.any(String),
-        ]);
+        expect(spy.sent).toEqual([expect.stringContaining('diascope_commit'), 'pipeline', expect.any(String)]);
       },
       { timeout: 15_000 },
     );
@@ -48,7 +54,7 @@ async function start(url: string, options: pg.PoolConfig = {}) {
 }
 
 onPostgres("a worker's own appends", (database) => {
-  it('take four round trips until their row is read, and leave no lag', async () => {
+  it('take three round trips until a recent row is read, and leave no lag', async () => {
     const url = await database.create();
     const { app, comment, untilShort } = await start(url);
     await untilShort();
@@ -101,6 +107,45 @@ onPostgres("a worker's own appends", (database) => {
     await app.tenant('acme').append([TaskSaved(data, { identifiers: { person: 'ann' } })]);
     await app.catchUp();
     expect(await app.tenant('acme').table(board).count()).toBe(0);
+  });
+
+  it('store nothing of a remembered row that another process has just changed', async () => {
+    const url = await database.create();
+    const { app, comment, untilShort } = await start(url);
+    const other = await openApp(url);
+    for (let n = 1; n <= 3; n++) {
+      const identifiers = { person: 'ann' };
+      await untilShort();
+      const { token } = await app.tenant('acme').append([CommentAdded({ taskId: 't1', count: 100 }, { identifiers })]);
+      await app.tenant('acme').waitFor(token, [board]);
+      await other.tenant('acme').erase({ identifiers });
+      expect(await comment('acme')).toMatchObject({ stale: false, row: { comments: n } });
+    }
+    expect((await app.status()).readModels).toMatchObject([{ deadLetters: 0 }]);
+  });
+
+  it('find a remembered row as a large batch or its parent has left it', async () => {
+    const { app, comment, untilShort } = await start(await database.create());
+    const acme = app.tenant('acme');
+    await untilShort();
+    await comment('acme');
+    await acme.waitFor((await acme.append(Array(300).fill(CommentAdded({ taskId: 't1' })))).token, [board]);
+    expect(await comment('acme')).toMatchObject({ row: { comments: 302 } });
+    await acme.waitFor((await acme.append([ProjectSaved({ projectId: 'p1', name: 'Moon', version: 1 })])).token, [
+      board,
+    ]);
+    expect(await comment('acme')).toMatchObject({ row: { comments: 303, projectName: 'Moon' } });
+  });
+
+  it('apply once when the answer to their commit is lost', async () => {
+    const { app, spy, comment, untilShort } = await start(await database.create());
+    await untilShort();
+    await comment('acme');
+    await vi.waitFor(async () => expect((await app.status()).readModels).toMatchObject([{ lag: 0 }]));
+    spy.losesAnswer = true;
+    expect(await comment('acme')).toMatchObject({ stale: false, row: { comments: 2 } });
+    expect(spy.losesAnswer).toBe(false);
+    expect(await comment('acme')).toMatchObject({ stale: false, row: { comments: 3 } });
   });
 
   it.each([{ pipeline: true }, { query_timeout: 10_000 }])('work on a pool with %o', async (options) => {

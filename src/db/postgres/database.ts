@@ -213,9 +213,13 @@ class PostgresDatabase extends PostgresExecutor implements Database {
           return work(tx);
         },
       );
-      return this.#stalls
-        .during(done)
-        .catch((error: unknown) => (begun?.hasDiverged ? DIVERGED : Promise.reject(error)));
+      return this.#stalls.during(done).then(
+        (result) => {
+          begun?.rememberRows();
+          return result;
+        },
+        (error: unknown) => (begun?.hasDiverged ? DIVERGED : Promise.reject(error)),
+      );
     });
   }
 

@@ -29,12 +29,17 @@ function nameOf(sql: string): string | undefined {
   return statementNames.get(sql);
 }
 
-const namedStatements = new Map<string, QueryConfig>();
+/** By the suffix of their names, and then by their text. */
+const namedStatements = new Map<string, Map<string, QueryConfig>>();
 
 /** To inherit from: `pg` copies a query's own properties so slowly that a short read would notice. */
-function namedStatement(name: string, sql: string): QueryConfig {
-  if (!namedStatements.has(name)) namedStatements.set(name, { ...arrayStatement(sql), name });
-  return namedStatements.get(name) as QueryConfig;
+function namedStatement(sql: string, suffix: string): QueryConfig | undefined {
+  const known = namedStatements.get(suffix)?.get(sql);
+  const name = known ? undefined : nameOf(sql);
+  if (!name) return known;
+  const statement = { ...arrayStatement(sql), name: name + suffix };
+  namedStatements.set(suffix, (namedStatements.get(suffix) ?? new Map()).set(sql, statement));
+  return statement;
 }
 
 function arrayStatement(text: string): QueryArrayConfig {
@@ -71,8 +76,8 @@ export class PostgresExecutor implements Executor {
   }
 
   protected statement(sql: string, parameters: readonly unknown[]): QueryConfig {
-    const name = this.direct ? nameOf(sql)?.concat(this.#nameSuffix) : undefined;
-    const config: QueryConfig = name ? Object.create(namedStatement(name, sql)) : arrayStatement(sql);
+    const named = this.direct && namedStatement(sql, this.#nameSuffix);
+    const config: QueryConfig = named ? Object.create(named) : arrayStatement(sql);
     config.values = parameters as unknown[];
     return config;
   }

@@ -7,6 +7,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type pg from 'pg';
 import { parserOf, type Queryable } from './executor.js';
+import { UNEXPECTED } from './expect.js';
 
 /** Past this many bytes of parameters, writes do not wait for the next statement, so the server works while the caller does. */
 const MAX_DEFERRED_BYTES = 2 ** 16;
@@ -20,8 +21,8 @@ interface Column {
 
 interface Statement {
   readonly config: pg.QueryConfig & { readonly rowMode?: string };
-  /** It is given the rows as they arrive. If it throws, this statement and all later ones fail. */
-  readonly check?: ((rows: readonly unknown[]) => void) | undefined;
+  /** The error to give if the statement's call of `diascope_expect` fails. */
+  readonly failure?: () => Error;
   readonly resolve?: (result: pg.QueryResult) => void;
   readonly reject?: (error: unknown) => void;
 }
@@ -50,14 +51,19 @@ export class Pipeline implements Queryable {
   }
 
   /** Lets a statement travel with the next one that somebody waits for, which fails if this one does. */
-  defer(config: pg.QueryConfig, check?: Statement['check']): Promise<unknown> | undefined {
+  defer(config: pg.QueryConfig): Promise<unknown> | undefined {
     for (const value of config.values ?? []) this.#deferredBytes += (value as string | null)?.length ?? 0;
     if (this.#deferredBytes > MAX_WAITING_BYTES) return this.query(config);
-    this.#waiting.push({ config, check });
+    this.#waiting.push({ config });
     if (this.#deferredBytes <= MAX_DEFERRED_BYTES) return undefined;
     this.#want();
     // Only a turn of the event loop sends it, or notices that the last round trip has ended.
     return nextTurn();
+  }
+
+  /** Defers a statement that calls `diascope_expect`. */
+  expect(config: pg.QueryConfig, failure: () => Error): void {
+    this.#waiting.push({ config, failure });
   }
 
   /** Sends nothing more, and resolves once the connection is free. */
@@ -108,7 +114,6 @@ class RoundTrip implements pg.Submittable {
   readonly #known: Map<string, readonly Column[]>;
   #columns: readonly Column[] | undefined;
   #rows: unknown[] = [];
-  #refusal: unknown;
 
   constructor(statements: readonly Statement[], known: Map<string, readonly Column[]>) {
     this.#statements = statements;
@@ -140,7 +145,6 @@ class RoundTrip implements pg.Submittable {
   }
 
   handleDataRow({ fields }: { fields: readonly (string | null)[] }): void {
-    if (this.#refusal) return;
     const { name = '', rowMode } = (this.#statements[this.results.length] as Statement).config;
     const columns = this.#columns ?? (this.#known.get(name) as Column[]);
     const values = columns.map(({ parse }, index) => (fields[index] === null ? null : parse(fields[index] as string)));
@@ -148,25 +152,20 @@ class RoundTrip implements pg.Submittable {
   }
 
   handleCommandComplete({ text }: { text: string }): void {
-    if (this.#refusal) return;
-    const { config, check } = this.#statements[this.results.length] as Statement;
+    const { config } = this.#statements[this.results.length] as Statement;
     if (config.name && !this.#known.has(config.name)) this.#known.set(config.name, this.#columns ?? []);
     const rows = this.#rows;
     [this.#rows, this.#columns] = [[], undefined];
-    try {
-      check?.(rows);
-      this.results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
-    } catch (error) {
-      this.#refusal = error;
-    }
+    this.results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
   }
 
-  handleError(error: unknown): void {
-    this.callback(this.#refusal ?? error);
+  handleError(error: { readonly code?: string }): void {
+    const failure = error.code === UNEXPECTED ? this.#statements[this.results.length]?.failure : undefined;
+    this.callback(failure?.() ?? error);
   }
 
   handleReadyForQuery(): void {
-    this.callback(this.#refusal);
+    this.callback();
   }
 }
 

@@ -3,6 +3,7 @@ import { DiascopeError } from '../../common/errors.js';
 import { markSql } from '../history.js';
 import type { MarkedPosition } from '../log-store.js';
 import type { PipelinedTransaction } from '../pipelined.js';
+import type { RecentRows } from '../recent-rows.js';
 import type { Row, RowShape } from '../row-shape.js';
 import { dialect } from './dialect.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
@@ -17,11 +18,13 @@ const PREFETCH_BYTES = 4 * 2 ** 20;
 /** A pipeline keeps its own list of what a connection has prepared, so it shares no name with the client's. */
 const NAME_SUFFIX = '_piped';
 
+const AT_POSITION = `select from diascope.diascope_store where store_id = $1 and ${markSql(dialect, '$2')} = $3`;
+
 const NO_RESULT = { rows: [] as unknown[] } as pg.QueryResult;
 
 interface Prefetched {
   readonly keys: readonly Row[];
-  readonly rows: Promise<(Row | undefined)[] | undefined>;
+  readonly rows: Row[] | Promise<(Row | undefined)[] | undefined>;
 }
 
 /** BEGIN travels with the first statements, and each write with the next read or with COMMIT. */
@@ -31,6 +34,8 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
   readonly deferring: PostgresExecutor;
   readonly #pipeline: Pipeline;
   readonly #prefetched = new Map<RowShape, Prefetched>();
+  /** For each shape whose rows are remembered, those to remember once the transaction has committed. */
+  readonly #written = new Map<RowShape, { readonly recent: RecentRows; readonly rows: Row[] }>();
   #plansAreGeneric = true;
 
   constructor(client: pg.ClientBase, direct: boolean, connection: Queryable) {
@@ -54,11 +59,20 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
       this.statement(`select set_config('plan_cache_mode', 'force_generic_plan', true), ${settings}`, []),
     );
     if (!known) return;
-    const storeId = `select store_id from diascope.diascope_store where ${markSql(dialect, '$1')} = $2`;
-    this.#pipeline.defer(this.statement(storeId, [known.head, known.mark]), ([row]) => {
-      this.hasDiverged = (row as unknown[] | undefined)?.[0] !== known.storeId;
-      if (this.hasDiverged) throw new DiascopeError('STORE_CHANGED', 'The store has lost writes. Try again.');
+    this.expectRows(AT_POSITION, [known.storeId, known.head, known.mark], 1, () => {
+      this.hasDiverged = true;
+      return new DiascopeError('STORE_CHANGED', 'The store has lost writes. Try again.');
     });
+  }
+
+  /** Call it once the commit has succeeded. */
+  rememberRows(): void {
+    for (const { recent, rows } of this.#written.values()) for (const row of rows) recent.add(row);
+  }
+
+  expectRows(sql: string, parameters: readonly unknown[], count: number, failure: () => Error): void {
+    const counted = `with found as (${sql}) select diascope.diascope_expect(count(*) = $${parameters.length + 1}) from found`;
+    this.#pipeline.expect(this.statement(counted, [...parameters, count]), failure);
   }
 
   /** A built query is planned once in any case, and may need its values to choose a partial index. */
@@ -79,9 +93,11 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
     await super.rollBack();
   }
 
-  prefetchRows(shape: RowShape, keys: readonly Row[]): void {
+  prefetchRows(shape: RowShape, keys: readonly Row[], recent?: RecentRows): void {
+    if (recent) this.#written.set(shape, { recent, rows: [] });
     // After a failure the load is made again, and meets what it must.
-    this.#prefetched.set(shape, { keys, rows: this.#load(shape, keys, PREFETCH_BYTES).catch(() => undefined) });
+    const rows = recent?.get(keys) ?? this.#load(shape, keys, PREFETCH_BYTES).catch(() => undefined);
+    this.#prefetched.set(shape, { keys, rows });
   }
 
   override async loadRows(shape: RowShape, keys: readonly Row[], maxBytes?: number): Promise<(Row | undefined)[]> {
@@ -102,6 +118,8 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
 
   override deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void> {
     this.#prefetched.delete(shape);
+    this.#written.get(shape)?.recent.delete(keys);
+    this.#written.get(shape)?.rows.splice(0);
     return deleteRows(this.deferring, shape, keys);
   }
 
@@ -112,6 +130,9 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
   async #write(shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
     if (rows.length === 0) return;
     this.#prefetched.delete(shape);
+    const written = this.#written.get(shape);
+    written?.recent.delete(rows);
+    for (const row of rows) written?.rows.push(row);
     if (rows.length === 1) await writeRow(this.deferring, shape, rows[0] as Row, replace);
     else await writeRows(this.deferring, shape, rows, replace);
   }

@@ -100,7 +100,10 @@ export class TableModel extends StoredTable implements LogModel, EventTable {
       types: this.types,
       changes,
       begin: () => this.batch(writer, this.mappings, memory),
-      forget: () => memory.written?.forget(),
+      forget() {
+        memory.written?.forget();
+        memory.recent = undefined;
+      },
     };
   }
 

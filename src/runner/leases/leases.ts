@@ -8,13 +8,14 @@ import { Backoff } from '../../common/backoff.js';
 import { Alarm } from '../../db/alarm.js';
 import type { RunnerContext } from '../batch-group.js';
 import type { Failure } from '../failures.js';
-import { assign, type Offer, unitOf } from './assign.js';
+import { assign, type Offer } from './assign.js';
 import { hasDied, newIdentity } from './identity.js';
 import { liveWorkers, removeWorkers, renewWorker, type Worker } from './worker-rows.js';
 
 /** How soon a worker that has come or gone is noticed. */
 const LOOK_MS = 200;
 const RENEWALS_PER_LEASE = 4;
+const NONE: ReadonlySet<number> = new Set();
 
 export interface Leaseholder {
   offers(): readonly Offer[];
@@ -35,6 +36,8 @@ export class Leases {
   readonly #windingDown = new Set<readonly string[]>();
   readonly #running: Promise<void>;
   #held = new Set<string>();
+  /** The same by key, since every live write asks about every partition of every table. */
+  #partitions = new Map<string, Set<number>>();
   /** When the last renewal was sent, so the lease ends here no later than it does in the database. */
   #renewedAt = Number.NEGATIVE_INFINITY;
   #written: string | undefined;
@@ -53,8 +56,9 @@ export class Leases {
     return this.#self.id;
   }
 
-  holds(key: string, partition: number): boolean {
-    return this.#held.has(unitOf(key, partition)) && !this.#hasLapsed;
+  /** The partitions of an offer that it holds. */
+  partitionsOf(key: string): ReadonlySet<number> {
+    return (!this.#hasLapsed && this.#partitions.get(key)) || NONE;
   }
 
   /** For when the offers may have changed. */
@@ -144,6 +148,14 @@ export class Leases {
     this.#held = after;
     const lost = [...before].filter((unit) => !after.has(unit));
     const keyOf = (unit: string): string => unit.slice(0, unit.lastIndexOf('/'));
+    this.#partitions = new Map();
+    for (const unit of units) {
+      const key = keyOf(unit);
+      this.#partitions.set(
+        key,
+        (this.#partitions.get(key) ?? new Set<number>()).add(Number(unit.slice(key.length + 1))),
+      );
+    }
     for (const key of new Set([...lost, ...units.filter((unit) => !before.has(unit))].map(keyOf))) {
       const ending = this.#holder.changed(key);
       if (!ending) continue;

@@ -140,6 +140,7 @@ export class Replay implements Member<LogModel> {
   async #transact(work: (tx: Transaction) => Promise<void>): Promise<void> {
     this.#context.signal.throwIfAborted();
     const assignment = new Assignment(this.follower);
+    this.follower.consumer.forget?.();
     await this.#context.db.transaction(async (tx) => {
       await moveCheckpoints(tx, assignment.checkpoints, assignment.position);
       await work(tx);

@@ -1,5 +1,7 @@
 import type { Transaction } from '../../../db/database.js';
 import type { PipelinedTransaction } from '../../../db/pipelined.js';
+import { RecentRows } from '../../../db/recent-rows.js';
+import type { Row } from '../../../db/row-shape.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import type { Batch } from '../../../runner/consumer.js';
 import type { Fold, PackedFold } from '../fold/fold.js';
@@ -15,6 +17,8 @@ export interface BatchMemory {
   readonly written: WrittenKeys | undefined;
   /** The share of the last batch's rows that were stored already. */
   storedShare: number;
+  /** Made by the first small batch, and dropped whenever anything else may have written to the table. */
+  recent?: RecentRows | undefined;
 }
 
 /** A table's batch is a fold, which its writer merges with the stored rows. */
@@ -22,6 +26,8 @@ export class TableBatch implements Batch {
   readonly #fold: Fold;
   readonly #writer: TableWriter;
   readonly #memory: BatchMemory | undefined;
+  #keys: readonly Row[] | undefined;
+  #prefetchedIn: Transaction | undefined;
 
   constructor(fold: Fold, writer: TableWriter, memory: BatchMemory | undefined) {
     this.#fold = fold;
@@ -53,11 +59,20 @@ export class TableBatch implements Batch {
     this.#fold.unpack(packed as PackedFold);
   }
 
+  isReady(): boolean {
+    this.#keys ??= this.#fold.rows.values();
+    return this.#memory?.recent?.get(this.#keys) !== undefined;
+  }
+
   prefetch(tx: PipelinedTransaction): void {
-    tx.prefetchRows(this.#writer.storage.rows, this.#fold.rows.values());
+    const { rows } = this.#writer.storage;
+    if (this.#memory) this.#memory.recent ??= new RecentRows(rows.keyLength);
+    tx.prefetchRows(rows, this.#keys ?? this.#fold.rows.values(), this.#memory?.recent);
+    this.#prefetchedIn = tx;
   }
 
   async write(tx: Transaction): Promise<void> {
+    if (this.#memory && tx !== this.#prefetchedIn) this.#memory.recent = undefined;
     const storedShare = await this.#writer.write(tx, this.#fold, this.#memory?.written);
     if (this.#memory) this.#memory.storedShare = storedShare;
   }
