@@ -79,7 +79,11 @@ export function findTokenKeyFaults(keys: unknown): DefinitionFault[] {
   return [{ code: 'INVALID_OPTION', message }];
 }
 
-/** The first 132 bits of the HMAC, which keeps a token short. */
+let signed: { key: string; body: string; signature: string } | undefined;
+
+/** The first 132 bits of the HMAC, which keeps a token short. A read mostly presents the token that was just issued. */
 function sign(key: string, body: string): string {
-  return createHmac('sha256', key).update(body).digest('base64url').slice(0, 22);
+  if (body !== signed?.body || key !== signed.key)
+    signed = { key, body, signature: createHmac('sha256', key).update(body).digest('base64url').slice(0, 22) };
+  return signed.signature;
 }

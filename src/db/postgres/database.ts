@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { closedError, DiascopeError } from '../../common/errors.js';
@@ -21,12 +20,13 @@ import { PostgresExecutor, type Queryable } from './executor.js';
 import { FORMAT_SETTING } from './format-guard.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain, readOrigin } from './maintain.js';
+import { Origin } from './notifications.js';
 import { Pipeline } from './pipeline.js';
 import { PostgresPipelinedTransaction } from './pipelined-transaction.js';
 import { createPool, queryOn, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
 import { LOCK_TIMEOUT } from './replace-view.js';
 import { loadRows, matchRows } from './row-access.js';
-import { CHANNEL, listenForCommits } from './signal-source.js';
+import { listenForCommits } from './signal-source.js';
 import { StallWatch } from './stall-watch.js';
 import { runWithoutTimeouts, timeoutSettings } from './timeouts.js';
 import { PostgresTransaction } from './transaction.js';
@@ -35,8 +35,6 @@ import { PostgresTransaction } from './transaction.js';
 // Plain index scans also lock rows in the order of their keys, so that two transactions do not deadlock.
 const SETTINGS = { enable_seqscan: 'off', enable_bitmapscan: 'off', jit: 'off', ...FORMAT_SETTING };
 
-// Only `off` is overridden: every other level flushes too, and may be waiting for a standby.
-const FLUSH = "select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'";
 const BEGIN_TIMED = ['begin isolation level repeatable read, read only', 'set local jit = off'];
 const FEW_KEYS = 64;
 const INDEX_POLL_MS = 250;
@@ -93,8 +91,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   readonly #beginSnapshot: readonly string[];
   readonly #stalls: StallWatch;
   readonly #keepAliveMs: number;
-  /** Marks our own notifications, which have been signalled in this process by the time they arrive. */
-  readonly #origin = randomUUID();
+  readonly #origin = new Origin();
   readonly #unprepared = new PostgresExecutor({ query: (config) => this.send(config) }, false);
   /** A commit is slow because it waits for the disk, and its functions fix their own plans. */
   readonly #committer: PostgresExecutor;
@@ -246,12 +243,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
       try {
         const result = await work(tx);
         for (const step of tx.lastSteps) await step();
-        // After a failure that `work` swallowed, COMMIT alone would roll back and report success.
-        await tx.script([
-          FLUSH,
-          ...[...tx.topics].map((topic) => `notify ${CHANNEL}, '${topic} ${this.#origin}'`),
-          'commit',
-        ]);
+        await tx.commit(this.#origin.text);
         for (const topic of tx.topics) this.signals.emit(topic);
         return result;
       } catch (error) {
@@ -313,7 +305,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     if (this.#closed) throw closedError();
     // Under a stricter default isolation, the function's snapshot would be older than its lock.
     return this.#server.readCommitted
-      ? this.#stalls.during(commit(this.#committer, request, this.#origin, known))
-      : this.transaction((tx) => commit(tx, request, this.#origin, known));
+      ? this.#stalls.during(commit(this.#committer, request, this.#origin.text, known))
+      : this.transaction((tx) => commit(tx, request, this.#origin.text, known));
   }
 }

@@ -1,5 +1,6 @@
 import { findDocumentSql } from '../document-rows.js';
 import { SCAN_BYTES, scanFields, tenantTypesSql } from '../log-store.js';
+import { notifySql } from './notifications.js';
 
 // Functions keep their plans behind a pooler too. A plan made while the log was empty must still use the indexes.
 const INDEXED_PLANS = 'set enable_seqscan = off set jit = off';
@@ -85,7 +86,7 @@ const INSERT_EVENTS =
 
 const FINISH = `
   if current_setting('synchronous_commit') = 'off' then perform set_config('synchronous_commit', 'on', true); end if;
-  perform pg_notify('diascope', 'log ' || _origin);`;
+  perform ${notifySql('log', '_origin')};`;
 
 /**
  * Every statement after the lock takes a new snapshot, and so sees all that the previous holder committed. The head is

@@ -88,6 +88,12 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
     await Promise.all(statements.map((statement) => this.rows(statement, [])));
   }
 
+  /** In the statement's text, the origin would make each app of a process prepare statements of its own. */
+  override async commit(origin: string): Promise<void> {
+    const last = this.rows(this.lastStatement('$1::text'), this.topics.size > 0 ? [origin] : []);
+    await Promise.all([last, this.rows('commit', [])]);
+  }
+
   override async rollBack(): Promise<void> {
     await this.#pipeline.abandon();
     await super.rollBack();

@@ -1,7 +1,6 @@
 import pg from 'pg';
 import { type SignalSource, TOPICS } from '../signals.js';
-
-export const CHANNEL = 'diascope';
+import { CHANNEL, JOIN_LISTENERS, type Origin } from './notifications.js';
 
 const POLL_BEHIND_LISTEN_MS = 1000;
 const POLL_ALONE_MS = 50;
@@ -11,7 +10,7 @@ const RECONNECT_MS = 1000;
  * LISTEN, with polling behind it. Polling is quick while no connection listens, which behind a pooler is always.
  * The connection is its own, so that it takes no place in the application's pool.
  */
-export function listenForCommits(options: pg.ClientConfig, origin: string, direct: boolean): SignalSource {
+export function listenForCommits(options: pg.ClientConfig, origin: Origin, direct: boolean): SignalSource {
   return (signals) => {
     let client: pg.Client | undefined;
     let listening = false;
@@ -21,6 +20,7 @@ export function listenForCommits(options: pg.ClientConfig, origin: string, direc
       if (client !== lost) return;
       client = undefined;
       listening = false;
+      origin.isFirst = false;
       nextAttempt = performance.now() + RECONNECT_MS;
       lost.end().catch(() => {});
     }
@@ -32,12 +32,15 @@ export function listenForCommits(options: pg.ClientConfig, origin: string, direc
       attempt.on('notification', ({ payload = '' }) => {
         const [name, sender] = payload.split(' ');
         const topic = TOPICS.find((known) => known === name);
-        if (topic && sender !== origin) signals.emit(topic);
+        if (topic && sender !== origin.id) signals.emit(topic);
       });
       try {
         await attempt.connect();
         await attempt.query(`set idle_session_timeout = 0; listen ${CHANNEL}`);
-        listening = client === attempt;
+        const { rows } = await attempt.query(JOIN_LISTENERS);
+        if (client !== attempt) return;
+        listening = true;
+        origin.isFirst = rows[0].place === 'first';
         signals.emitAll();
       } catch {
         drop(attempt);

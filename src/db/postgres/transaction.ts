@@ -5,8 +5,13 @@ import type { Row, RowShape } from '../row-shape.js';
 import type { Topic } from '../signals.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
 import { handOver } from './hand-over.js';
+import { notifySql } from './notifications.js';
 import { replaceView } from './replace-view.js';
 import { countRows, deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
+
+// Only `off` is overridden: every other level flushes too, and may be waiting for a standby.
+const FLUSH =
+  "case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end";
 
 export class PostgresTransaction extends PostgresExecutor implements Transaction {
   readonly topics = new Set<Topic>();
@@ -39,6 +44,15 @@ export class PostgresTransaction extends PostgresExecutor implements Transaction
 
   async script(statements: readonly string[]): Promise<void> {
     await this.send({ text: statements.join(';\n') });
+  }
+
+  commit(origin: string): Promise<void> {
+    return this.script([this.lastStatement(`'${origin}'`), 'commit']);
+  }
+
+  /** After a failure that was swallowed it fails too, where COMMIT alone would roll back and report success. */
+  protected lastStatement(origin: string): string {
+    return `select ${[FLUSH, ...[...this.topics].map((topic) => notifySql(topic, origin))].join(', ')}`;
   }
 
   async rollBack(): Promise<void> {
