@@ -113,6 +113,7 @@ export async function settle(app: any, table = 'cards') {
   await expect.poll(() => liveOf(app).follower.isFollowing(table, 'acme')).toBe(true);
   for (let before = -1; before !== liveOf(app).queryCount; await new Promise((resolve) => setTimeout(resolve, 100)))
     before = liveOf(app).queryCount;
+  await new Promise<void>((resolve) => liveOf(app).follower.whenCurrent(resolve));
 }
 
 /** Reads a watch in the background until the test ends. */

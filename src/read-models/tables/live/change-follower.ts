@@ -59,10 +59,13 @@ export class ChangeFollower {
     return this.#streams.get(streamOf(table, tenant))?.cursor !== undefined;
   }
 
-  /** Calls back once all that has been committed by now has been delivered, unless the returned function is called first. */
-  whenCurrent(callback: () => void): () => void {
+  /**
+   * Calls back once all that has been committed by now has been delivered, unless the returned function is called first.
+   * What is not urgent waits for a read that happens anyway.
+   */
+  whenCurrent(callback: () => void, isUrgent = true): () => void {
     this.#waiting.add(callback);
-    this.#alarm.ring();
+    if (isUrgent) this.#alarm.ring();
     return () => void this.#waiting.delete(callback);
   }
 

@@ -100,18 +100,20 @@ export class LiveQuery implements Listener {
     const waker = (): void => wake();
     let needed = Number.POSITIVE_INFINITY;
     this.#wakers.add(waker);
-    const cancel = follower.whenCurrent(() => {
+    const begin = (): void => {
       if (this.#begun === 0 || this.#kept.length > 0 || !this.#hearsAll) this.invalidate();
       needed = this.#begun + (this.#isOutdated ? 1 : 0);
       wake();
-    });
+    };
+    // A first query sees all that is committed. It waits only for its tables to be followed, which would repeat it.
+    const cancel = this.#begun === 0 && this.#hearsAll ? void begin() : follower.whenCurrent(begin);
     return {
       read: () => {
         if (this.#failure) throw this.#failure.error;
         return this.#succeeded >= needed ? this.#result : undefined;
       },
       close: () => {
-        cancel();
+        cancel?.();
         this.#wakers.delete(waker);
         if (this.#wakers.size === 0) this.#end();
       },
@@ -216,9 +218,11 @@ export class LiveQuery implements Listener {
     this.#isRefreshing = false;
     if (this.#hasEnded) return;
     const last = this.#begun;
-    this.#context.follower.whenCurrent(() => {
+    const settle = (): void => {
       if (this.#begun === last && !this.#isOutdated) this.#isSettled = true;
-    });
+    };
+    // Most new watches meet no change before the next read of the change log, and thousands may be starting.
+    this.#context.follower.whenCurrent(settle, last > 1);
   }
 
   async #load(): Promise<void> {
