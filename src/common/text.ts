@@ -1,5 +1,9 @@
+/** On a short text, one test of this takes a fraction of the time of the two exact ones. */
+const NUL_OR_SURROGATE = /[\0\ud800-\udfff]/;
+
 /** Why the databases could not keep `text` exactly, or undefined when they can. */
 export function textFault(text: string): string | undefined {
+  if (text.length < 64 && !NUL_OR_SURROGATE.test(text)) return undefined;
   if (text.includes('\0')) return 'contains U+0000, which cannot be stored';
   if (!text.isWellFormed()) return 'contains half of a surrogate pair, which cannot be stored';
   return undefined;

@@ -141,7 +141,7 @@ export class CodeFingerprint<Input> {
     return true;
   }
 
-  #choose(input: Input, data = attempt(() => this.#code.data(input))): boolean {
+  #choose(input: Input, data = this.#dataOf(input)): boolean {
     const kind = this.#code.kind(input);
     let sampler = this.#samplers.get(kind);
     if (!sampler) {
@@ -149,6 +149,10 @@ export class CodeFingerprint<Input> {
       this.#samplers.set(kind, sampler);
     }
     return sampler.offer(this.#code.position(input), data);
+  }
+
+  #dataOf(input: Input): unknown {
+    return attempt(() => this.#code.data(input));
   }
 
   #sample(input: Input): Sample {

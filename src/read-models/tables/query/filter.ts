@@ -37,6 +37,7 @@ export const NO_ROW: Filter = { kind: 'or', parts: [] };
 
 /** Nested conjunctions are flattened, so whatever every matching row must meet is among the result's own parts. */
 export function allOf(filters: readonly Filter[]): Filter {
+  if (filters.length === 1) return filters[0] as Filter;
   const parts: Filter[] = [];
   for (const filter of filters) filter.kind === 'and' ? parts.push(...filter.parts) : parts.push(filter);
   return parts.length === 1 ? (parts[0] as Filter) : { kind: 'and', parts };

@@ -43,6 +43,8 @@ export class LiveRows {
   readonly model: TableNode;
   readonly #store: TableStore;
   #found: Found | undefined;
+  /** The last source of this version of the table. It holds statements that are worth keeping. */
+  #own: Pick<Found, 'source' | 'generation'> | undefined;
 
   constructor(store: TableStore, model: TableNode) {
     this.#store = store;
@@ -122,7 +124,11 @@ export class LiveRows {
       const { sql, checkRuled } = otherVersion(db.dialect, model.plan, generation);
       return new RowSource(db, sql, model.plan.layout, [], [], checkRuled);
     }
-    const storage = model.storage(generation.id);
-    return new RowSource(db, db.dialect.table(storage.rows.table), model.plan.layout, storage.visible);
+    if (this.#own?.generation !== generation.id) {
+      const { rows, visible } = model.storage(generation.id);
+      const source = new RowSource(db, db.dialect.table(rows.table), model.plan.layout, visible);
+      this.#own = { source, generation: generation.id };
+    }
+    return this.#own.source;
   }
 }

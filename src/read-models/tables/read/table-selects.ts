@@ -15,7 +15,7 @@ import { RANK } from '../query/search.js';
 import { SqlText } from '../query/sql-text.js';
 import type { Statement } from './page-sql.js';
 import type { FacetCount } from './query-types.js';
-import { type PublicRow, rowPresenter } from './row-presenter.js';
+import { compiledPresenter, type PublicRow } from './row-presenter.js';
 
 /** A query starts at the related rows if fewer than this many match. */
 const RARE_ROWS = 1000;
@@ -44,7 +44,10 @@ export class Projection {
     this.read = rowReader(dialect, this.columns);
     // A ranked search selects the rank after the columns.
     this.positionOf = (field) => (field === RANK ? fields.length : fields.indexOf(field));
-    this.present = rowPresenter(fields, this.positionOf);
+    this.present = compiledPresenter(
+      fields.map((field, slot) => ({ ...field, slot })),
+      [],
+    ) as Projection['present'];
     this.#sqlFor = (width) => `select ${guardedList(dialect, this.columns, width)}`;
   }
 
