@@ -101,9 +101,12 @@ export async function flushChanges(tx: Transaction): Promise<void> {
   await propagations.get(tx)?.flush();
 }
 
-/** Locks the dependents of all that `tx` has moved. Otherwise they could not begin until the server had done every write. */
+/**
+ * Locks the dependents of all that a batch group has moved, which otherwise could not begin until the server had done its
+ * deferred writes. Other transactions gain nothing by it, and a swap has yet to lock further inputs, which come first.
+ */
 export async function lockDependents(tx: Transaction): Promise<void> {
-  await propagations.get(tx)?.lock();
+  if (tx.deferring) await propagations.get(tx)?.lock();
 }
 
 /** The changes of one transaction, on their way through the graph. */
