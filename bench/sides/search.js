@@ -1,6 +1,6 @@
 // Searches and filters of one tenant's large table: through Diascope, and as SQL written by hand on the same rows.
 // The hand-written searches have a full-text index of their own, made in the database's usual way: on SQLite it knows rows
-// by their rowids, whose order need not be the key's.
+// by their keys, so it gives its matches in the page's order.
 import assert from 'node:assert/strict';
 import Sqlite from 'better-sqlite3';
 import pg from 'pg';
@@ -87,7 +87,7 @@ export async function catchUp(database, rows, { searched }) {
 /** The contacts are generation 1, and the tickets generation 2. */
 const OWN_INDEX = {
   sqlite: `create virtual table hand using fts5(subject, content = '', detail = none, columnsize = 0);
-    insert into hand (rowid, subject) select rowid, subject from diascope_g2;
+    insert into hand (rowid, subject) select ticket, subject from diascope_g2 order by ticket;
     insert into hand (hand) values ('optimize')`,
   postgres: `create index on diascope.diascope_g2 using gin (to_tsvector('simple', subject))`,
 };
@@ -126,12 +126,12 @@ function connect(database, kind) {
 export async function diascope(database) {
   const app = await open({ database, tables: [contacts, tickets] });
   const reader = app.tenant('acme').table(tickets);
-  const page = async (options) => (await reader.query({ ...options, limit: PAGE })).rows;
+  const page = async (options) => (await reader.query(options)).rows;
   return {
-    search: (word) => page({ search: word }),
-    searchBoth: (first, second) => page({ search: `${first} ${second}` }),
-    either: (agent, contact) => page({ where: { OR: [{ agent }, { contact }] } }),
-    ofCompany: (company) => page({ where: { author: { is: { company } } } }),
+    search: (word) => page({ search: word, limit: PAGE }),
+    searchBoth: (first, second) => page({ search: `${first} ${second}`, limit: PAGE }),
+    either: (agent, contact) => page({ where: { OR: [{ agent }, { contact }] }, limit: PAGE }),
+    ofCompany: (company) => page({ where: { author: { is: { company } } }, limit: PAGE }),
     async facets(agent) {
       const { rows, facets } = await reader.query({ where: { agent }, facets: ['status'], limit: PAGE });
       return { rows, counts: facets.status };
@@ -159,10 +159,10 @@ export function byHand(database, kind) {
   };
 
   const found = isSqlite
-    ? select(`hand(?) h cross join ${rows} t`, 't.rowid = h.rowid')
+    ? select(`hand(?) h cross join ${rows} t`, 't.ticket = h.rowid')
     : select(`${rows} t`, "to_tsvector('simple', subject) @@ (select ?::tsquery)");
   const [star, and, butNot] = isSqlite ? ['*', 'AND', 'NOT'] : [':*', '&', '& !'];
-  const byKey = page(found, isSqlite ? 'ticket' : 'ticket + 0');
+  const byKey = page(found, isSqlite ? 'h.rowid' : 'ticket + 0');
   const lacks = `cast(${isSqlite ? 'instr' : 'strpos'}(' ' || t.subject || ' ', ?) = 0 as integer)`;
   const byRank = page(found, `${lacks} + ${lacks}, ticket`);
 
@@ -171,28 +171,36 @@ export function byHand(database, kind) {
   const either = page(`${part('agent = ?')} union all ${part('contact = ? and agent <> ?')}`);
 
   const ofContacts = `contact in (select contact from ${people} where tenant_id = 'acme' and company = ?)`;
-  const keys = `(select ticket from ${rows} where tenant_id = 'acme' and ${ofContacts} order by 1 limit ${PAGE}) k`;
-  const ofCompany = isSqlite
-    ? page(select(`${rows} t`, `unlikely(${ofContacts})`))
-    : page(select(`${keys} cross join ${rows} t`, 't.ticket = k.ticket'));
+  const filter = isSqlite ? `unlikely(${ofContacts})` : ofContacts;
+  const keys = `(select ticket from ${rows} where tenant_id = 'acme' and ${filter} order by 1 limit ${PAGE}) k`;
+  const ofCompany = page(select(`${keys} cross join ${rows} t`, 't.ticket = k.ticket'), 'k.ticket');
 
-  const ofAgent = page(select(`${rows} t`, 'agent = ?'));
-  const counts = prepare(`select status, count(*) from ${rows}
-    where tenant_id = 'acme' and agent = ? group by status order by 2 desc, 1`);
+  // One statement gives the page and the counts, in one round trip and from one snapshot.
+  const faceted = prepare(`select * from (${select(`${rows} t`, 'agent = ?')} order by 1 limit ${PAGE}) page union all
+    select * from (select count(*), null, status, cast(null as bigint), cast(null as bigint) from ${rows}
+      where tenant_id = 'acme' and agent = ? group by status order by 1 desc, 3) counts`);
+  const wholeFirst = async (whole, others) => {
+    const best = await byKey(whole);
+    return best.length === PAGE ? best : [...best, ...(await others())].slice(0, PAGE);
+  };
   return {
-    async search(word) {
-      const whole = await byKey(word);
-      return whole.length === PAGE
-        ? whole
-        : [...whole, ...(await byKey(`${word}${star} ${butNot} ${word}`))].slice(0, PAGE);
+    search: (word) => wholeFirst(word, () => byKey(`${word}${star} ${butNot} ${word}`)),
+    searchBoth(first, second) {
+      const whole = `(${first} ${and} ${second})`;
+      const others = `(${first}${star} ${and} ${second}${star}) ${butNot} ${whole}`;
+      return wholeFirst(whole, () => byRank(others, ` ${first} `, ` ${second} `));
     },
-    searchBoth: (first, second) => byRank(`${first}${star} ${and} ${second}${star}`, ` ${first} `, ` ${second} `),
     either: (agent, contact) => either(agent, contact, agent),
     ofCompany,
-    facets: async (agent) => ({
-      rows: await ofAgent(agent),
-      counts: (await counts(agent)).map(([value, count]) => ({ value, count: Number(count) })),
-    }),
+    async facets(agent) {
+      const all = await faceted(agent, agent);
+      return {
+        rows: all.filter(([, subject]) => subject !== null).map(toTicket),
+        counts: all
+          .filter(([, subject]) => subject === null)
+          .map(([count, , value]) => ({ value, count: Number(count) })),
+      };
+    },
   };
 }
 

@@ -101,8 +101,19 @@ export interface FullText {
   query(wanted: Terms, unwanted?: Terms): string;
   /** A condition on the rows that `find` gives whatever the query is, if there are such. */
   readonly isAlwaysFound?: string;
-  /** Where new rows do not enter the index by themselves: the statement for the last `count`. `_id` numbers such rows. */
-  indexNewest?(table: string, count: number): string;
+  /** Where new rows wait in a list until the index merges them: the statements that put that off in a transaction, and do it. */
+  readonly pending?: { readonly keep: string; merge(table: string): string };
+  readonly numbered?: NumberedRows;
+}
+
+/** An index that knows rows by the number that their writer puts in `_id`. New rows do not enter it by themselves. */
+export interface NumberedRows {
+  /** The number of a row that `find` gives. The index itself serves an order by it, and a range of it. */
+  readonly number: string;
+  /** The statement that puts these rows of the table into the index. */
+  add(table: string, numbers: readonly number[]): string;
+  /** The statement that deletes these rows from both. */
+  remove(table: string, numbers: readonly number[]): string;
 }
 
 /** The setting that holds the tenant which a transaction has bound. */

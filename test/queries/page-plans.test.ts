@@ -39,12 +39,15 @@ const tickets = defineTable('tickets', {
   search: ['subject'],
 });
 
-/** Each matches at least 200 rows. The pattern is a step that SQLite's plan must have. */
+/** Each has a word or a filter that at least 200 rows match. The pattern is a step that SQLite's plan must have. */
 const QUERIES: [object, RegExp][] = [
-  [{ search: 'word7x' }, /SEARCH e USING COVERING INDEX/],
+  // 64 is how FTS5 says that it gives its matches in the order asked for.
+  [{ search: 'word7x' }, /SCAN f VIRTUAL TABLE INDEX 64:M1>\nSEARCH e USING COVERING INDEX/],
   [{ search: 'word7' }, /SEARCH e USING COVERING INDEX/],
-  [{ search: 'word7x common' }, /SEARCH e USING INTEGER PRIMARY KEY/],
+  [{ search: 'word7x common' }, /SEARCH e USING COVERING INDEX/],
+  [{ search: 'word7x comm' }, /SEARCH e USING INTEGER PRIMARY KEY/],
   [{ search: 'word7x', where: { agent: { gte: 0 } } }, /SEARCH e USING COVERING INDEX/],
+  [{ search: 'common', where: { contact: 5 } }, /^(?!.*VIRTUAL TABLE).*\(tenant_id=\? AND contact=\?\)/s],
   [{ where: { OR: [{ agent: 3 }, { contact: 5 }] } }, /MERGE \(UNION ALL\)/],
   [{ where: { author: { is: { company: 99 } } } }, /SEARCH t USING COVERING INDEX \w+ \(tenant_id=\? AND contact=\?\)/],
 ];
@@ -84,8 +87,10 @@ eachDatabase('the first page of a large table', (database) => {
         expect(plan).not.toMatch(/\(tenant_id=\?\)|BLOOM FILTER ON|AUTOMATIC/);
       } else {
         const [[text]] = (await db.rows(`explain (analyze, format json) ${sql}`, parameters)) as [[string]];
-        const read = rowsRead(JSON.parse(text)[0].Plan, 'diascope_g2');
-        expect([read >= 10, read <= 32], text).toEqual([true, true]);
+        const [read, entries] = ['diascope_g2', 'diascope_g3'].map((table) =>
+          rowsRead(JSON.parse(text)[0].Plan, table),
+        );
+        expect([read! >= 10, read! <= 32, entries! < ROWS / 5], text).toEqual([true, true, true]);
       }
     }
   });

@@ -180,7 +180,8 @@ eachDatabase('queries', (database) => {
     expect((await reader.query({ include: ['comments'], limit: 1 })).rows[0]!.comments).toHaveLength(3);
     await expect(reader.query({ include: ['comments'] })).rejects.toThrow('Lower `limit`, or query comments itself');
     await expect(acme.table(comments).query({ facets: ['body'], limit: 1 })).rejects.toThrow('the limit for a facet');
-    expect((await reader.query({ facets: ['subject'] })).facets.subject).toHaveLength(100);
+    const { facets, total } = await reader.query({ facets: ['subject'], total: true });
+    expect([facets.subject.length, total]).toEqual([100, 123]);
   });
 
   it('filter a table in another store too', async () => {

@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { dirname, join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
+import { engineOf } from '../../src/app.js';
 import { type App, column, defineEvent, defineTable, fullState, group, tombstone } from '../../src/index.js';
 import { eachDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
@@ -102,6 +103,31 @@ eachDatabase('a search index', (database) => {
     const none = await openApp(url, { tables: [] });
     await none.dropTable('notes');
     expect((await none.status()).readModels).toEqual([]);
+  });
+
+  it('is filled between the writes to its table, however long the texts are', async () => {
+    const url = await database.create();
+    const plain = await openApp(url, { tables: [notes()] });
+    const text = Array.from({ length: 20_000 }, (_, n) => `w${n}`).join(' ');
+    await write(plain, ...Array.from({ length: 40 }, (_, n) => note(n, 'old', text)));
+    const bodies = await openApp(url, { tables: [notes(['body'])] });
+    const { db } = engineOf(bodies);
+    const transact = db.transaction.bind(db);
+    const filledTo = new Set<unknown>();
+    // After each step of the backfill, another release changes a row that it has passed, or has yet to reach.
+    vi.spyOn(db, 'transaction').mockImplementation(async (work) => {
+      const result = await transact(work);
+      const [place] = (
+        await db.rows(`select max(filled_to) from ${db.dialect.table('diascope_checkpoints')}`, [])
+      ).flat();
+      if (place && !filledTo.has(place))
+        await write(plain, note(filledTo.add(place).size % 2 ? 39 : 0, '', `late${filledTo.size}x`));
+      return result;
+    });
+    await bodies.migrate();
+    expect(filledTo.size).toBeGreaterThan(4);
+    expect([await find(bodies, 'late'), await find(bodies, 'late1x')]).toEqual([[0, 39], []]);
+    expect(await find(bodies, 'w19999')).toHaveLength(38);
   });
 
   it('pages over all rows while it still has entries of rows that are gone', async () => {

@@ -23,5 +23,9 @@ export const fullText = (schema: string): FullText => ({
   find: (table, placeholder) =>
     `from ${schema}.${quote(table)} e where ${vectorOf('e._words')} @@ (select ${placeholder}::tsquery)`,
   query: (wanted, unwanted) => `${allOf(wanted)}${unwanted ? ` & !(${allOf(unwanted)})` : ''} | '${TOO_LONG}'`,
+  pending: {
+    keep: `set local gin_pending_list_limit = '64MB'`,
+    merge: (table) => `select gin_clean_pending_list('${schema}.${quote(`${table}_words`)}')`,
+  },
   isAlwaysFound: `octet_length(e._words) > ${MAX_BYTES}`,
 });

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Maintenance } from '../database.js';
 import { type Connection, whenUnlocked } from './connection.js';
-import { rewriteFullTextIndexes } from './full-text.js';
+import { mergeFullTextIndexes, rewriteFullTextIndexes } from './full-text.js';
 
 /**
  * Gives each index of a generation's tables, unless it has statistics, those of a large table with few tenants. Without
@@ -40,6 +40,7 @@ const ANALYZE = `
 export async function maintain({ native }: Connection): Promise<Maintenance> {
   const size = (): number => statSync(native.name).size + statSync(`${native.name}-wal`).size;
   const bytesBefore = size();
+  await whenUnlocked(native.transaction(() => mergeFullTextIndexes(native)).immediate);
   await whenUnlocked(() => native.exec('vacuum'));
   await whenUnlocked(native.transaction(() => native.exec(ANALYZE)).immediate);
   await whenUnlocked(() => native.exec('pragma wal_checkpoint(truncate)'));

@@ -7,6 +7,7 @@
 import type { Transaction } from '../../db/database.js';
 import { keyedPages } from '../../db/keyed-pages.js';
 import type { RowShape } from '../../db/row-shape.js';
+import { bytesOfRow } from '../../db/wide-rows.js';
 import { type Checkpoint, fenceGeneration } from '../checkpoints.js';
 import type { Generation } from '../generations.js';
 import { takeBacklog } from './backlog.js';
@@ -17,6 +18,7 @@ import type { Graph } from './graph.js';
 
 /** One transaction does about this much of a backfill or of a backlog, since the inputs' writers wait for it. */
 const ROWS_PER_STEP = 2000;
+const BYTES_PER_STEP = 2 ** 20;
 
 /** A derived generation that a transaction has locked. No change to its inputs can commit meanwhile. */
 export class DerivedWriter {
@@ -72,12 +74,15 @@ export class DerivedWriter {
     const filledTo = this.#checkpoints[0]?.filled_to;
     if (!filledTo) return true;
     const source = this.derivation.inputs[0] as RowShape;
-    let [cursor, count]: [string | null, number] = [null, 0];
+    let [cursor, count, bytes]: [string | null, number, number] = [null, 0, 0];
     for await (const page of keyedPages(this.context.tx, source, { after: JSON.parse(filledTo) })) {
-      const rows = page.slice(0, ROWS_PER_STEP - count);
+      const last = page.findIndex((row) => {
+        bytes += bytesOfRow(row);
+        return ++count === ROWS_PER_STEP || bytes >= BYTES_PER_STEP;
+      });
+      const rows = last < 0 ? page : page.slice(0, last + 1);
       await this.derivation.add(this.context, rows);
-      count += rows.length;
-      if (count < ROWS_PER_STEP) continue;
+      if (last < 0) continue;
       cursor = JSON.stringify(rows.at(-1)?.slice(0, source.keyLength));
       break;
     }

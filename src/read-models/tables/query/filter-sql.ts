@@ -34,6 +34,9 @@ export interface Places {
   indexOf(table: QueryTable): string;
 }
 
+/** Continues a select list to a statement for up to `count` rows. That of a ranked search adds the rank to the list. */
+export type Statement = (sql: Conditions, count: number) => Conditions;
+
 /** The rows that a condition speaks of. */
 interface Level {
   /** The number of subqueries around it. */
@@ -49,8 +52,13 @@ const TOP: Level = { depth: 0, isShared: false };
 const aliasAt = (depth: number): string => `t${depth || ''}`;
 const columnOf = ({ sqlName }: Field, depth = 0): string => `${aliasAt(depth)}.${quote(sqlName)}`;
 
-const keyOf = ({ columns }: QueryTable, depth: number): string =>
+export const keyOf = ({ columns }: QueryTable, depth: number): string =>
   columns.key.map((field) => columnOf(field, depth)).join();
+
+/** The same filter for few rows. Its searches look at those rows' words rather than into an index. */
+export function testingEachRow(filter: Filter): Filter & { readonly testsEachRow: true } {
+  return { kind: 'or', parts: [filter], testsEachRow: true };
+}
 
 /** Whether a search index finds all the rows that can match. */
 function startsAtIndex(filter: Filter): boolean {
@@ -77,6 +85,12 @@ export class Conditions {
     return this;
   }
 
+  /** As `write`, for a text that is worth making only once. It must follow from the statement so far, `name` and `subject`. */
+  writeOnce(name: string | number, subject: unknown, text: () => string): this {
+    this.sql = this.sql.followedBy(subject, name, text);
+    return this;
+  }
+
   /** Continues a select list with the tenant's listed rows. */
   from(rows: RowsSql): this {
     const position = this.parameters.push(this.#places.tenant);
@@ -88,9 +102,24 @@ export class Conditions {
     return this;
   }
 
-  /** The condition of `from`, for a statement that names the table itself. */
-  isListed(rows: RowsSql): this {
-    return this.write(this.#isListed(rows, 0, this.parameters.push(this.#places.tenant)));
+  /** Joins the listed rows to the keys `k`, which both databases read first. With `keepsKeys`, a key without a row gives nulls. */
+  joinRows(rows: RowsSql, table: QueryTable, keepsKeys = false): this {
+    const position = this.parameters.push(this.#places.tenant);
+    return this.writeOnce(keepsKeys ? 'left join' : 'cross join', rows, () => {
+      const join = keepsKeys ? `left join ${rows.table} t on` : `cross join ${rows.table} t where`;
+      const key = table.columns.key.map(({ sqlName }) => `k.${quote(sqlName)}`);
+      return ` ${join} ${this.#isListed(rows, 0, position)} and (${keyOf(table, 0)}) = (${key})`;
+    });
+  }
+
+  /**
+   * Ends a subquery that gives at least its first `count` rows, or all. PostgreSQL keeps its plan only if the limit is a
+   * literal, and rounding that up to four bits makes few statements.
+   */
+  firstOf(orderBy: string, count: number | undefined): this {
+    const step = 1 << Math.max(0, 28 - Math.clz32(count ?? 0));
+    const limit = count === undefined ? Number.MAX_SAFE_INTEGER : Math.ceil(count / step) * step;
+    return this.writeOnce(limit, orderBy, () => ` order by ${orderBy} limit ${limit}`);
   }
 
   /** Ends the statement. */
@@ -165,8 +194,8 @@ export class Conditions {
     switch (filter.kind) {
       case 'and':
       case 'or':
-        if (filter.unionIn) this.#union(filter.unionIn, filter.parts, level);
-        else this.#list(filter.kind, filter.parts, level);
+        if (filter.unionIn && !level.isFound) this.#union(filter.unionIn, filter.parts, level);
+        else this.#list(filter.kind, filter.parts, 'testsEachRow' in filter ? { ...level, isFound: true } : level);
         break;
       case 'search': {
         const entries = this.entries(filter);

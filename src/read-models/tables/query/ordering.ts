@@ -27,6 +27,8 @@ const EVERYTHING: readonly Stretch[] = [[]];
 /** A total order of a tenant's rows, and the cursors that are places in it. */
 export class Ordering {
   readonly sql: string;
+  readonly fields: readonly Field[];
+  readonly #qualified = new Map<string, string>();
   readonly #terms: Term[];
   readonly #name: string;
 
@@ -44,17 +46,16 @@ export class Ordering {
     const descending = terms.at(-1)?.descending ?? false;
     const ties = key.filter((field) => !terms.some((term) => term.field === field));
     this.#terms = [...terms, ...ties.map((field) => ({ field, descending }))];
+    this.fields = this.#terms.map(({ field }) => field);
     this.sql = this.sqlWith('t.');
     this.#name = this.#terms.map((term) => (term.descending ? '-' : '') + term.field.name).join();
   }
 
   /** As `sql`, with another text in front of each column. */
   sqlWith(qualifier: string): string {
-    return this.#terms.map((term) => qualifier + termSql(term)).join(', ');
-  }
-
-  get fields(): Field[] {
-    return this.#terms.map(({ field }) => field);
+    const sql = this.#qualified.get(qualifier) ?? this.#terms.map((term) => qualifier + termSql(term)).join(', ');
+    this.#qualified.set(qualifier, sql);
+    return sql;
   }
 
   /** The same order in memory. `positionOf` says where a field stands in the rows, if not at its slot. */

@@ -6,10 +6,10 @@ import { type ActorContext, forbidden, ReadAccess } from './access.js';
 import { fieldNamed, keyValues, pageLimit } from './caller-input.js';
 import { allOf, EVERY_ROW, equals, type Filter } from './filter.js';
 import { QUERY_LIMITS } from './limits.js';
-import { Ordering } from './ordering.js';
+import type { Ordering } from './ordering.js';
 import { type Grant, parseFilter } from './parse-filter.js';
 import type { ColumnSet, Link, QueryTable } from './query-table.js';
-import { parseSearch, RANK, type Search } from './search.js';
+import { parseSearch, rankOrdering, type Search } from './search.js';
 
 /** Some of a table's rows and columns, in an order. */
 export interface Selection {
@@ -39,7 +39,7 @@ export interface Query extends Selection {
   /** The columns by which its access rules decide, of whichever table. */
   readonly ruled: readonly Field[];
   /** Its filter is a part of `filter`. */
-  readonly search?: Search;
+  readonly search?: Search | undefined;
   /** True when `ordering` starts with the rank of `search`, which stored rows lack. */
   readonly isRanked?: boolean;
 }
@@ -47,6 +47,8 @@ export interface Query extends Selection {
 export type QueryInput = {
   readonly [Name in 'where' | 'search' | 'orderBy' | 'limit' | 'cursor' | 'include' | 'facets' | 'total']?: unknown;
 };
+
+type Draft = { -readonly [Name in keyof Query]: Query[Name] };
 
 const NONE: readonly never[] = [];
 
@@ -92,15 +94,15 @@ function plainQuery(
 }
 
 /** Adds `include` and `search`, which may ask the rules of other tables. */
-async function extend(plain: Query, grant: Grant, input: QueryInput, access: ReadAccess): Promise<Query> {
-  const { table, columns } = grant;
-  const links = input.include === undefined ? NONE : linksNamed(table, input.include);
-  const query = { ...plain, includes: await includesOf(grant, links, access) };
-  const search = input.search === undefined ? undefined : await parseSearch(input.search, grant, access);
-  if (!search) return query;
-  const isRanked = input.orderBy === undefined && search.tables.length > 0;
-  const ordering = isRanked ? new Ordering(new Map([[RANK.name, RANK]]), columns.key, RANK.name) : query.ordering;
-  return { ...query, filter: allOf([query.filter, search.filter]), search, isRanked, ordering };
+async function extend(query: Draft, grant: Grant, input: QueryInput, access: ReadAccess): Promise<Query> {
+  if (input.include !== undefined)
+    query.includes = await includesOf(grant, linksNamed(grant.table, input.include), access);
+  query.search = input.search === undefined ? undefined : await parseSearch(input.search, grant, access);
+  if (!query.search) return query;
+  query.filter = allOf([query.filter, query.search.filter]);
+  query.isRanked = input.orderBy === undefined && query.search.tables.length > 0;
+  if (query.isRanked) query.ordering = rankOrdering(grant.table);
+  return query;
 }
 
 /** The query for the row with a key, if the actor may see it. */

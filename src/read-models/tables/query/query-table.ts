@@ -49,6 +49,8 @@ export class QueryTable {
   readonly name: string;
   readonly definition: Table;
   readonly columns: ColumnSet;
+  /** The order of the key's index, and of each declared one. */
+  readonly indexes: readonly Ordering[];
   readonly links = new Map<string, Link>();
   /** The columns that a search of it looks in, best first. One with a link is of the related rows. */
   readonly search: { readonly link: Link | undefined; readonly field: Field }[] = [];
@@ -60,6 +62,9 @@ export class QueryTable {
     this.name = table.name;
     this.definition = table;
     this.columns = new ColumnSet(layout.fields, layout.key);
+    this.indexes = [[], ...table.indexes].map((names) =>
+      this.columns.ordering(Object.fromEntries(names.map((name) => [name, 'asc']))),
+    );
   }
 
   get access(): AccessRule | undefined {

@@ -12,6 +12,7 @@ export class EntrySql {
   readonly #dialect: Dialect;
   readonly #index: string;
   readonly #tenant: string;
+  readonly #tags: readonly string[];
   readonly #filter: WordsFilter;
   readonly #bind: (value: unknown) => string;
 
@@ -20,6 +21,7 @@ export class EntrySql {
     this.#dialect = dialect;
     this.#index = index;
     this.#tenant = tenant;
+    this.#tags = tagsOf(tenant, filter.table.indexed);
     this.#filter = filter;
     this.#bind = bind;
   }
@@ -52,9 +54,14 @@ export class EntrySql {
     return `from ${this.#dialect.table(this.#index)} e where (e.${TENANT_COLUMN}, ${this.key}) = (${alias}.${TENANT_COLUMN}, ${key}) and ${this.hasWords()}`;
   }
 
+  /** A LIMIT that spares the search if no entry has a lower number. SQLite would test a condition only after searching. */
+  unlessNoneBelow(number: number): string {
+    return `limit -exists (select 1 from ${this.#dialect.table(this.#index)} where _id < ${number})`;
+  }
+
   /** For each word, that word with the tag of each column. */
   #terms({ table, fields, words, isWhole }: WordsFilter): Terms {
-    const tags = tagsOf(this.#tenant, table.indexed);
+    const tags = this.#tags;
     return { groups: words.map((word) => fields.map((field) => tags[table.indexed.indexOf(field)] + word)), isWhole };
   }
 }

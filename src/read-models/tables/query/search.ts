@@ -5,8 +5,9 @@ import { show } from '../../../common/text.js';
 import type { Field } from '../fold/layout.js';
 import { searchedWords } from '../search/words.js';
 import type { ReadAccess } from './access.js';
-import { allOf, anyOf, type Filter, NO_ROW, type WordsFilter } from './filter.js';
+import { allOf, anyOf, type Filter, NO_ROW } from './filter.js';
 import { QUERY_LIMITS } from './limits.js';
+import { Ordering } from './ordering.js';
 import type { Grant } from './parse-filter.js';
 import type { Link, QueryTable } from './query-table.js';
 
@@ -15,7 +16,8 @@ export type Ranking = readonly (readonly Filter[])[];
 
 export interface Search {
   readonly filter: Filter;
-  readonly ranking: Ranking;
+  /** Many pages are found without it. */
+  ranking(): Ranking;
   /** The tables whose indexes it reads. */
   readonly tables: readonly QueryTable[];
 }
@@ -33,6 +35,15 @@ export const RANK: Field = {
     throw new Error('A rank is a small whole number.');
   },
 } as Field;
+
+const rankOrderings = new WeakMap<QueryTable, Ordering>();
+
+/** By rank, and then by key. */
+export function rankOrdering(table: QueryTable): Ordering {
+  const ordering = rankOrderings.get(table) ?? new Ordering(new Map([[RANK.name, RANK]]), table.columns.key, RANK.name);
+  rankOrderings.set(table, ordering);
+  return ordering;
+}
 
 /** The searched columns that a reader may see, of the row itself or at the end of one relation. */
 interface Source {
@@ -57,23 +68,22 @@ export async function parseSearch(text: unknown, grant: Grant, access: ReadAcces
     columns.push([source, field]);
   }
   const sources = [...new Set(columns.map(([source]) => source))];
-  const test = (source: Source, given: Pick<WordsFilter, 'words'> & Partial<WordsFilter>): Filter =>
-    source.reach({ kind: 'search', table: source.grant.table, fields: source.fields, isWhole: false, ...given });
+  const test = (source: Source, some: string[], fields = source.fields, isWhole = false): Filter =>
+    source.reach({ kind: 'search', table: source.grant.table, fields, words: some, isWhole });
   const anywhere = (word: string): Filter => {
-    const found = anyOf(sources.map((source) => test(source, { words: [word] })));
+    const found = anyOf(sources.map((source) => test(source, [word])));
     return found.kind === 'or' ? { ...found, unionIn: table } : found;
   };
   const own = byLink.get(undefined);
   const isOwn = own !== undefined && sources.every((source) => source === own);
   return {
-    filter: sources.length === 0 ? NO_ROW : isOwn ? test(own, { words }) : allOf(words.map(anywhere)),
-    ranking: words
-      .slice(0, QUERY_LIMITS.rankedWords)
-      .map((word) =>
-        columns.flatMap(([source, field]) =>
-          [true, false].map((isWhole) => test(source, { words: [word], fields: [field], isWhole })),
+    filter: sources.length === 0 ? NO_ROW : isOwn ? test(own, words) : allOf(words.map(anywhere)),
+    ranking: () =>
+      words
+        .slice(0, QUERY_LIMITS.rankedWords)
+        .map((word) =>
+          columns.flatMap(([source, field]) => [true, false].map((isWhole) => test(source, [word], [field], isWhole))),
         ),
-      ),
     tables: [...new Set(sources.map((source) => source.grant.table))],
   };
 }

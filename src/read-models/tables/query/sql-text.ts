@@ -7,7 +7,7 @@ const MAX_LENGTH = 20_000;
  */
 export class SqlText {
   readonly text: string;
-  readonly #next = new Map<unknown, Map<string, SqlText>>();
+  readonly #next = new Map<unknown, Map<string | number, SqlText>>();
   /** Shared by all that continue one start. Callers choose the forms, so memory must not grow with them. */
   readonly #budget: { left: number };
 
@@ -17,13 +17,13 @@ export class SqlText {
   }
 
   /** This text and then `more()`, which must depend on nothing but this text, `subject` and `verb`. */
-  followedBy(subject: unknown, verb: string, more: () => string): SqlText {
+  followedBy(subject: unknown, verb: string | number, more: () => string): SqlText {
     const byVerb = this.#next.get(subject);
     let next = byVerb?.get(verb);
     if (next) return next;
     next = new SqlText(this.text + more(), this.#budget);
     if (next.text.length <= MAX_LENGTH && this.#budget.left-- > 0)
-      this.#next.set(subject, (byVerb ?? new Map<string, SqlText>()).set(verb, next));
+      this.#next.set(subject, (byVerb ?? new Map<string | number, SqlText>()).set(verb, next));
     return next;
   }
 }

@@ -1,3 +1,4 @@
+import { Mutex } from '../../../common/mutex.js';
 import type { Database, Executor } from '../../../db/database.js';
 import { quote, type Value } from '../../../db/dialect.js';
 import { type Row, toParameter } from '../../../db/row-shape.js';
@@ -6,11 +7,13 @@ import type { Field, Layout } from '../fold/layout.js';
 import { keyValues } from '../query/caller-input.js';
 import type { Filter } from '../query/filter.js';
 import type { RowsSql } from '../query/filter-sql.js';
+import { QUERY_LIMITS } from '../query/limits.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
 import { attachIncluded } from './includes.js';
 import type { OtherVersion } from './other-version.js';
 import { pageStatements, plainStatement } from './page-sql.js';
+import { planQuery } from './query-plan.js';
 import type { FacetCount } from './query-types.js';
 import type { PublicRow } from './row-presenter.js';
 import { type Reading, TableSelects } from './table-selects.js';
@@ -127,19 +130,22 @@ export class RowSource implements Rows {
   query(tenant: string, query: Query, related?: RelatedSources): Promise<Page> {
     const db = this.#db;
     this.#checkRules(query.ruled, related);
-    const needsSnapshot = query.total || query.facets !== undefined || query.includes.length > 0;
-    // Any other executor is a snapshot already.
-    if (needsSnapshot && 'timedSnapshot' in db)
+    if (!query.total && query.facets === undefined && query.includes.length === 0)
+      return this.#page(this.#reading(tenant, related), query);
+    if ('timedSnapshot' in db)
       return db.timedSnapshot((snapshot) =>
-        this.#page(this.#reading(tenant, related, snapshot.rows.bind(snapshot)), query),
+        this.#pageWithCounts(this.#reading(tenant, related, snapshot.rows.bind(snapshot)), query),
       );
-    return this.#page(this.#reading(tenant, related), query);
+    // Any other executor is a snapshot already, and runs one statement at a time.
+    const mutex = new Mutex();
+    const rows: Executor['rows'] = (sql, parameters) => mutex.take(() => db.rows(sql, parameters));
+    return this.#pageWithCounts(this.#reading(tenant, related, rows), query);
   }
 
-  async count(tenant: string, { table, filter, ruled }: Query, related?: RelatedSources): Promise<number> {
-    this.#checkRules(ruled, related);
+  async count(tenant: string, query: Query, related?: RelatedSources): Promise<number> {
+    this.#checkRules(query.ruled, related);
     const reading = this.#reading(tenant, related);
-    return this.selects.count(reading, related ? await this.selects.withRareRelations(reading, table, filter) : filter);
+    return this.selects.count(reading, (await planQuery(this.#db.dialect, reading, query)).filter);
   }
 
   /** Undefined when more than `max` rows match. */
@@ -166,32 +172,51 @@ export class RowSource implements Rows {
     return new TenantReading(tenant, rows, this, related);
   }
 
-  async #page(reading: Reading, given: Query, trustsIndex = true): Promise<Page> {
+  async #pageWithCounts(reading: Reading, given: Query): Promise<Page> {
     const { selects } = this;
-    const { table, ordering, limit, columns } = given;
-    const filter =
-      given.related.length > 0 ? await selects.withRareRelations(reading, table, given.filter) : given.filter;
-    const query = filter === given.filter ? given : { ...given, filter };
+    const query = await planQuery(this.#db.dialect, reading, given);
+    const { filter, facets } = query;
+    const [page, ...counts] = await Promise.all([
+      this.#rows(reading, query),
+      ...(facets ?? []).map(async (field) => [field.name, await selects.facet(reading, filter, field)] as const),
+    ]);
+    if (query.total) {
+      const isWhole = query.cursor === undefined && page.nextCursor === undefined;
+      // A facet that lists all of its values has counted every row.
+      const all = counts.find(([, values]) => values.length < QUERY_LIMITS.facetValues)?.[1];
+      page.total = isWhole
+        ? page.rows.length
+        : (all?.reduce((sum, { count }) => sum + count, 0) ?? (await selects.count(reading, filter)));
+    }
+    if (facets) page.facets = Object.fromEntries(counts);
+    return page;
+  }
+
+  #page(reading: Reading, query: Query): Promise<Page> {
+    const planned = planQuery(this.#db.dialect, reading, query);
+    return planned instanceof Promise
+      ? planned.then((each) => this.#rows(reading, each))
+      : this.#rows(reading, planned);
+  }
+
+  async #rows(
+    reading: Reading,
+    query: Query,
+    trustsIndex = true,
+  ): Promise<{ -readonly [Name in keyof Page]: Page[Name] }> {
+    const { selects } = this;
+    const { ordering, limit, columns } = query;
     const projection = selects.of(columns.fields);
     const statements = pageStatements(this.#db.dialect, selects.source, query, trustsIndex);
     // One row more tells whether there is another page.
     const { rows: found, isCut } = await selects.rows(reading, projection, statements, limit + 1);
     // An index that is behind its table may have entries of rows that are gone.
-    if (query.isRanked && found.some((row) => row[projection.positionOf(columns.key[0] as Field)] === null))
-      return this.#page(reading, given, false);
+    const keyAt = query.isRanked ? projection.positionOf(columns.key[0] as Field) : undefined;
+    if (keyAt !== undefined && found.some((row) => row[keyAt] === null)) return this.#rows(reading, query, false);
     const last = isCut || (found.length > limit && found.pop()) ? found.at(-1) : undefined;
     const nextCursor = last && ordering.cursorAt((field) => last[projection.positionOf(field)] as Value);
     const rows = found.map(projection.present);
-    const page: { -readonly [Name in keyof Page]: Page[Name] } = { rows, nextCursor };
     if (query.includes.length > 0) await attachIncluded(reading, query.includes, { projection, values: found, rows });
-    if (query.total) {
-      const isWhole = query.cursor === undefined && nextCursor === undefined;
-      page.total = isWhole ? rows.length : await this.selects.count(reading, filter);
-    }
-    if (query.facets) {
-      page.facets = {};
-      for (const field of query.facets) page.facets[field.name] = await this.selects.facet(reading, filter, field);
-    }
-    return page;
+    return { rows, nextCursor };
   }
 }

@@ -6,10 +6,11 @@
 // index, and passes over a hidden column by not asking for its tag. Tenants may share a tag, and are told apart by their ID.
 
 import { crc32 } from 'node:zlib';
-import type { Transaction } from '../../../db/database.js';
+import type { Database, Transaction } from '../../../db/database.js';
 import type { ColumnShape, Row, RowShape } from '../../../db/row-shape.js';
 import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field } from '../fold/layout.js';
+import { NumberedEntries } from './numbered-entries.js';
 import { joinedWords } from './words.js';
 
 export const keyColumnAt = (position: number): string => `_key${position}`;
@@ -42,32 +43,41 @@ export function taggedWords(row: Row, indexed: readonly Field[], tags: readonly 
   return text && `${text} `;
 }
 
-/** Writes the entries of one index. */
-export class EntryWriter {
-  readonly #shape: RowShape;
-  readonly #numbers: RowShape;
-
-  constructor(shape: RowShape) {
-    this.#shape = shape;
-    this.#numbers = { ...shape, columns: [...shape.columns.slice(0, -1), { name: '_id', type: 'integer' }] };
-  }
-
+export interface EntryWriter {
+  /** The most entries that one write should have. */
+  readonly size: number;
   /** Removes the entries of the keys `stale`, where there are any, and then adds `entries`. */
-  async write(tx: Transaction, entries: readonly Row[], stale: readonly Row[]): Promise<void> {
-    const shape = this.#shape;
-    const { fullText, oneOf, parameter, table } = tx.dialect;
-    if (!fullText.indexNewest) {
+  write(tx: Transaction, entries: readonly Row[], stale: readonly Row[]): Promise<void>;
+  /** Runs `work`, which makes many writes. */
+  inBulk?(tx: Transaction, work: () => Promise<void>): Promise<void>;
+}
+
+/** A server indexes these while the next are split into words. */
+const ENTRIES_PER_WRITE = 4000;
+
+export function entryWriter(db: Database, shape: RowShape): EntryWriter {
+  const { numbered, pending } = db.dialect.fullText;
+  if (numbered) return new NumberedEntries(numbered, shape);
+  let isMerging = false;
+  return {
+    size: ENTRIES_PER_WRITE,
+    async write(tx, entries, stale) {
       await tx.deleteRows(shape, stale);
-      return tx.insertRows(shape, entries);
-    }
-    // Such an index writes a segment for each statement that changes it, so all rows leave it in one, and enter it in one.
-    const ids = (await tx.loadRows(this.#numbers, stale)).flatMap((row) => row?.at(-1) ?? []);
-    if (ids.length > 0) {
-      const old = oneOf('_id', parameter(1), ids);
-      await tx.rows(`delete from ${table(shape.table)} where ${old.sql} returning 1`, [old.parameter]);
-    }
-    if (entries.length === 0) return;
-    await tx.insertRows(shape, entries);
-    await tx.script([fullText.indexNewest(shape.table, entries.length)]);
-  }
+      await tx.insertRows(shape, entries);
+    },
+    // Merging is half of the index's work and needs no transaction, so another connection does it beside the next batch.
+    // Searches read the list meanwhile. If the merge fails, a later write or a vacuum does it.
+    async inBulk(tx, work) {
+      if (!pending) return work();
+      await tx.script([pending.keep]);
+      await work();
+      // The last rows may still be on their way.
+      await tx.rows('select 1', []);
+      if (isMerging) return;
+      isMerging = true;
+      void Promise.allSettled([db.rows(pending.merge(shape.table), [])]).then(() => {
+        isMerging = false;
+      });
+    },
+  };
 }

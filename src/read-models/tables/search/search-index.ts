@@ -23,8 +23,10 @@ import type { IndexPlace } from '../read/row-source.js';
 import { clearForSwap, dropStorage } from '../store/generation-storage.js';
 import type { StoredTable } from '../store/stored-table.js';
 import { physicalName } from '../store/table-storage.js';
-import { EntryWriter, entryShape, taggedWords, tagsOf } from './entries.js';
+import { type EntryWriter, entryShape, entryWriter, taggedWords, tagsOf } from './entries.js';
 import { WORDS_VERSION } from './words.js';
+
+const BULK_ROWS = 10_000;
 
 /** When a partition was last seen to have missed nothing. */
 interface Seen {
@@ -62,7 +64,7 @@ export class SearchIndex implements DerivedModel {
   derivation({ id }: Generation, [input]: readonly Generation[]): Derivation {
     const [table] = this.inputs;
     const source = (input as Generation).id;
-    const writer = new EntryWriter(entryShape(physicalName(id), table.plan.layout.key));
+    const writer = entryWriter(this.#store.db, entryShape(physicalName(id), table.plan.layout.key));
     return {
       inputs: [table.storage(source).rows],
       indexes: () => [],
@@ -73,7 +75,11 @@ export class SearchIndex implements DerivedModel {
           rows.map((after) => ({ after })),
           true,
         ),
-      apply: ({ tx }, changes) => this.#apply(tx, writer, changes.get(source) ?? [], false),
+      apply: ({ tx }, changes) => {
+        const rows = changes.get(source) ?? [];
+        const work = (): Promise<void> => this.#apply(tx, writer, rows, false);
+        return writer.inBulk && rows.length >= BULK_ROWS ? writer.inBulk(tx, work) : work();
+      },
     };
   }
 
@@ -148,7 +154,7 @@ export class SearchIndex implements DerivedModel {
       }
       bytes += words.length;
       if (slice.isOver()) await slice.next();
-      if (bytes < BATCH_BYTES) continue;
+      if (bytes < BATCH_BYTES && entries.length < writer.size) continue;
       await writer.write(tx, entries, stale);
       [entries, stale, bytes] = [[], [], 0];
     }
