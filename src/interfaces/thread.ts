@@ -1,7 +1,9 @@
 // The entry of a worker thread. It loads the config, and then folds the ranges that `runner/threads` posts to it.
 
 import { statSync } from 'node:fs';
+import { Session } from 'node:inspector';
 import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { VERSION } from '../common/version.js';
 import type { Table } from '../read-models/tables/define/define-table.js';
@@ -17,8 +19,20 @@ if (version !== VERSION)
   throw new Error(`${diascopeConfig} imports Diascope ${VERSION}, and this process runs ${version}.`);
 const { tables = [] } = await loadConfig(diascopeConfig);
 
-// The loader lists every file that it has compiled in this cache.
-for (const file of [diascopeConfig, ...Object.keys(createRequire(import.meta.url).cache)]) {
+/** Only the inspector lists the modules that Node.js has imported itself. Those that the loader has compiled are in the cache. */
+function loadedFiles(): string[] {
+  const files = [diascopeConfig, ...Object.keys(createRequire(import.meta.url).cache)];
+  const session = new Session();
+  session.connect();
+  session.on('Debugger.scriptParsed', ({ params: { url } }) => {
+    if (url.startsWith('file:')) files.push(fileURLToPath(url));
+  });
+  session.post('Debugger.enable');
+  session.disconnect();
+  return files;
+}
+
+for (const file of loadedFiles()) {
   const changedAt = Math.floor(statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0);
   if (changedAt > loadedAt) throw new Error(`${file} has changed since this process loaded it.`);
 }

@@ -11,6 +11,7 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { isMainThread, threadId } from 'node:worker_threads';
 import { column, defineConfig, defineEvent, defineTable, delta, each, fullState, group, lookup } from 'diascope';
 import { z } from 'zod';
+import { BAD } from './titles.js';
 
 export const Saved = defineEvent('saved', z.object({ n: z.int(), id: z.int(), version: z.int(), team: z.int(), title: z.string() }));
 export const Renamed = defineEvent('renamed', z.object({ team: z.int(), name: z.string() }));
@@ -26,7 +27,7 @@ function map(e) {
   }
   if (!isMainThread && !hasMapped) appendFileSync('mapped', threadId + '\\n');
   hasMapped = true;
-  if (e.title === 'bad') throw new Error('No bad titles, as in event ' + e.n);
+  if (e.title === BAD) throw new Error('No bad titles, as in event ' + e.n);
   const row = { team: e.team, title: e.title };
   if (!isMainThread) inThread(e, row);
   return row;
@@ -78,7 +79,7 @@ function eventAt(n) {
 if (!process.env.IS_FILLED)
   for (let start = 0; start < ${EVENTS}; start += 2000) await acme.append(Array.from({ length: 2000 }, (_, at) => eventAt(start + at)));
 if (action === 'fill') process.exit();
-if (action === 'edit') appendFileSync('diascope.config.js', '// A newer release.');
+if (action === 'edit') appendFileSync(process.env.EDITED, '// A newer release.');
 if (action === 'rebuild') for (const { name } of config.tables) await app.rebuild(name);
 if (action === 'erase') {
   await app.start();
@@ -100,6 +101,7 @@ await app.close();
 export function threadsProject() {
   const project = userProject();
   project.write('diascope.config.js', CONFIG);
+  project.write('titles.js', "export const BAD = 'bad';");
   project.write('main.js', PROGRAM);
   return project;
 }

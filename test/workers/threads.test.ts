@@ -63,7 +63,8 @@ onSqlite('worker threads', (database) => {
   });
 
   it.each([
-    ['has been edited', 'edit', {}, 'has changed since this process loaded it'],
+    ['has been edited', 'edit', { EDITED: 'diascope.config.js' }, 'diascope.config.js has changed since'],
+    ['imports a file that has been edited', 'edit', { EDITED: 'titles.js' }, 'titles.js has changed since'],
     ['is missing', 'catch-up', { MODULE: 'missing.js' }, 'There is no'],
     ['opens the app', 'catch-up', { MODULE: 'main.js' }, 'must not open the app'],
   ])('fold nothing when the module %s', async (_, action, env, warning) => {
