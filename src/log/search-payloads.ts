@@ -1,12 +1,15 @@
 // The database can look for a text in a payload many times faster than the payload can be read and parsed.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { sql } from 'kysely';
 import type { Executor } from '../db/database.js';
 import type { LogEntry } from './log-entry.js';
 import { readEventsAt } from './read-entries.js';
 
 /** SQLite holds the thread while it searches this many sequences. */
-const WINDOW = 50_000;
+const THREAD_WINDOW = 50_000;
+/** A server finds this many worth the start of parallel workers. */
+const SERVER_WINDOW = 250_000;
 /** Where the tenant's events lie far apart, a window widens until it has this many of one type. */
 const LEAST_EVENTS = 2000;
 const EVENTS_PER_PAGE = 2000;
@@ -45,36 +48,39 @@ export async function* searchPayloads(db: Executor, search: PayloadSearch): Asyn
 }
 
 async function windowEnd(db: Executor, { tenant, after, through, texts }: PayloadSearch): Promise<number> {
-  const { table, parameter } = db.dialect;
-  const sql = `select sequence from ${table('diascope_events')}
+  const { table, parameter, hasOneWriter } = db.dialect;
+  const least = after + (hasOneWriter ? THREAD_WINDOW : SERVER_WINDOW);
+  const select = `select sequence from ${table('diascope_events')}
     where tenant = ${parameter(1)} and type = ${parameter(2)} and sequence > ${parameter(3)} and payload is not null
     order by sequence limit 1 offset ${LEAST_EVENTS}`;
   let end = through;
   for (const type of texts.keys()) {
-    if (end <= after + WINDOW) break;
-    const [[sequence = end] = []] = (await db.rows(sql, [tenant, type, after])) as [number][];
+    if (end <= least) break;
+    const [[sequence = end] = []] = (await db.rows(select, [tenant, type, after])) as [number][];
     end = Math.min(end, sequence);
   }
-  return Math.min(Math.max(end, after + WINDOW), through);
+  return Math.min(Math.max(end, least), through);
 }
 
 async function findIn(db: Executor, { tenant, after, through, texts, also = [] }: PayloadSearch): Promise<Found[]> {
   const { table, parameter, findText, oneOf } = db.dialect;
+  const select = `select sequence, octet_length(payload) as bytes from ${table('diascope_events')} where payload is not null`;
   const found = new Map<number, number>();
-  const add = async (where: string, parameters: readonly unknown[]): Promise<void> => {
-    const select = `select sequence, octet_length(payload) from ${table('diascope_events')} where payload is not null`;
-    for (const [sequence, bytes] of (await db.rows(`${select} and ${where}`, parameters)) as Found[])
-      found.set(sequence, bytes);
-  };
-  const [one, two, three, four] = [1, 2, 3, 4].map(parameter);
   for (const [type, own] of texts) {
     if (own?.length === 0) continue;
-    const holds = own?.map((_, index) => `${findText}(payload, ${parameter(5 + index)}) > 0`).join(' or ') ?? 'true';
-    const where = `tenant = ${one} and type = ${two} and sequence > ${three} and sequence <= ${four} and (${holds})`;
-    await add(where, [tenant, type, after, through, ...(own ?? [])]);
+    const tests = own?.map((text) => sql`${sql.raw(findText)}(payload, ${text}) > 0`);
+    // PostgreSQL uses several cores only if it expects a wide window and few matches. It sees the window since a built
+    // query is planned with its values, and it takes an equality for rare.
+    const holds = tests ? sql`case when ${sql.join(tests, sql` or `)} then 1 else 0 end = 1` : sql`true`;
+    const query = sql<{ sequence: number; bytes: number }>`${sql.raw(select)} and tenant = ${tenant} and type = ${type}
+      and sequence > ${after} and sequence <= ${through} and ${holds}`;
+    for (const { sequence, bytes } of await db.all(query)) found.set(sequence, bytes);
   }
   const listed = also.filter((sequence) => sequence > after && sequence <= through);
-  const { sql, parameter: sequences } = oneOf('sequence', parameter(1), listed);
-  if (listed.length > 0) await add(sql, [sequences]);
+  if (listed.length > 0) {
+    const wanted = oneOf('sequence', parameter(1), listed);
+    for (const [sequence, bytes] of (await db.rows(`${select} and ${wanted.sql}`, [wanted.parameter])) as Found[])
+      found.set(sequence, bytes);
+  }
   return [...found].sort(([left], [right]) => left - right);
 }
