@@ -1,5 +1,7 @@
 import { expect, it, vi } from 'vitest';
+import { z } from 'zod';
 import { type App, engineOf } from '../../src/app.js';
+import { defineDocument, defineProjector, evolve } from '../../src/index.js';
 import { eachDatabase, onPostgres } from '../support/databases.js';
 import { Assigned, assigned, Escalated, fail, notify, openApp, Saved, saved, sla, tickets } from './helpdesk.js';
 
@@ -69,6 +71,23 @@ eachDatabase('an erasure between a read and a write', (database) => {
         tx.append([Escalated({ ticketId: data.ticketId })]);
     });
     expect([attempts, (await payloads(app)).includes('ann')]).toEqual([times, false]);
+  });
+
+  it.each(['atomic', 'eventual'] as const)('makes a transaction read an %s projection again', async (mode) => {
+    const url = await database.create();
+    const Latest = defineDocument('latest', z.string());
+    const on = [evolve(Assigned, Latest, { id: () => 'one', apply: (_, { ticketId }) => ticketId })];
+    const config = { projectors: [defineProjector('helpdesk.latest', { mode, on })] };
+    const [app, other] = [await openApp(url, config), await openApp(url, config)];
+    await app.tenant('acme').append([assigned(1, 'bob'), assigned(2, 'ann')]);
+    await app.catchUp();
+    const read: string[] = [];
+    await app.tenant('acme').transaction(async (tx) => {
+      const ticketId = (await tx.documents.get(Latest, 'one'))!;
+      if (read.push(ticketId) === 1) await other.tenant('acme').erase(ANN);
+      tx.append([Escalated({ ticketId })]);
+    });
+    expect([read, (await payloads(app)).includes('ann')]).toEqual([['ann', 'bob'], false]);
   });
 
   it.each(['append', 'transaction'])("refuses the %s of an erased event's handler", async (way) => {

@@ -1,7 +1,7 @@
 import { hasCode } from '../../common/errors.js';
 import type { Transaction } from '../../db/database.js';
 import type { LogEntry } from '../../log/log-entry.js';
-import { lockLog, readPosition } from '../../log/position.js';
+import { changeRules, lockLog, readPosition } from '../../log/position.js';
 import { AHEAD_OF_LOG, fenceGeneration, lowestPosition, tenantPosition } from '../../runner/checkpoints.js';
 import type { Park } from '../../runner/consumer.js';
 import { Parking } from '../../runner/parking.js';
@@ -43,6 +43,8 @@ export async function recomputeDocuments(
   if (generation.state === 'live') await refuseLoss(tx, generation, [unexplained.rows]);
   await tx.run(tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', id).where('tenant', '=', tenant));
   await parking.write(tx);
+  // A transaction that has read the old documents must read them again.
+  tx.beforeCommit(() => changeRules(tx));
 }
 
 /** The keys of the documents that an event changes. One that the projector cannot read changes none. */
