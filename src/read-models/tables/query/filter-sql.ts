@@ -55,11 +55,6 @@ const columnOf = ({ sqlName }: Field, depth = 0): string => `${aliasAt(depth)}.$
 export const keyOf = ({ columns }: QueryTable, depth: number): string =>
   columns.key.map((field) => columnOf(field, depth)).join();
 
-/** The same filter for few rows. Its searches look at those rows' words rather than into an index. */
-export function testingEachRow(filter: Filter): Filter & { readonly testsEachRow: true } {
-  return { kind: 'or', parts: [filter], testsEachRow: true };
-}
-
 /** Whether a search index finds all the rows that can match. */
 function startsAtIndex(filter: Filter): boolean {
   if (filter.kind === 'related') return startsAtIndex(filter.filter);
@@ -195,7 +190,7 @@ export class Conditions {
       case 'and':
       case 'or':
         if (filter.unionIn && !level.isFound) this.#union(filter.unionIn, filter.parts, level);
-        else this.#list(filter.kind, filter.parts, 'testsEachRow' in filter ? { ...level, isFound: true } : level);
+        else this.#list(filter.kind, filter.parts, filter.testsEachRow ? { ...level, isFound: true } : level);
         break;
       case 'search': {
         const entries = this.entries(filter);

@@ -12,8 +12,14 @@ export type Operator = '=' | '<>' | '>' | '>=' | '<' | '<=';
 
 /** Values are canonical, and never null. */
 export type Filter =
-  /** `unionIn` is the rows' table, and says that an index finds the rows of each part. It changes no result. */
-  | { readonly kind: 'and' | 'or'; readonly parts: readonly Filter[]; readonly unionIn?: QueryTable }
+  | {
+      readonly kind: 'and' | 'or';
+      readonly parts: readonly Filter[];
+      /** The rows' table, if an index finds the rows of each part. It changes no result. */
+      readonly unionIn?: QueryTable;
+      /** Few rows reach it, so its searches look at those rows' words rather than into an index. It changes no result. */
+      readonly testsEachRow?: boolean;
+    }
   | { readonly kind: 'not'; readonly part: Filter }
   | { readonly kind: 'null'; readonly field: Field }
   | { readonly kind: 'compare'; readonly field: Field; readonly operator: Operator; readonly value: Value }

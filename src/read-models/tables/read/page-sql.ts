@@ -14,8 +14,6 @@ import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
 import { rankedStatements } from './ranked-sql.js';
 
-export type { Statement };
-
 /** Each part of a merged OR repeats the rest of the filter. */
 const MERGED_PARTS = 8;
 

@@ -3,7 +3,6 @@
 
 import type { Dialect } from '../../../db/dialect.js';
 import { allOf, type Filter, partsOf } from '../query/filter.js';
-import { type Statement, testingEachRow } from '../query/filter-sql.js';
 import type { Ordering } from '../query/ordering.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
@@ -23,30 +22,41 @@ export function planQuery(dialect: Dialect, reading: Reading, query: Query): Que
   const equalities = indexedEqualities(table, filter);
   if (equalities.length > 0) return search ? startAtRareRows(reading, query, search, equalities) : query;
   if (related.length === 0 || dialect.joinsSubqueries) return query;
-  return reading
-    .selectsOf(table)
-    .withRareRelations(reading, table, filter)
-    .then((planned) => ({ ...query, filter: planned }));
+  return withRareRelations(dialect, reading, table, filter).then((planned) => ({ ...query, filter: planned }));
 }
 
 /** A common word may be in most of the tenant's rows, of which a customer's own are a handful. Those are then tested one by one. */
 async function startAtRareRows(reading: Reading, query: Query, search: Search, equalities: Equality[]): Promise<Query> {
   if (!(await anyIsRare(reading, query.table, equalities))) return query;
-  const tested = testingEachRow(search.filter);
+  const tested: Filter = { kind: 'or', parts: [search.filter], testsEachRow: true };
   const searched = partsOf(search.filter);
   const rest = partsOf(query.filter).filter((part) => !searched.includes(part));
   return { ...query, filter: allOf([...rest, tested]), search: { ...search, filter: tested } };
 }
 
+/** SQLite tests a relation for each row of the tenant, however few related rows match. Starting at those is better only if they are few. */
+export async function withRareRelations(
+  dialect: Dialect,
+  reading: Reading,
+  table: QueryTable,
+  filter: Filter,
+): Promise<Filter> {
+  if (dialect.joinsSubqueries || indexedEqualities(table, filter).length > 0) return filter;
+  const parts = [...partsOf(filter)];
+  for (const [index, part] of parts.entries()) {
+    if (part.kind !== 'related') continue;
+    const { link, filter: theirs } = part;
+    if (await anyIsRare(reading, link.target, indexedEqualities(link.target, theirs)))
+      parts[index] = { kind: 'related', link, filter: theirs, isRare: true };
+  }
+  return allOf(parts);
+}
+
 async function anyIsRare(reading: Reading, table: QueryTable, equalities: readonly Equality[]): Promise<boolean> {
-  const selects = reading.selectsOf(table);
-  const keys = selects.of(table.columnsWith([]).fields);
   for (const equality of equalities) {
     // Without the index's order, PostgreSQL may scan the table in the hope that the value is common.
     const orderBy = equality.kind === 'compare' ? indexOf(table, equality)?.sql : undefined;
-    const last = (): string => `${orderBy ? ` order by ${orderBy}` : ''} limit 1 offset ${RARE_ROWS - 1}`;
-    const statement: Statement = (sql) => sql.from(selects.source).filter(equality).writeOnce('rare', orderBy, last);
-    if ((await selects.rows(reading, keys, [statement], 1)).rows.length === 0) return true;
+    if (!(await reading.selectsOf(table).hasAtLeast(reading, equality, orderBy, RARE_ROWS))) return true;
   }
   return false;
 }

@@ -13,7 +13,7 @@ import type { QueryTable } from '../query/query-table.js';
 import { attachIncluded } from './includes.js';
 import type { OtherVersion } from './other-version.js';
 import { pageStatements, plainStatement } from './page-sql.js';
-import { planQuery } from './query-plan.js';
+import { planQuery, withRareRelations } from './query-plan.js';
 import type { FacetCount } from './query-types.js';
 import type { PublicRow } from './row-presenter.js';
 import { type Reading, TableSelects } from './table-selects.js';
@@ -157,7 +157,11 @@ export class RowSource implements Rows {
     const reading = this.#reading(tenant, related);
     const selects = reading.selectsOf(table);
     const projection = selects.of(table.columnsWith(fields).fields);
-    const statement = plainStatement(selects.source, await selects.withRareRelations(reading, table, filter), []);
+    const statement = plainStatement(
+      selects.source,
+      await withRareRelations(this.#db.dialect, reading, table, filter),
+      [],
+    );
     const { rows, isCut } = await selects.rows(reading, projection, [statement], max + 1);
     if (isCut || rows.length > max) return undefined;
     return rows.map((row) => fields.map((field) => row[projection.positionOf(field)] as Value));

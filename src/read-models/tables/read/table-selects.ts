@@ -7,18 +7,14 @@ import { type Dialect, quote, type Value } from '../../../db/dialect.js';
 import { type ColumnShape, type Row, rowReader } from '../../../db/row-shape.js';
 import { guardedList, isTooWide, maxWidth, PAGE_BYTES, rowBytesSql } from '../../../db/wide-rows.js';
 import type { Field } from '../fold/layout.js';
-import { allOf, type Filter, partsOf } from '../query/filter.js';
-import { Conditions, type Places, type RowsSql } from '../query/filter-sql.js';
+import type { Filter } from '../query/filter.js';
+import { Conditions, type Places, type RowsSql, type Statement } from '../query/filter-sql.js';
 import { QUERY_LIMITS } from '../query/limits.js';
 import type { QueryTable } from '../query/query-table.js';
 import { RANK } from '../query/search.js';
 import { SqlText } from '../query/sql-text.js';
-import type { Statement } from './page-sql.js';
 import type { FacetCount } from './query-types.js';
 import { compiledPresenter, type PublicRow } from './row-presenter.js';
-
-/** A query starts at the related rows if fewer than this many match. */
-const RARE_ROWS = 1000;
 
 /** What the statements of one read share. */
 export interface Reading extends Places {
@@ -143,28 +139,10 @@ export class TableSelects {
     }));
   }
 
-  /**
-   * SQLite tests a relation for each row of the tenant, however few related rows match. Starting at those is better only
-   * if they are few, which its statistics cannot tell. So this counts them, where an index makes that cheap.
-   */
-  async withRareRelations(reading: Reading, table: QueryTable, filter: Filter): Promise<Filter> {
-    if (this.#dialect.joinsSubqueries || indexedEqualities(table, filter).length > 0) return filter;
-    const parts: Filter[] = [];
-    for (const part of partsOf(filter)) {
-      const isRare = part.kind === 'related' && (await this.#isRare(reading, part.link.target, part.filter));
-      parts.push(isRare ? { ...part, isRare } : part);
-    }
-    return allOf(parts);
-  }
-
-  async #isRare(reading: Reading, table: QueryTable, filter: Filter): Promise<boolean> {
-    const selects = reading.selectsOf(table);
-    for (const equality of indexedEqualities(table, filter)) {
-      const { sql, parameters } = selects.#conditions(reading, selects.#any, equality);
-      const { text } = sql.followedBy(undefined, 'rare', () => ` limit 1 offset ${RARE_ROWS - 1}`);
-      if ((await reading.rows(text, parameters)).length === 0) return true;
-    }
-    return false;
+  async hasAtLeast(reading: Reading, filter: Filter, orderBy: string | undefined, count: number): Promise<boolean> {
+    const last = (): string => `${orderBy ? ` order by ${orderBy}` : ''} limit 1 offset ${count - 1}`;
+    const { sql, parameters } = this.#conditions(reading, this.#any, filter).writeOnce(count, orderBy, last);
+    return (await reading.rows(sql.text, parameters)).length > 0;
   }
 
   #run(reading: Reading, statement: Statement, list: SqlText, count: number): Promise<unknown[][]> {
@@ -179,14 +157,6 @@ export class TableSelects {
   #start(reading: Reading, list: SqlText): Conditions {
     return new Conditions(this.#dialect, list, this.source.parameters.slice(), reading);
   }
-}
-
-/** The parts of a filter that name values of a column with which the key or a declared index begins. */
-function indexedEqualities({ columns, definition }: QueryTable, filter: Filter): Filter[] {
-  return partsOf(filter).filter((part) => {
-    if (part.kind !== 'in' && (part.kind !== 'compare' || part.operator !== '=')) return false;
-    return part.field === columns.key[0] || definition.indexes.some(([first]) => first === part.field.name);
-  });
 }
 
 /** How many rows of these sizes make a page, if not all do. It is at least one. */
