@@ -1,11 +1,12 @@
 // The plans of the first page of a large table, with the statistics that `maintain` gathers.
 
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { belongsTo, column, defineEvent, defineTable, fullState, group } from '../../src/index.js';
 import { eachDatabase } from '../support/databases.js';
 import { openApp } from '../tables/taskboard.js';
+import { spyOnStatements } from './statements.js';
 
 const ROWS = 20_000;
 const Joined = defineEvent('joined.v1', z.object({ contact: z.int(), company: z.int() }));
@@ -73,14 +74,14 @@ eachDatabase('the first page of a large table', (database) => {
     await app.catchUp();
     await app.maintain();
     const { db } = engineOf(app);
-    const reads = vi.spyOn(db, 'timedRows');
+    const statements = spyOnStatements(app);
     for (const [options, step] of QUERIES) {
       const { rows } = await app
         .tenant('acme')
         .table(tickets)
         .query({ ...options, limit: 10 });
       expect(rows).toHaveLength(10);
-      const [sql, parameters] = reads.mock.lastCall!;
+      const [sql, parameters] = statements.at(-1)!;
       if (database.kind === 'sqlite') {
         const plan = (await db.rows(`explain query plan ${sql}`, parameters)).map((each) => each[3]).join('\n');
         expect(plan).toMatch(step);

@@ -7,6 +7,7 @@ import { type App, column, defineEvent, defineTable, fullState, group, tombstone
 import { eachDatabase } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import { openApp } from '../tables/taskboard.js';
+import { spyOnStatements } from './statements.js';
 
 const Saved = defineEvent('note.saved.v1', z.object({ id: z.int(), title: z.string(), body: z.string() }));
 const Deleted = defineEvent('note.deleted.v1', z.object({ id: z.int() }));
@@ -168,5 +169,28 @@ eachDatabase('a search index', (database) => {
     if (database.kind === 'sqlite') expect(filesWith(url, 'anzibarquux')).toEqual([]);
     await app.catchUp();
     expect([await find(app, 'zanzibar'), await find(app, 'other')]).toEqual([[], [2]]);
+  });
+});
+
+eachDatabase('a search beside changes', (database) => {
+  it('finds a row that was deleted by hand, once its tenant has been rebuilt', async () => {
+    const app = await openApp(database, { tables: [notes(['title'])] });
+    await write(app, note(1, 'toner'), note(2, 'toner'));
+    const { db } = engineOf(app);
+    await db.transaction((tx) => tx.script([`delete from ${tx.dialect.table('diascope_g1')}`]));
+    await write(app, note(2, 'paper'));
+    await app.rebuild('notes', { tenantId: 'acme' });
+    expect([await find(app, 'toner'), await find(app, 'paper')]).toEqual([[1], [2]]);
+    expect((await app.deadLetters.list()).deadLetters).toEqual([]);
+  });
+
+  it('gives a row once if its rank changes while the page is read', async () => {
+    const url = await database.create();
+    const config = { tables: [notes(['title'])] };
+    const [app, other] = [await openApp(url, config), await openApp(url, config)];
+    await write(other, note(1, 'toner'));
+    spyOnStatements(app, (rows) => rows[0]?.includes('toner') && write(other, note(1, 'toners')));
+    expect((await query(app, 'toner')).rows).toMatchObject([{ title: 'toner' }]);
+    expect((await query(app, 'toner')).rows).toMatchObject([{ title: 'toners' }]);
   });
 });

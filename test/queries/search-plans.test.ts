@@ -1,11 +1,12 @@
 // A new SQLite table is given the statistics of a million rows, so these are the plans of a large one.
 
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { engineOf } from '../../src/app.js';
 import { belongsTo, hasMany } from '../../src/index.js';
 import { onSqlite } from '../support/databases.js';
 import { openApp } from '../tables/taskboard.js';
 import { comments, companies, contacts, history, redefine, tickets } from './helpdesk.js';
+import { spyOnStatements } from './statements.js';
 
 const people = redefine(contacts, { indexes: [['companyId']] });
 const relations = { contact: belongsTo(people, { by: 'contactId' }), comments: hasMany(comments, { by: 'ticketId' }) };
@@ -23,12 +24,12 @@ onSqlite('the plan', (database) => {
     await app.tenant('acme').append(history());
     await app.catchUp();
     const { db } = engineOf(app);
-    const reads = vi.spyOn(db, 'timedRows');
+    const statements = spyOnStatements(app);
     await app
       .tenant('acme')
       .table(table)
       .query(options as any);
-    const [sql, parameters] = reads.mock.lastCall!;
+    const [sql, parameters] = statements.at(-1)!;
     const steps = (await db.rows(`explain query plan ${sql}`, parameters)).map((step) => step[3] as string);
     expect(steps.some((step) => /^SEARCH t /.test(step))).toBe(true);
     expect(steps.filter((step) => /^SCAN [te]\d*\b|\(tenant_id=\?\)|BLOOM FILTER ON|AUTOMATIC/.test(step))).toEqual([]);

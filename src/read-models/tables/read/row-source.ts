@@ -130,7 +130,9 @@ export class RowSource implements Rows {
   query(tenant: string, query: Query, related?: RelatedSources): Promise<Page> {
     const db = this.#db;
     this.#checkRules(query.ruled, related);
-    if (!query.total && query.facets === undefined && query.includes.length === 0)
+    // Between two statements of one page, a row could move from the matches of one to those of the other.
+    const isOneStatement = !query.isRanked && query.ordering.after(query.cursor).length <= 1;
+    if (isOneStatement && !query.total && query.facets === undefined && query.includes.length === 0)
       return this.#page(this.#reading(tenant, related), query);
     if ('timedSnapshot' in db)
       return db.timedSnapshot((snapshot) =>

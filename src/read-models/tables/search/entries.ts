@@ -46,8 +46,11 @@ export function taggedWords(row: Row, indexed: readonly Field[], tags: readonly 
 export interface EntryWriter {
   /** The most entries that one write should have. */
   readonly size: number;
-  /** Removes the entries of the keys `stale`, where there are any, and then adds `entries`. */
-  write(tx: Transaction, entries: readonly Row[], stale: readonly Row[]): Promise<void>;
+  /**
+   * Stores `entries`, and removes those of the keys `removed`. A row that seems new may have an entry already: a change
+   * can come before the backfill, and a row that was deleted by hand leaves its entry.
+   */
+  write(tx: Transaction, entries: readonly Row[], removed: readonly Row[]): Promise<void>;
   /** Runs `work`, which makes many writes. */
   inBulk?(tx: Transaction, work: () => Promise<void>): Promise<void>;
 }
@@ -61,9 +64,9 @@ export function entryWriter(db: Database, shape: RowShape): EntryWriter {
   let isMerging = false;
   return {
     size: ENTRIES_PER_WRITE,
-    async write(tx, entries, stale) {
-      await tx.deleteRows(shape, stale);
-      await tx.insertRows(shape, entries);
+    async write(tx, entries, removed) {
+      await tx.deleteRows(shape, removed);
+      await tx.upsertRows(shape, entries);
     },
     // Merging is half of the index's work and needs no transaction, so another connection does it beside the next batch.
     // Searches read the list meanwhile. If the merge fails, a later write or a vacuum does it.

@@ -30,10 +30,11 @@ export class NumberedEntries {
   }
 
   /** The index writes a segment for each statement that changes it, so all rows leave it in one, and enter it in one. */
-  async write(tx: Transaction, entries: readonly Row[], stale: readonly Row[]): Promise<void> {
+  async write(tx: Transaction, entries: readonly Row[], removed: readonly Row[]): Promise<void> {
     const { table, keyLength } = this.#entries;
     const old = new RowMap<number>(keyLength);
-    for (const row of await tx.loadRows(this.#numbers, stale)) if (row) old.set(row, row[keyLength] as number);
+    for (const row of await tx.loadRows(this.#numbers, entries.concat(removed)))
+      if (row) old.set(row, row[keyLength] as number);
     const numbers = await this.#number(tx, entries, old);
     if (old.size > 0) await tx.script([this.#index.remove(table, old.values())]);
     if (entries.length === 0) return;

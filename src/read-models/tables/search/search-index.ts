@@ -73,11 +73,10 @@ export class SearchIndex implements DerivedModel {
           tx,
           writer,
           rows.map((after) => ({ after })),
-          true,
         ),
       apply: ({ tx }, changes) => {
         const rows = changes.get(source) ?? [];
-        const work = (): Promise<void> => this.#apply(tx, writer, rows, false);
+        const work = (): Promise<void> => this.#apply(tx, writer, rows);
         return writer.inBulk && rows.length >= BULK_ROWS ? writer.inBulk(tx, work) : work();
       },
     };
@@ -125,19 +124,13 @@ export class SearchIndex implements DerivedModel {
     return place;
   }
 
-  /** A change may have given a row its entry before the backfill reaches it. Otherwise only a listed row has one. */
-  async #apply(
-    tx: Transaction,
-    writer: EntryWriter,
-    changes: readonly RowChange[],
-    isBackfill: boolean,
-  ): Promise<void> {
+  async #apply(tx: Transaction, writer: EntryWriter, changes: readonly RowChange[]): Promise<void> {
     const { plan } = this.inputs[0];
     const indexed = this.#indexed;
     const listed = (row: Row | undefined): Row | undefined => (row && plan.isVisible(row) ? row : undefined);
     const tags = new Map<string, string[]>();
     const slice = new TimeSlice();
-    let [entries, stale, bytes]: [Row[], Row[], number] = [[], [], 0];
+    let [entries, removed, bytes]: [Row[], Row[], number] = [[], [], 0];
     for (const change of changes) {
       const before = listed(change.before);
       const after = listed(change.after);
@@ -146,19 +139,18 @@ export class SearchIndex implements DerivedModel {
       const tenant = row[0] as string;
       if (!tags.has(tenant)) tags.set(tenant, tagsOf(tenant, indexed));
       const words = after ? taggedWords(after, indexed, tags.get(tenant) as string[]) : '';
-      if (before || isBackfill) stale.push(row);
       if (words) {
         const entry = row.slice(0, plan.layout.keyLength + 1);
         entry[plan.layout.keyLength] = words;
         entries.push(entry);
-      }
+      } else if (before) removed.push(row);
       bytes += words.length;
       if (slice.isOver()) await slice.next();
       if (bytes < BATCH_BYTES && entries.length < writer.size) continue;
-      await writer.write(tx, entries, stale);
-      [entries, stale, bytes] = [[], [], 0];
+      await writer.write(tx, entries, removed);
+      [entries, removed, bytes] = [[], [], 0];
     }
-    if (entries.length > 0 || stale.length > 0) await writer.write(tx, entries, stale);
+    if (entries.length > 0 || removed.length > 0) await writer.write(tx, entries, removed);
   }
 }
 

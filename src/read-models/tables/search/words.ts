@@ -5,7 +5,7 @@
 
 import { WORD_CHARACTERS } from './word-characters.js';
 
-export const WORDS_VERSION = 1;
+export const WORDS_VERSION = 2;
 
 /** A longer word counts by its beginning. PostgreSQL's index takes at most 2 kB for a word. */
 const MAX_WORD = 200;
