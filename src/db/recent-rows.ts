@@ -4,7 +4,7 @@ import type { Row } from './row-shape.js';
 import { bytesOfRow } from './wide-rows.js';
 
 /** About a thousand rows of the usual width. */
-const MAX_BYTES = 2 ** 18;
+export const RECENT_BYTES = 2 ** 18;
 
 /**
  * The rows of one table that pipelined transactions have lately committed. Live writes tend to come back to them, and
@@ -12,7 +12,7 @@ const MAX_BYTES = 2 ** 18;
  */
 export class RecentRows {
   readonly #keyLength: number;
-  readonly #rows = new LRUCache<string, Row>({ maxSize: MAX_BYTES, sizeCalculation: bytesOfRow });
+  readonly #rows = new LRUCache<string, Row>({ maxSize: RECENT_BYTES, sizeCalculation: bytesOfRow });
 
   constructor(keyLength: number) {
     this.#keyLength = keyLength;

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { RecentRows } from '../../src/db/recent-rows.js';
 import { open } from '../../src/index.js';
 import { onPostgres } from '../support/databases.js';
 import { queryOnce } from '../support/postgres.js';
@@ -135,6 +136,20 @@ onPostgres("a worker's own appends", (database) => {
       board,
     ]);
     expect(await comment('acme')).toMatchObject({ row: { comments: 303, projectName: 'Moon' } });
+  });
+
+  it('do not hold on to all the children that one parent rewrites', async () => {
+    const { app, comment, untilShort } = await start(await database.create());
+    const acme = app.tenant('acme');
+    await acme.waitFor((await acme.append(Array.from({ length: 400 }, (_, n) => saved(`t${n}`)))).token, [board]);
+    await untilShort();
+    await comment('acme');
+    const add = vi.spyOn(RecentRows.prototype, 'add');
+    onTestFinished(() => add.mockRestore());
+    const name = 'Moon'.repeat(250);
+    await acme.waitFor((await acme.append([ProjectSaved({ projectId: 'p1', name, version: 1 })])).token, [board]);
+    expect(await comment('acme')).toMatchObject({ row: { comments: 2, projectName: name } });
+    expect(add.mock.calls.filter(([row]) => !row.includes('t1')).length).toBe(0);
   });
 
   it('apply once when the answer to their commit is lost', async () => {

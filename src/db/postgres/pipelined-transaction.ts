@@ -3,8 +3,9 @@ import { DiascopeError } from '../../common/errors.js';
 import { markSql } from '../history.js';
 import type { MarkedPosition } from '../log-store.js';
 import type { PipelinedTransaction } from '../pipelined.js';
-import type { RecentRows } from '../recent-rows.js';
+import { RECENT_BYTES, type RecentRows } from '../recent-rows.js';
 import type { Row, RowShape } from '../row-shape.js';
+import { bytesOfRow } from '../wide-rows.js';
 import { dialect } from './dialect.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
 import { Pipeline } from './pipeline.js';
@@ -35,7 +36,7 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
   readonly #pipeline: Pipeline;
   readonly #prefetched = new Map<RowShape, Prefetched>();
   /** For each shape whose rows are remembered, those to remember once the transaction has committed. */
-  readonly #written = new Map<RowShape, { readonly recent: RecentRows; readonly rows: Row[] }>();
+  readonly #written = new Map<RowShape, { readonly recent: RecentRows; readonly rows: Row[]; bytes: number }>();
   #plansAreGeneric = true;
 
   constructor(client: pg.ClientBase, direct: boolean, connection: Queryable) {
@@ -100,7 +101,7 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
   }
 
   prefetchRows(shape: RowShape, keys: readonly Row[], recent?: RecentRows): void {
-    if (recent) this.#written.set(shape, { recent, rows: [] });
+    if (recent) this.#written.set(shape, { recent, rows: [], bytes: 0 });
     // After a failure the load is made again, and meets what it must.
     const rows = recent?.get(keys) ?? this.#load(shape, keys, PREFETCH_BYTES).catch(() => undefined);
     this.#prefetched.set(shape, { keys, rows });
@@ -133,12 +134,20 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
     return keys.length === 1 ? loadRow(this, shape, keys[0] as Row) : super.loadRows(shape, keys, maxBytes);
   }
 
+  /** One event may rewrite any number of rows. Past the limit none is kept, since a kept one may be written again. */
+  #noteWritten(shape: RowShape, rows: readonly Row[]): void {
+    const written = this.#written.get(shape);
+    if (!written) return;
+    written.recent.delete(rows);
+    for (const row of rows) written.bytes += bytesOfRow(row);
+    if (written.bytes > RECENT_BYTES) written.rows.length = 0;
+    else written.rows.push(...rows);
+  }
+
   async #write(shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
     if (rows.length === 0) return;
     this.#prefetched.delete(shape);
-    const written = this.#written.get(shape);
-    written?.recent.delete(rows);
-    for (const row of rows) written?.rows.push(row);
+    this.#noteWritten(shape, rows);
     if (rows.length === 1) await writeRow(this.deferring, shape, rows[0] as Row, replace);
     else await writeRows(this.deferring, shape, rows, replace);
   }
