@@ -17,7 +17,9 @@ type Verdict = 'erase' | 'keep' | 'unsure' | { readonly events: readonly NewEven
 
 export function parkedInputHolder(catalog: EventCatalog): DataHolder {
   // What is parked for a tenant that moves has yet to follow it.
-  return { erase: async (tx, erasure) => (erasure.isMove ? {} : eraseParked(tx, catalog, erasure)) };
+  return {
+    erase: async (tx, erasure) => (erasure.isMove || erasure.isRepeat ? {} : eraseParked(tx, catalog, erasure)),
+  };
 }
 
 /** Counts the dead letters that it deletes or cuts down. */

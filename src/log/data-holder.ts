@@ -31,6 +31,8 @@ export interface Erasure {
   readonly wanted: readonly Tag[];
   /** False when the log had no such events. */
   readonly foundEvents: boolean;
+  /** True in a second call, for events that were appended during the first. All appends wait for it, so it must be short. */
+  readonly isRepeat: boolean;
   /** True when the tenant has moved to another store, and this one removes its copy. */
   readonly isMove: boolean;
   /** Whether an event of the tenant that is kept outside the log must be erased too. */

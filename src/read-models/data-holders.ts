@@ -17,7 +17,8 @@ import { dropSnapshots } from './views/adapters/sql-snapshot-store.js';
 
 /** Tables hold backfilled events, and the messages with which the database refused rows. */
 export const tablesHolder: DataHolder = {
-  async erase(tx, { tenant, matches }) {
+  async erase(tx, { tenant, matches, isRepeat }) {
+    if (isRepeat) return {};
     const readModels: string[] = [];
     let listings = 0;
     // Backfilled events outlive a table's place in the config, and a restore brings them to a store without the table.

@@ -122,4 +122,21 @@ onPostgres('an append during an erasure', (database) => {
     await app.catchUp();
     expect([calls, (await payloads(app)).includes('ann')]).toEqual([[3], false]);
   });
+
+  it('does not make it read the listed events again while appends wait', async () => {
+    const url = await database.create();
+    const rebuildFrom = { tenants: () => ['acme'], list: () => ({ events: [saved('ann', PAST), saved('bob', PAST)] }) };
+    const [app, other] = [await openApp(url, { tables: [{ ...tickets, rebuildFrom }] }), await openApp(url)];
+    await app.rebuild(tickets.name);
+    const { effects, log } = engineOf(app);
+    const erase = effects.erase.bind(effects);
+    const withTags = vi.spyOn(log.tagged, 'withTags');
+    const reads: number[] = [];
+    vi.spyOn(effects, 'erase').mockImplementation(async (...args) => {
+      if (reads.push(withTags.mock.calls.length) === 1) await other.tenant('acme').append([assigned(1, 'ann')]);
+      return erase(...args);
+    });
+    expect(await app.tenant('acme').erase(ANN)).toMatchObject({ events: 1, listings: 1, complete: true });
+    expect(reads).toEqual([1, 1]);
+  });
 });

@@ -2,6 +2,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { type App, defineEvent, defineView, reduce, upcast } from '../../src/index.js';
+import { UntaggedEvents } from '../../src/store/erasure/untagged-events.js';
 import { eachDatabase } from '../support/databases.js';
 import { openApp } from '../tables/taskboard.js';
 
@@ -151,6 +152,35 @@ eachDatabase("finding events by today's definitions", (database) => {
     expect(await erase(app, 'Ann')).toMatchObject({ complete: false, pending });
     expect(await erase(app, 'Ann')).toMatchObject({ complete: false, pending });
     expect(await erase(app, 'Bob')).toMatchObject({ complete: true });
+  });
+
+  /** Erases, and runs `work` after the events have been tagged and before the transaction begins. */
+  async function eraseDuring(app: App, email: string, work: () => Promise<unknown>) {
+    const { tag } = UntaggedEvents.prototype;
+    const spy = vi.spyOn(UntaggedEvents.prototype, 'tag').mockImplementationOnce(async function (this: any, ...args) {
+      const check = await tag.apply(this, args);
+      await work();
+      return check;
+    });
+    return erase(app, email).finally(() => spy.mockRestore());
+  }
+
+  it('erases what the old release appends during the erasure', async () => {
+    const { old, app } = await rollOut(Untagged, Tagged);
+    const late = () => acme(old).append([Untagged({ email: 'Ann' }), Untagged({ email: 'Bob' })]);
+    expect(await eraseDuring(app, 'Ann', late)).toMatchObject({ events: 2, complete: true });
+    expect((await acme(app).read()).events.map(({ payload }) => payload)).toEqual(['{"email":"Bob"}']);
+    expect(await found(app, uses('Bob'))).toEqual([3]);
+  });
+
+  it.each([
+    ['lacks the definition', 'old', '{"email":"Ann"}', 'Another process'],
+    ['cannot read it', 'app', '{"mail":"Ann"}', 'Event 2'],
+  ] as const)('reports an event that is appended during an erasure that %s', async (_, eraser, payload, reason) => {
+    const apps = await rollOut(Untagged, Tagged);
+    const late = () => acme(apps.old).append([{ type: Tagged.type, payload }]);
+    const pending = [{ name: Tagged.type, reason: expect.stringContaining(reason) }];
+    expect(await eraseDuring(apps[eraser], 'Ann', late)).toMatchObject({ events: 1, complete: false, pending });
   });
 
   it('erases by a change of the schema, which no fingerprint sees', async () => {

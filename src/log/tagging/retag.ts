@@ -36,7 +36,11 @@ export function retagged(catalog: EventCatalog, entry: LogEntry, added = catalog
 }
 
 /** Stores the missing tags of the entries, and gives those entries that some definition cannot read. */
-export async function retagEntries(db: Database, source: TagSource, entries: readonly LogEntry[]): Promise<LogEntry[]> {
+export async function retagEntries(
+  db: Pick<Database, 'transaction'>,
+  source: TagSource,
+  entries: readonly LogEntry[],
+): Promise<LogEntry[]> {
   const unreadable: LogEntry[] = [];
   const changes: Retagged[] = [];
   for (const entry of entries) {

@@ -11,9 +11,10 @@ import { inputsOf, isDerived } from '../../runner/graph/edges.js';
 import type { Graph } from '../../runner/graph/graph.js';
 import { eraseEvents, tagMatcher } from './erase-events.js';
 import { taskOwnerOf } from './erasure-tasks.js';
-import type { Erased } from './erasure-types.js';
+import type { Erased, PendingErasure } from './erasure-types.js';
 import { forgetMessages, type Holders, loadReceivers } from './holders.js';
 import { Reach } from './reach.js';
+import type { TagCheck } from './untagged-events.js';
 
 /** A generation or a receiver that must forget, with the keys that are concerned if they are known. */
 export interface Reached {
@@ -26,12 +27,15 @@ export interface Begun {
   readonly erased: Erased;
   /** Parked messages on which an operator must decide. */
   readonly doubts: Doubt[];
+  /** The types of which an event may have been missed, for lack of its identifiers. */
+  readonly untagged: PendingErasure[];
   /** Of one erased event, by which it shows if a failover undoes the erasure. */
   readonly sequence: number | undefined;
 }
 
 export interface ErasingParts {
   readonly tagged: TaggedLog;
+  readonly tagCheck: TagCheck | undefined;
   readonly graph: Graph;
   readonly holders: Holders;
   /** From `tablesOfOwnCode`. */
@@ -44,7 +48,7 @@ export interface ErasingParts {
  */
 export async function eraseSources(
   tx: Transaction,
-  { tagged, graph, holders, ownTables }: ErasingParts,
+  { tagged, tagCheck, graph, holders, ownTables }: ErasingParts,
   tenant: string,
   wanted: readonly Tag[],
   move?: string,
@@ -72,20 +76,18 @@ export async function eraseSources(
     deadLetters += found.deadLetters;
     return found.types.size > 0;
   };
-  const eraseHeld = async (foundEvents: boolean): Promise<Doubt[]> => {
+  const eraseHeld = async (foundEvents: boolean, isRepeat: boolean): Promise<void> => {
     const matches: Erasure['matches'] = (entry) => hasTags(entry.tags) || hasTags(tagged.withTags(entry).tags);
-    const erasure: Erasure = { tenant, wanted, foundEvents, isMove: move !== undefined, matches };
-    const own: HolderResult[] = [];
-    for (const holder of holders) if (holder.erase !== 'later') own.push(await holder.erase(tx, erasure));
-    results.push(...own);
-    return own.flatMap(({ doubts = [] }) => doubts);
+    const erasure: Erasure = { tenant, wanted, foundEvents, isRepeat, isMove: move !== undefined, matches };
+    for (const holder of holders) if (holder.erase !== 'later') results.push(await holder.erase(tx, erasure));
   };
-  const { head } = await readPosition(tx);
-  let doubts = await eraseHeld(await eraseAfter(0));
+  const head = Math.min((await readPosition(tx)).head, tagCheck?.head ?? Number.POSITIVE_INFINITY);
+  await eraseHeld(await eraseAfter(0), false);
   // Appends have gone on so far, and some may have been made of the erased data. Those that have committed are erased
   // too. The others now wait, and then have their basis checked.
   await changeRules(tx);
-  if (await eraseAfter(head)) doubts = await eraseHeld(true);
+  const untagged = (await tagCheck?.finish(tx)) ?? [];
+  if (await eraseAfter(head)) await eraseHeld(true, true);
   const lostInput = new Set(results.flatMap(({ readModels = [] }) => readModels));
 
   const isReached = (generation: Generation): boolean => {
@@ -118,7 +120,8 @@ export async function eraseSources(
   return {
     erased,
     sequence,
-    doubts,
+    doubts: results.flatMap(({ doubts = [] }) => doubts),
+    untagged,
     reached: [
       ...stale.map((each) => ({ id: each.id, rowKeys: keysOf(each) })),
       ...reachedReceivers(await loadReceivers(tx, holders), stale, keysOf),

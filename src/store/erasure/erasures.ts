@@ -77,11 +77,11 @@ export class Erasures {
     signal.throwIfAborted();
     // What the outbox holds is erased in the log, where its ids stay taken.
     await this.#log.outbox.takeIn(tenant);
-    const untagged = await this.#untagged.tag(db, this.#log.tagged, tenant, wanted, signal);
+    const tagCheck = await this.#untagged.tag(db, this.#log.tagged, tenant, wanted, signal);
     const { graph } = this.#runner();
     const ownTables = dryRun || wanted.length === 0 ? new Set<number>() : await tablesOfOwnCode(db, graph);
-    const parts = { tagged: this.#log.tagged, graph, holders: this.#holders, ownTables };
-    const { erased, doubts, sequence } = await transact(db, (tx) =>
+    const parts = { tagged: this.#log.tagged, tagCheck, graph, holders: this.#holders, ownTables };
+    const { erased, doubts, untagged, sequence } = await transact(db, (tx) =>
       this.#begin(tx, parts, id, tenant, wanted, options, move),
     );
     if (!dryRun && sequence !== undefined) db.history.noteErasure({ id, sequence });
