@@ -25,3 +25,18 @@ export class DatabaseError extends DiascopeError {
 export function isUnavailable(error: unknown): boolean {
   return hasCode(error, 'DATABASE_UNAVAILABLE');
 }
+
+/** Whether the server cancelled the statement, which then changed nothing. */
+export function isTimeout(error: unknown): boolean {
+  return ['57014', '55P03'].includes(stateOf(error));
+}
+
+/** Whether the statement met a timeout of the server, or the pool's `query_timeout`. */
+export function tookTooLong(error: unknown): boolean {
+  return isTimeout(error) || messageOf(error).endsWith('Query read timeout');
+}
+
+/** The SQLSTATE behind a translated error, or else the empty string. */
+export function stateOf(error: unknown): string {
+  return error instanceof DatabaseError ? ((error.cause as { code?: string } | undefined)?.code ?? '') : '';
+}

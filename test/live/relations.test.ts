@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
+import { translateError } from '../../src/db/postgres/errors.js';
 import { belongsTo, column, defineEvent, defineTable, fullState, group, hasMany, tombstone } from '../../src/index.js';
 import { RowSource } from '../../src/read-models/tables/read/row-source.js';
 import { eachDatabase } from '../support/databases.js';
@@ -108,6 +109,22 @@ eachDatabase('a watch through relations', (database) => {
     });
     onTestFinished(() => spy.mockRestore());
     await write(projects.saved(2, null), members.saved(2, 2, 7));
+    await watch.shows('tasks 1', 'tasks 2');
+  });
+
+  it.each([
+    ['goes back to keys after an outage', new Error('Connection terminated unexpectedly'), 0],
+    ['does without keys that the server cancels', { severity: 'ERROR', code: '57014' }, 1],
+    ['does without keys that the pool gives up on', new Error('Query read timeout'), 1],
+  ])('%s', async (_, error, queries) => {
+    const { table, cost } = await start(projects.saved(1, null));
+    const spy = vi.spyOn(RowSource.prototype, 'keys').mockRejectedValueOnce(translateError(error));
+    onTestFinished(() => spy.mockRestore());
+    const watch = follow(table, { where: { project: { is: { flag: 0 } } } });
+    await watch.shows();
+    await cost(tasks.saved(1, 1));
+    await watch.shows('tasks 1');
+    expect(await cost(tasks.saved(2, 1))).toBe(queries);
     await watch.shows('tasks 1', 'tasks 2');
   });
 

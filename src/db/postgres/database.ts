@@ -10,12 +10,13 @@ import type {
   Query,
   Transaction,
 } from '../database.js';
+import { isTimeout } from '../database-error.js';
 import { type Checked, DIVERGED, History, markSql } from '../history.js';
 import { type CommitOutcome, type LogCommit, type LogStore, type MarkedPosition, positionAfter } from '../log-store.js';
 import type { PipelinedTransaction } from '../pipelined.js';
 import type { Row, RowShape } from '../row-shape.js';
 import { Signals } from '../signals.js';
-import { isReadOnly, isTimeout, translateOpenError } from './errors.js';
+import { isReadOnly, translateOpenError } from './errors.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
 import { FORMAT_SETTING } from './format-guard.js';
 import { commit, read, scan } from './log-store.js';

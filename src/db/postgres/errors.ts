@@ -1,5 +1,5 @@
 import { DiascopeError, messageOf } from '../../common/errors.js';
-import { DatabaseError } from '../database-error.js';
+import { DatabaseError, stateOf } from '../database-error.js';
 
 /** These report as a limit on the data that the server has run out of transaction IDs, or of room for notifications. */
 const EXHAUSTED = ['GetNewTransactionId', 'GetNewMultiXactId', 'PreCommit_Notify'];
@@ -35,16 +35,6 @@ export function translateError(error: unknown): DiascopeError {
   return new DatabaseError(code === '42P01' ? 'MISSING_TABLE' : 'DATABASE_ERROR', error);
 }
 
-/** Whether the server cancelled the statement, which then changed nothing. */
-export function isTimeout(error: unknown): boolean {
-  return ['57014', '55P03'].includes(stateOf(error));
-}
-
 export function isReadOnly(error: unknown): boolean {
   return stateOf(error) === '25006';
-}
-
-/** The SQLSTATE behind a translated error, or else the empty string. */
-function stateOf(error: unknown): string {
-  return error instanceof DatabaseError ? ((error.cause as { code?: string } | undefined)?.code ?? '') : '';
 }

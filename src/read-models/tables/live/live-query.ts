@@ -12,7 +12,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Backoff } from '../../../common/backoff.js';
 import { reuseRows, successor } from '../../../common/reuse-rows.js';
-import { isUnavailable } from '../../../db/database-error.js';
+import { isUnavailable, tookTooLong } from '../../../db/database-error.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { RowChange } from '../../../runner/graph/change-set.js';
 import type { TablePlan } from '../fold/table-plan.js';
@@ -254,9 +254,13 @@ export class LiveQuery implements Listener {
       for (const interest of interests) if (interest.table === table) offer(interest, change);
   }
 
-  /** Keys only save work, so a read of them that fails, as by taking too long, does not end the watch. */
+  /** Keys only save work, so a read of them that fails counts as too large. But an outage says nothing of their number. */
   async #readKeys(request: KeyRequest): Promise<Row[] | undefined> {
-    return this.#hasEnded ? undefined : this.#runner.readKeys(this.#query, request).catch(() => undefined);
+    if (this.#hasEnded) return undefined;
+    return this.#runner.readKeys(this.#query, request).catch((error: unknown) => {
+      if (isUnavailable(error) && !tookTooLong(error)) throw error;
+      return undefined;
+    });
   }
 
   #publish(page: Page): void {
