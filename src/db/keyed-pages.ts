@@ -16,6 +16,8 @@ interface KeyRange {
   readonly after?: Row | undefined;
   /** A condition in SQL. */
   readonly where?: string | undefined;
+  /** A column, and the values that it may have. */
+  readonly among?: readonly [column: string, values: readonly string[]];
   /** For rows that hold payloads, of which one may be a million times the size of the last: each page is measured first. */
   readonly measured?: boolean;
 }
@@ -25,12 +27,12 @@ interface KeyRange {
  * rows before it asks for the next.
  */
 export async function* keyedPages(db: Executor, shape: RowShape, range: KeyRange = {}): AsyncGenerator<Row[]> {
-  const { prefix = [], after = prefix, where = 'true', measured } = range;
+  const { prefix = [], after = prefix, measured } = range;
   const { dialect } = db;
   const fixed = [...prefix.keys()];
   const read = rowReader(dialect, shape.columns);
   for (let bound = after, limit = measured ? MAX_PAGE : FIRST_PAGE; ; ) {
-    const { from, parameters } = seek(dialect, shape, fixed, bound, where);
+    const { from, parameters } = seek(dialect, shape, fixed, bound, range);
     if (measured) limit = await fittingLimit(db, shape, from, parameters, limit);
     const select = (width?: number): Promise<unknown[][]> =>
       db.rows(`select ${guardedList(dialect, shape.columns, width)} ${from}`, [...parameters, limit]);
@@ -104,7 +106,7 @@ function seek(
   shape: RowShape,
   fixed: readonly number[],
   row: Row,
-  where = 'true',
+  { where = 'true', among }: KeyRange = {},
 ): { from: string; parameters: unknown[] } {
   const parameters: unknown[] = [];
   const compare = (slots: readonly number[], operator: string): string => {
@@ -116,7 +118,13 @@ function seek(
   };
   const key = keyColumns(shape);
   const rest = [...key.keys()].filter((slot) => !fixed.includes(slot) && slot < row.length);
-  const from = `from ${dialect.table(shape.table)} t where ${compare(fixed, '=')} and ${compare(rest, '>')} and (${where})
+  const conditions = [compare(fixed, '='), compare(rest, '>'), `(${where})`];
+  if (among) {
+    const listed = dialect.oneOf(among[0], dialect.parameter(parameters.length + 1), among[1]);
+    conditions.push(listed.sql);
+    parameters.push(listed.parameter);
+  }
+  const from = `from ${dialect.table(shape.table)} t where ${conditions.join(' and ')}
     order by ${columnList(key, 't.')} limit 0 + ${dialect.parameter(parameters.length + 1)}`;
   return { from, parameters };
 }

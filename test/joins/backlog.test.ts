@@ -1,6 +1,7 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { engineOf } from '../../src/app.js';
 import { belongsTo, column, defineJoin, defineRollup } from '../../src/index.js';
+import { RowDerivation } from '../../src/read-models/tables/derived/row-derivation.js';
 import { DerivedWriter } from '../../src/runner/graph/derived.js';
 import { statusOf, stored, write } from '../rollups/load.js';
 import { eachDatabase } from '../support/databases.js';
@@ -16,7 +17,7 @@ eachDatabase('a join with a backlog', (database) => {
     await app.catchUp();
     const other = await openApp(target, { tables: [contacts, tickets] });
     const apply = (...events: any[]) => write(other, ...events).then(() => other.catchUp());
-    return { app, target, apply };
+    return { app, other, target, apply };
   }
 
   it('follows a parent that changes back while part of the backlog is left', async () => {
@@ -45,6 +46,24 @@ eachDatabase('a join with a backlog', (database) => {
       await app.rebuild(name);
       expect(await statusOf(app, inbox.name)).toMatchObject({ deadLetters });
     }
+  });
+
+  it("is swapped without reading other tenants' changes, or more rows than explain its dead letters", async () => {
+    const { app, other, apply } = await behind(inbox);
+    await other.tenant('other').append(ANN);
+    await apply(contact('c3', 'bad'), ticket(3, 'c3'), contact('c1', 'Anne'));
+    const { reachedBy } = RowDerivation.prototype;
+    const read: unknown[] = [];
+    const spy = vi.spyOn(RowDerivation.prototype, 'reachedBy').mockImplementation(async function* (this: any, ...args) {
+      for await (const rows of reachedBy.apply(this, args)) {
+        read.push(...rows.map((row) => row.slice(0, 2)));
+        yield rows;
+      }
+    });
+    onTestFinished(() => spy.mockRestore());
+    await app.rebuild(inbox.name);
+    expect(await statusOf(app, inbox.name)).toMatchObject({ deadLetters: 1 });
+    expect(read).toEqual([['acme', 3]]);
   });
 
   it('is rebuilt although what reads it fails on such a change', async () => {

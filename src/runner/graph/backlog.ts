@@ -61,9 +61,17 @@ export async function* takeBacklog(
   }
 }
 
-/** A generation's backlog, a page at a time. */
-export async function* readBacklog(db: Executor, generation: number): AsyncGenerator<ChangedRows[]> {
-  for await (const page of keyedPages(db, BACKLOG, { prefix: [generation], measured: true }))
+/** These tenants' part of a generation's backlog, a page at a time. */
+export async function* readBacklog(
+  db: Executor,
+  generation: number,
+  tenants: readonly string[],
+): AsyncGenerator<ChangedRows[]> {
+  for await (const page of keyedPages(db, BACKLOG, {
+    prefix: [generation],
+    among: ['tenant', tenants],
+    measured: true,
+  }))
     yield (page as Entry[]).map((entry) => JSON.parse(entry[4]));
 }
 

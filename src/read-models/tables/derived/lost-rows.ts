@@ -4,7 +4,7 @@
 import type { Executor, Snapshot } from '../../../db/database.js';
 import { keyedPages } from '../../../db/keyed-pages.js';
 import { RowMap } from '../../../db/row-map.js';
-import type { Row, RowShape } from '../../../db/row-shape.js';
+import type { RowShape } from '../../../db/row-shape.js';
 import type { Generation } from '../../../runner/generations.js';
 import { inShape, readBacklog, tenantsWithBacklog } from '../../../runner/graph/backlog.js';
 import type { ChangedRows } from '../../../runner/graph/change-set.js';
@@ -61,21 +61,6 @@ export function apartFromBacklog(
   return async (deadLetters) => {
     const all = await db.all(db.sql.selectFrom('diascope_generations').selectAll().orderBy('id'));
     const inputs = all.filter(({ id }) => inputsOf(fresh).includes(id));
-    const derivation = derivationOf(inputs);
-    const [source] = derivation.inputs as [RowShape];
-    const rows = new RowMap<{ isReached: boolean }>(source.keyLength);
-    const keyOf = ([, , , key]: StoredParkedRow): Row => JSON.parse(key);
-    for (const each of deadLetters) if (each[4] === null) rows.set(keyOf(each), { isReached: false });
-    for await (const page of readBacklog(db, served.id)) {
-      const writes = page.flatMap((write): ChangedRows[] => {
-        const name = all.find(({ id }) => id === write.generation)?.name;
-        const input = inputs.find((each) => each.name === name);
-        const shape = input && derivation.inputs.find(({ table }) => table === physicalName(input.id));
-        return input && shape && fits(write.shape, shape) ? [{ ...inShape(write, shape), generation: input.id }] : [];
-      });
-      for await (const reached of derivation.reachedBy(new InputRows(db), writes))
-        for (const row of reached) Object.assign(rows.get(row) ?? {}, { isReached: true });
-    }
     // A backlog further up does not say which rows it would reach. So it excuses them only where no code has changed.
     const [before, after] = [withUpstream(all, [served.id]), withUpstream(all, [fresh.id])];
     const isSameCode = before.every((old) =>
@@ -84,10 +69,27 @@ export function apartFromBacklog(
     const upstream = isSameCode ? before.filter((old) => old.id !== served.id && !after.includes(old)) : [];
     const behindUpstream = await tenantsWithBacklog(db, upstream);
     const behind = await tenantsWithBacklog(db, [served]);
-    return deadLetters.filter((each) => {
-      const [, , tenant, , totals] = each;
-      return !behindUpstream.has(tenant) && !(totals === null ? rows.get(keyOf(each))?.isReached : behind.has(tenant));
-    });
+    const suspects = deadLetters.filter(([, , tenant]) => !behindUpstream.has(tenant));
+    const derivation = derivationOf(inputs);
+    const [source] = derivation.inputs as [RowShape];
+    const rows = new RowMap<StoredParkedRow>(source.keyLength);
+    const unreached = new Set(suspects.filter(([, , , , totals]) => totals === null));
+    for (const each of unreached) rows.set(JSON.parse(each[3]), each);
+    // The inputs' writers wait meanwhile, so it reads no more than it must.
+    const tenants = [...new Set([...unreached].map(([, , tenant]) => tenant))];
+    search: for await (const page of tenants.length > 0 ? readBacklog(db, served.id, tenants) : []) {
+      const writes = page.flatMap((write): ChangedRows[] => {
+        const name = all.find(({ id }) => id === write.generation)?.name;
+        const input = inputs.find((each) => each.name === name);
+        const shape = input && derivation.inputs.find(({ table }) => table === physicalName(input.id));
+        return input && shape && fits(write.shape, shape) ? [{ ...inShape(write, shape), generation: input.id }] : [];
+      });
+      for await (const reached of derivation.reachedBy(new InputRows(db), writes)) {
+        for (const row of reached) unreached.delete(rows.get(row) as StoredParkedRow);
+        if (unreached.size === 0) break search;
+      }
+    }
+    return suspects.filter((each) => (each[4] === null ? unreached.has(each) : !behind.has(each[2])));
   };
 }
 
