@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, vi } from 'vitest';
 import { type App, engineOf } from '../../src/app.js';
 import { defineEffect, OutageError, perform } from '../../src/index.js';
+import { unbundle } from '../../src/outbound/effects/bundles.js';
 import { claimAtOnce, claimEvents } from '../../src/outbound/effects/claim.js';
 import { lockEffect } from '../../src/outbound/effects/cursors.js';
 import { chooseEffects } from '../../src/outbound/effects/skips.js';
@@ -24,7 +25,16 @@ function claimAndDie(app: App, room: number) {
   const { db, effects } = engineOf(app);
   return db.transaction(async (tx) => {
     const { cursors, now } = await lockEffect(tx, 'notify');
-    const request = { cursors, now, leaseMs: 0, room, lookAhead: room, through: 1e9, isDueFirst: true };
+    const request = {
+      cursors,
+      now,
+      leaseMs: 0,
+      room,
+      lookAhead: room,
+      through: 1e9,
+      turn: { tenant: '' },
+      isDueFirst: true,
+    };
     await claimEvents(tx, effects.jobs[0]!.effect, request);
   });
 }
@@ -44,6 +54,48 @@ eachDatabase("effects beside one tenant's backlog", (database) => {
     const before = calls.length;
     await eventually(() => expect(calls).toContain(-1));
     expect(calls.indexOf(-1) - before).toBeLessThan(12);
+  });
+
+  /** Queues events that failed long ago, with the time at which each tenant's retries are due. */
+  async function queueRetries(app: App, tenants: [tenant: string, numbers: number[], dueAt: number][]) {
+    for (const [tenant, numbers] of tenants) await app.tenant(tenant).append(numbers.map((n) => assigned(n)));
+    await claimAndDie(app, 5000);
+    await engineOf(app).db.transaction(async (tx) => {
+      for (const [tenant, , due_at] of tenants) {
+        await unbundle(tx, 'notify', { tenant });
+        const own = tx.sql.updateTable('diascope_effect_queue').where('tenant', '=', tenant);
+        await tx.run(own.set({ claim: null, attempts: 1, due_at }));
+      }
+    });
+  }
+
+  it.each([1, 3])(
+    "take others' retries and ordered events between one's retries, %i at a time",
+    async (concurrency) => {
+      const orderBy = (e: any) => (e.ticketId === 'same' ? 'same' : null);
+      const { effect, calls } = notify({ concurrency, orderBy }, () => sleep(30));
+      const app = await openApp(await database.create(), { effects: [effect] });
+      await queueRetries(app, [
+        ['heavy', range(300), 1],
+        ['a', [-1, -2], 2],
+        ['z', [-3, -4], 2],
+      ]);
+      await app.tenant('ordered').append([-5, -6, -7].map((n) => assigned(n, 'same')));
+      await app.start();
+      await eventually(() => expect(calls.length).toBeGreaterThanOrEqual(30));
+      const others = calls.slice(0, 30).filter((n) => n < 0);
+      expect([sorted(others), others.filter((n) => n < -4)]).toEqual([range(7).map((n) => n - 7), [-5, -6, -7]]);
+    },
+  );
+
+  it('reach a retry beyond many tenants whose retries are not due, and perform each that is due once', async () => {
+    const { effect, calls } = notify({ concurrency: 2 }, () => calls.includes(-1) || sleep(30));
+    const app = await openApp(await database.create(), { effects: [effect] });
+    const later = range(70).map((n): [string, number[], number] => [`later${n}`, [-2], Date.now() + 3_600_000]);
+    await queueRetries(app, [['heavy', range(300), 1], ...later, ['z', [-1], 2]]);
+    await app.catchUp();
+    expect(calls.indexOf(-1)).toBeLessThan(12);
+    expect(sorted(calls)).toEqual([-1, ...range(300)]);
   });
 
   it("perform each event once, in its key's order over all types, while more arrive", async () => {

@@ -38,6 +38,7 @@ export const EFFECT_TABLES = {
     },
     indexes: {
       diascope_effect_queue_due: '(name, due_at, sequence) where due_at is not null',
+      diascope_effect_queue_turns: '(name, tenant, (due_at + 0), sequence) where claim is null and due_at + 0 > 0',
       diascope_effect_queue_first: '(name, order_key) where order_key is not null and due_at is not null',
       diascope_effect_queue_blocked: '(name, order_key, sequence) where order_key is not null and due_at is null',
     },

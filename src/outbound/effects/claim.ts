@@ -7,11 +7,12 @@ import type { EventRow } from '../../db/log-store.js';
 import { describeFault } from '../../log/fault.js';
 import { LogEntry } from '../../log/log-entry.js';
 import { readEventsAt } from '../../log/read-entries.js';
-import { bundle, unbundle } from './bundles.js';
+import { bundle } from './bundles.js';
 import type { Effect } from './define-effect.js';
-import { listWaiting, type NewEntry, type WaitingRequest } from './new-entries.js';
+import { type DueRequest, listDue } from './due-tasks.js';
+import { listWaiting, type NewEntry } from './new-entries.js';
 import { orderKeyOf } from './perform.js';
-import { busyKeys, deleteTasks, newTask, parked, storeTasks, type Task, tasksOf, unblockSuccessors } from './queue.js';
+import { busyKeys, deleteTasks, newTask, parked, storeTasks, type Task, unblockSuccessors } from './queue.js';
 import { deleteSkips } from './skips.js';
 
 const BYTES_PER_CLAIM = 32 * 2 ** 20;
@@ -21,10 +22,9 @@ export interface Claimed {
   readonly entry: LogEntry;
 }
 
-export interface ClaimRequest extends WaitingRequest {
+export interface ClaimRequest extends DueRequest {
   readonly leaseMs: number;
-  /** The most events to claim, and the most to look at. Those that are blocked, skipped or parked are not claimed. */
-  readonly room: number;
+  /** The most events to look at. Those that are blocked, skipped or parked are not claimed. */
   readonly lookAhead: number;
   /** Queued and new events take turns, and this says which begin. */
   readonly isDueFirst: boolean;
@@ -57,7 +57,7 @@ async function claimShares(
   const { now, leaseMs, room, lookAhead, isDueFirst } = request;
   const due = await listDue(tx, effect, request);
   const waiting = await listWaiting(tx, request, lookAhead);
-  const candidates = alternate(due, waiting.entries, isDueFirst);
+  const candidates = alternate(due.tasks, waiting.entries, isDueFirst);
   const unread = candidates.filter((each) => !isNew(each) || !(each.entry || each.isSkipped));
   const read = await readEventsAt(
     tx,
@@ -81,7 +81,8 @@ async function claimShares(
   const claimed: Claimed[] = [];
   const [fresh, again, unclaimed, erased]: [Task[], Task[], Task[], Task[]] = [[], [], [], []];
   const taken: NewEntry[] = [];
-  for (let index = 0; index < candidates.length && claimed.length < room; index++) {
+  let index = 0;
+  for (; index < candidates.length && claimed.length < room; index++) {
     const candidate = candidates[index] as Task | NewEntry;
     const [task, entry] = [tasks[index] as Task, entryOf(candidate)];
     if (isNew(candidate)) taken.push(candidate);
@@ -103,25 +104,10 @@ async function claimShares(
   await deleteTasks(tx, erased);
   const skipped = taken.filter(({ isSkipped }) => isSkipped);
   await deleteSkips(tx, name, skipped);
+  due.take(index - taken.length);
   const hasBacklog = await waiting.take(taken.length);
   const passed = unclaimed.length + erased.length + skipped.length;
   return { claimed, bundles: rows.filter(({ bundled }) => bundled !== null), passed, hasBacklog };
-}
-
-/** A bundle is due when its worker has died. */
-async function listDue(
-  tx: Transaction,
-  { name, types }: Effect,
-  { now, through, room }: ClaimRequest,
-): Promise<Task[]> {
-  const ready = tasksOf(tx, name).selectAll().where('due_at', '<=', now).where('type', 'in', types);
-  const query = ready.where('sequence', '<=', through).orderBy('due_at').orderBy('sequence').limit(room);
-  for (;;) {
-    const due = await tx.all(query);
-    const bundles = due.filter(({ bundled }) => bundled !== null);
-    if (bundles.length === 0) return due;
-    await unbundle(tx, name, bundles);
-  }
 }
 
 /** Claims all the new events in one round trip if the database can and they fit, and otherwise none. */

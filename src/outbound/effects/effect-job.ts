@@ -51,6 +51,7 @@ export class EffectJob implements Job {
   readonly effect: Effect;
   readonly #host: EffectHost;
   readonly #openedAt = Date.now();
+  readonly #turn = { tenant: '' };
   #waiting: Held[] = [];
   readonly #running = new Map<Held, Promise<void>>();
   #ended: Ended[] = [];
@@ -214,7 +215,16 @@ export class EffectJob implements Job {
       if (room <= 0 || isPaused || this.#isClosing) return { claimed: [], bundles: [], passed: this.#passed, changes };
       const cursors = all.filter(({ type }) => effect.types.includes(type));
       const lookAhead = room + Math.min(2 * this.#passed, MAX_PREFETCH);
-      const request = { cursors, now, leaseMs, room, lookAhead, through, isDueFirst: this.#isDueFirst };
+      const request = {
+        cursors,
+        now,
+        leaseMs,
+        room,
+        lookAhead,
+        through,
+        turn: this.#turn,
+        isDueFirst: this.#isDueFirst,
+      };
       return { ...(await claimEvents(tx, effect, request)), changes };
     });
     this.#ended = this.#ended.slice(ended.length);

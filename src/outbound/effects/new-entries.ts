@@ -162,13 +162,8 @@ async function takeTurns(
     listed.sort((a, b) => a.sequence - b.sequence),
     ({ tenant }) => tenant,
   );
-  const entries: NewEntry[] = [];
-  for (let round = 0; round < share; round++) {
-    for (const tenant of tenants) {
-      const next = byTenant.get(tenant)?.[round];
-      if (next && next.sequence <= through) entries.push(next);
-    }
-  }
+  const lists = tenants.map((tenant) => byTenant.get(tenant) ?? []);
+  const entries = inRounds(lists, share).filter(({ sequence }) => sequence <= through);
   async function take(count: number): Promise<boolean> {
     const taken = new Map<string, number>();
     for (const { tenant, sequence } of entries.slice(0, count)) taken.set(tenant, sequence);
@@ -192,6 +187,14 @@ async function takeTurns(
     return going.length > 0;
   }
   return { entries, take };
+}
+
+/** The first of each list, then the second of each, and so on. */
+export function inRounds<Item>(lists: readonly (readonly Item[])[], rounds: number): Item[] {
+  const items: Item[] = [];
+  for (let round = 0; round < rounds; round++)
+    for (const list of lists) if (round < list.length) items.push(list[round] as Item);
+  return items;
 }
 
 /** The select list for the events `e`. It takes the effect's name twice. Most effects have no skips to look through. */
