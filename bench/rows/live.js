@@ -54,10 +54,15 @@ export default [
   ...BESIDE_ZERO.map(([name, atMost, sizes]) => ({
     name: `Live queries, PostgreSQL, from a write to ${name}`,
     database: 'postgres',
-    sides: { Diascope: ours('measureWatches', { ...sizes, size: 100 }), Zero: zero({ ...sizes, size: 100 }) },
+    sides: {
+      Diascope: ours('measureWatches', { ...sizes, size: 100, direct: true }),
+      Zero: zero({ ...sizes, size: 100 }),
+      'a write over HTTP': ours('measureWatches', { ...sizes, size: 100 }),
+    },
     targets: [
       { figure: 'ms at p50', against: 'Zero', atMost: Number(atMost.toFixed(2)) },
       { figure: 'ms at p99', against: 'Zero' },
+      { figure: 'ms at p50', against: 'a write over HTTP' },
     ],
   })),
   ...['equality', 'range', 'relation'].map((filter) => ({

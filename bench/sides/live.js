@@ -71,9 +71,11 @@ async function startProcess(file, ...args) {
   return { child, greeting: await answer(), ask: () => child.send('ask') && answer() };
 }
 
+/** With `direct`, this process writes straight to the database, as it does on Zero's side, and otherwise through the server. */
 export async function measureWatches(database, sizes) {
   const server = await startProcess('./live-server.js', database, 0);
-  const [writer, ...clients] = Array.from({ length: sizes.clients + 1 }, () => createClient({ url: server.greeting }));
+  const clients = Array.from({ length: sizes.clients }, () => createClient({ url: server.greeting }));
+  const writer = sizes.direct ? (await open({ database })).tenant('default') : createClient({ url: server.greeting });
   const watch = (client, board, show) =>
     storeOf(clients[client], board, sizes).subscribe(({ rows, status, error }) => {
       if (status === 'error') throw error;
