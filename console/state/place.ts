@@ -30,15 +30,18 @@ export function usePlace(): Place {
   useLayoutEffect(() => {
     const tops = new Map<number, number>();
     let entry = historyEntry();
+    // `hashchange` comes a task later, and by then a new status may have drawn the next page, which is still short.
+    const leave = (): void => void tops.set(entry, scrollY);
     const follow = (): void => {
-      tops.set(entry, scrollY);
       entry = historyEntry();
       setVisit({ top: tops.get(entry) ?? 0 });
     };
     // The browser would restore the position before the page has its data, and so its height.
     history.scrollRestoration = 'manual';
-    addEventListener('hashchange', follow);
-    return () => removeEventListener('hashchange', follow);
+    const stopper = new AbortController();
+    addEventListener('popstate', leave, { signal: stopper.signal });
+    addEventListener('hashchange', follow, { signal: stopper.signal });
+    return () => stopper.abort();
   }, []);
   useLayoutEffect(() => {
     let frame = 0;

@@ -303,10 +303,16 @@ describe.skipIf(!executablePath)('in Chromium', () => {
       expect(await focused()).toBe(NAME);
 
       await follow(page, 'Rows');
-      await page.getByRole('link', { name: 'z', exact: true }).scrollIntoViewIfNeeded();
-      const top = await page.evaluate<number>('scrollY');
+      // The position is lost straight after the click, as it is when the next page is drawn early.
+      const top = await page.getByRole('link', { name: 'z', exact: true }).evaluate((link: any) => {
+        const view = link.ownerDocument.defaultView;
+        link.scrollIntoView({ block: 'center' });
+        const { scrollY } = view;
+        link.click();
+        view.scrollTo(0, 0);
+        return scrollY;
+      });
       expect(top).toBeGreaterThan(1000);
-      await follow(page, 'z');
       await press(page.getByRole('region', { name: 'Row', exact: true }), 'Show all 50,003 characters');
       expect(await page.locator('pre').innerText()).toBe(long);
       expect(await page.evaluate('document.documentElement.scrollHeight')).toBeLessThan(2000);
