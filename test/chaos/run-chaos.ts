@@ -48,6 +48,7 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
       const dump = await stage.finish();
       violations.push(...stage.ledger.compare(dump.log), ...(await compareStore(stage, dump)));
       violations.push(...compareReactions(dump, receiver.performed));
+      if (violations.length === 0) await stage.watchesAreCurrent();
     } catch (error) {
       violations.push(String(error));
     }

@@ -120,6 +120,11 @@ export class Stage {
       readsReleased: true,
     }));
     await this.until('the store is read', () => this.#dump, 2 * PATIENCE_MS);
+    return this.#dump;
+  }
+
+  /** Waits until every watch shows what its query gives. The writing must have ended. */
+  async watchesAreCurrent(): Promise<void> {
     await this.until(
       "the administrator's watches are current",
       async () => (await this.ask('differingWatches')).length === 0,
@@ -128,7 +133,6 @@ export class Stage {
       this.#reader.tell({ compareWatches: true });
       return sleep(200).then(() => this.#differing?.length === 0);
     });
-    return this.#dump;
   }
 
   async stop(): Promise<void> {

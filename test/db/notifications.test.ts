@@ -2,11 +2,8 @@ import pg from 'pg';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import type { App } from '../../src/index.js';
 import { onPostgres } from '../support/databases.js';
-import { queryOnce } from '../support/postgres.js';
+import { LISTENERS, queryOnce } from '../support/postgres.js';
 import { board, CommentAdded, openApp } from '../tables/taskboard.js';
-
-const LISTENERS = `select count(*)::int from pg_locks join pg_stat_activity using (pid)
-  where locktype = 'advisory' and granted and datname = current_database() and state = 'idle'`;
 
 async function write(app: App): Promise<void> {
   const { token } = await app.tenant('acme').append([CommentAdded({ taskId: 't1' })]);
@@ -31,7 +28,9 @@ onPostgres('notifications', (database) => {
       return [...topics].filter((topic) => topic !== 'mark').sort();
     }
     const untilListening = (count: number) =>
-      vi.waitFor(async () => expect(await queryOnce(url, LISTENERS)).toEqual([{ count }]), { timeout: 10_000 });
+      vi.waitFor(async () => expect(await queryOnce(url, `select ${LISTENERS}`)).toHaveLength(count), {
+        timeout: 10_000,
+      });
     const [first, second] = [await openApp(url), await openApp(url)];
 
     await first.start();

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { renewStoreId } from '../../src/db/former-ids.js';
 import type { StoredEvent } from '../../src/events/envelope.js';
 import { eachDatabase, onPostgres } from '../support/databases.js';
-import { queryOnce } from '../support/postgres.js';
+import { LISTENERS, queryOnce } from '../support/postgres.js';
 import { event, openLog, payloadsOf, range, sequencesOf } from './open-log.js';
 
 function collect(subscription: AsyncIterable<StoredEvent>) {
@@ -76,9 +76,7 @@ onPostgres('a subscription', (database) => {
     const { log, target } = await openLog(await database.create());
     const seen = collect(log.subscribe('t'));
     const others = 'pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()';
-    await expect
-      .poll(() => queryOnce(target, `select from ${others} and query like '%listen diascope'`))
-      .toHaveLength(1);
+    await expect.poll(() => queryOnce(target, `select ${LISTENERS}`)).toHaveLength(1);
     await queryOnce(target, `select pg_terminate_backend(pid) from ${others}`);
     await (await openLog(target)).log.append('t', [event('a')]);
     await expect.poll(() => payloadsOf(seen)).toEqual(['a']);

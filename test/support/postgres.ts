@@ -42,6 +42,10 @@ export interface PostgresServer {
   failOver(): Promise<void>;
 }
 
+/** The FROM and WHERE clauses for the connections that listen for commits. Each holds one advisory lock. */
+export const LISTENERS = `from pg_locks join pg_stat_activity using (pid)
+  where locktype = 'advisory' and granted and datname = current_database() and state = 'idle'`;
+
 /** Runs one statement on a connection of its own. */
 export async function queryOnce(url: string, text: string, values?: unknown[]): Promise<any[]> {
   const client = new pg.Client(url);
