@@ -22,9 +22,9 @@ import { FORMAT_SETTING } from './format-guard.js';
 import { commit, read, scan } from './log-store.js';
 import { maintain, readOrigin } from './maintain.js';
 import { Origin } from './notifications.js';
-import { Pipeline } from './pipeline.js';
+import { Pipeline, queryOn, takesPipelines } from './pipeline.js';
 import { PostgresPipelinedTransaction } from './pipelined-transaction.js';
-import { createPool, queryOn, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
+import { createPool, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
 import { LOCK_TIMEOUT } from './replace-view.js';
 import { loadRows, matchRows } from './row-access.js';
 import { listenForCommits } from './signal-source.js';
@@ -45,7 +45,6 @@ interface Server {
   readonly readCommitted: boolean;
   readonly flushes: boolean;
   readonly timeouts: readonly string[];
-  /** A client in the pipeline mode of `pg` takes only that library's own queries. */
   readonly takesPipelines: boolean;
 }
 
@@ -77,7 +76,7 @@ async function inspect(client: pg.PoolClient): Promise<Server> {
     readCommitted: isolation === 'read committed',
     flushes,
     timeouts: timeoutSettings(version),
-    takesPipelines: !(client as { pipeline?: boolean }).pipeline,
+    takesPipelines: takesPipelines(client),
   };
 }
 
@@ -120,7 +119,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
 
   constructor(pool: pg.Pool, owned: boolean, server: Server, stallMs: number) {
     super(replanningWhenSlow(pool), server.direct);
-    this.#committer = new PostgresExecutor(pool, server.direct);
+    this.#committer = new PostgresExecutor(replanningWhenSlow(pool, Number.POSITIVE_INFINITY), server.direct);
     this.#pool = pool;
     this.#owned = owned;
     this.#server = server;

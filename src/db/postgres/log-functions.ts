@@ -86,7 +86,8 @@ const INSERT_EVENTS =
 
 const FINISH = `
   if current_setting('synchronous_commit') = 'off' then perform set_config('synchronous_commit', 'on', true); end if;
-  perform ${notifySql('log', '_origin')};`;
+  -- Unlike PERFORM, a condition needs no plan to be started.
+  if (${notifySql('log', '_origin')}) is null then end if;`;
 
 /**
  * Every statement after the lock takes a new snapshot, and so sees all that the previous holder committed. The head is

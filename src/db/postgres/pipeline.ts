@@ -84,10 +84,8 @@ export class Pipeline implements Queryable {
       for (const { reject } of statements) reject?.(this.#failure.error);
       return;
     }
-    const known = prepared.get(this.#client) ?? new Map();
-    prepared.set(this.#client, known);
     this.#flight = new Promise((ended) => {
-      const trip = new RoundTrip(statements, known);
+      const trip = new RoundTrip(this.#client, statements);
       trip.callback = (error) => {
         this.#flight = undefined;
         if (error) this.#failure ??= { error };
@@ -104,6 +102,25 @@ export class Pipeline implements Queryable {
   };
 }
 
+/** A client in the pipeline mode of `pg` takes only that library's own queries. */
+export function takesPipelines(client: pg.ClientBase): boolean {
+  return !(client as { pipeline?: boolean }).pipeline;
+}
+
+/**
+ * Runs one statement. For a named one, `pg` would ask for its columns and set up its parsers at every call. And the
+ * client's own promise keeps each result alive until a full collection, which swells a catch-up.
+ */
+export function queryOn(client: pg.ClientBase, config: pg.QueryConfig): Promise<pg.QueryResult> {
+  return new Promise((resolve, reject) => {
+    if (config.name && takesPipelines(client)) {
+      const trip = new RoundTrip(client, [{ config }]);
+      trip.callback = (error) => (error ? reject(error) : resolve(trip.results[0] as pg.QueryResult));
+      client.query(trip);
+    } else client.query(config, (error, result) => (error ? reject(error) : resolve(result)));
+  });
+}
+
 /** The client calls its `handle…` methods for the server's messages, as it does those of a cursor. */
 class RoundTrip implements pg.Submittable {
   /** Of the statements that have succeeded. */
@@ -115,9 +132,10 @@ class RoundTrip implements pg.Submittable {
   #columns: readonly Column[] | undefined;
   #rows: unknown[] = [];
 
-  constructor(statements: readonly Statement[], known: Map<string, readonly Column[]>) {
+  constructor(client: pg.ClientBase, statements: readonly Statement[]) {
     this.#statements = statements;
-    this.#known = known;
+    this.#known = prepared.get(client) ?? new Map();
+    prepared.set(client, this.#known);
   }
 
   submit(connection: pg.Connection): void {

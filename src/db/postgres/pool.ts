@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { DatabaseError } from '../database-error.js';
 import type { Queryable } from './executor.js';
+import { queryOn } from './pipeline.js';
 
 const SLOW_MS = 5;
 const REPLAN_EVERY_MS = 1000;
@@ -56,18 +57,11 @@ export async function withClient<Result>(
   }
 }
 
-/** The client's own promise keeps each result alive until a full collection, which slows reads by a tenth and swells a catch-up. */
-export function queryOn(client: pg.ClientBase, config: pg.QueryConfig): Promise<pg.QueryResult> {
-  return new Promise((resolve, reject) =>
-    client.query(config, (error, result) => (error ? reject(error) : resolve(result))),
-  );
-}
-
 /**
  * Runs single statements. A prepared one keeps the plan that suited its table at the time, which for a tiny table is a
  * scan, until the server next analyses it. So a connection on which one is slow makes its plans again.
  */
-export function replanningWhenSlow(pool: pg.Pool): Queryable {
+export function replanningWhenSlow(pool: pg.Pool, slowMs = SLOW_MS): Queryable {
   const replannedAt = new WeakMap<pg.PoolClient, number>();
   return {
     query: (config) =>
@@ -78,7 +72,7 @@ export function replanningWhenSlow(pool: pg.Pool): Queryable {
           const now = performance.now();
           if (
             config.name &&
-            now - start > SLOW_MS &&
+            now - start > slowMs &&
             now - (replannedAt.get(client) ?? -REPLAN_EVERY_MS) >= REPLAN_EVERY_MS
           ) {
             replannedAt.set(client, now);
