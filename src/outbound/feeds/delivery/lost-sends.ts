@@ -12,20 +12,21 @@ import { enqueue, PAGE_SIZE } from './queue.js';
 import { resendStream } from './requeue.js';
 import { loadStreams, lockStream, type Stream } from './streams.js';
 
-/** The memory for one feed's recent pages. An entry counts for its keys, and this much for the rest of it. */
+/** The memory for one feed's recent pages. */
 const MAX_BYTES = 16 * 2 ** 20;
-const ENTRY_BYTES = 160;
 const ORIGIN_EVERY_MS = 1000;
 
-interface SentPage {
-  readonly storeId: string;
+interface ReservedPage {
   readonly domain: string;
   readonly revision: number;
   readonly entries: readonly LedgerEntry[];
-  readonly bytes: number;
 }
 
-type ReservedPage = Pick<SentPage, 'domain' | 'revision' | 'entries'>;
+interface SentPage extends Omit<ReservedPage, 'entries'> {
+  readonly storeId: string;
+  /** The entries, outside the heap. As long-lived objects, they would make it grow by several times their size. */
+  readonly json: Buffer;
+}
 
 /** What this process has lately sent for one feed, and the repair of its streams after a loss of writes. */
 export class LostSends {
@@ -49,18 +50,17 @@ export class LostSends {
     this.#logger = logger;
   }
 
-  note(page: Omit<SentPage, 'bytes'>, stream: number): void {
-    const { storeId, domain, revision, entries } = page;
+  note({ storeId, domain, revision, entries }: ReservedPage & Pick<SentPage, 'storeId'>, stream: number): void {
     if (entries.length === 0) return;
     if (this.#db.sends) {
       const first = entries.filter(({ earlier, deleted }) => earlier === EARLIER.none && !deleted);
       const keys = first.map(({ identity, rowKey }) => [identity, rowKey] as const);
       this.#db.sends.append({ storeId, feed: this.#feed, domain, stream, revision, keys });
     }
-    const bytes = entries.reduce((sum, { identity, rowKey }) => sum + identity.length + rowKey.length + ENTRY_BYTES, 0);
-    this.#pages.add({ ...page, bytes });
+    const json = Buffer.from(JSON.stringify(entries));
+    this.#pages.add({ storeId, domain, revision, json });
     this.#newest.set(domain, { storeId, revision });
-    this.#bytes += bytes;
+    this.#bytes += json.length;
     for (const oldest of this.#pages) {
       if (this.#bytes <= MAX_BYTES) break;
       this.#forget(oldest);
@@ -74,7 +74,8 @@ export class LostSends {
       const pages = former.filter((page) => page.storeId === formerId);
       // Nothing is sent to receivers after a reset.
       if (await wasRewound(this.#db, formerId))
-        for (const stream of await streams()) await this.#db.transaction((tx) => restoreEntries(tx, stream, pages));
+        for (const stream of await streams())
+          await this.#db.transaction((tx) => restoreEntries(tx, stream, pages.map(parsed)));
       for (const page of pages) this.#forget(page);
     }
   }
@@ -128,11 +129,7 @@ export class LostSends {
       await this.#db.transaction(async (tx) => {
         if (mustResend) {
           await resendStream(tx, id);
-          await restoreEntries(
-            tx,
-            stream,
-            [...this.#pages].filter((page) => page.revision > revision),
-          );
+          await restoreEntries(tx, stream, [...this.#pages].filter((page) => page.revision > revision).map(parsed));
         }
         await lockStream(tx, id, { origin: origin ?? this.#origin ?? null });
       });
@@ -154,7 +151,7 @@ export class LostSends {
   }
 
   #forget(page: SentPage): void {
-    if (this.#pages.delete(page)) this.#bytes -= page.bytes;
+    if (this.#pages.delete(page)) this.#bytes -= page.json.length;
   }
 }
 
@@ -169,6 +166,10 @@ async function ofRewoundIds(db: Executor, pages: readonly FirstSends[]): Promise
   const rewound = new Set<string>();
   for (const id of new Set(pages.map(({ storeId }) => storeId))) if (await wasRewound(db, id)) rewound.add(id);
   return pages.filter(({ storeId }) => rewound.has(storeId));
+}
+
+function parsed({ domain, revision, json }: SentPage): ReservedPage {
+  return { domain, revision, entries: JSON.parse(json.toString()) };
 }
 
 function reservedPageOf({ domain, revision, keys }: FirstSends): ReservedPage {
