@@ -8,12 +8,14 @@ function textOf(row: unknown): string {
 
 /** Replaces each of `rows` that equals one of `previous` with that very object, so that a screen can skip it. */
 export function reuseRows<Row>(previous: readonly Row[], rows: Row[]): void {
-  const [before, now] = [new Set(previous), new Set(rows)];
-  const left = new Map(previous.filter((row) => !now.has(row)).map((row) => [textOf(row), row]));
-  if (left.size === 0) return;
-  for (const [index, row] of rows.entries()) {
-    const old = before.has(row) ? undefined : left.get(textOf(row));
-    if (old && isDeepEqual(old, row)) rows[index] = old;
+  const left = new Set(previous);
+  const added: number[] = [];
+  for (let index = 0; index < rows.length; index++) if (!left.delete(rows[index] as Row)) added.push(index);
+  if (left.size === 0 || added.length === 0) return;
+  const byText = new Map(Array.from(left, (row) => [textOf(row), row]));
+  for (const index of added) {
+    const old = byText.get(textOf(rows[index]));
+    if (old && isDeepEqual(old, rows[index])) rows[index] = old;
   }
 }
 

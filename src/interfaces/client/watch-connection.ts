@@ -230,8 +230,10 @@ function applied(message: Message, last: WatchResult | undefined): WatchResult {
   const { nextCursor, total, facets, stale } = message;
   const parts = message.rows ?? [];
   revive({ ...message, rows: parts.filter((part) => !Array.isArray(part)) });
-  const rows = parts.flatMap((part) =>
-    Array.isArray(part) ? (last?.rows.slice(part[0], part[0] + part[1]) ?? []) : [Object.freeze(part)],
-  );
+  const rows: WatchResult['rows'][number][] = [];
+  for (const part of parts) {
+    if (Array.isArray(part)) rows.push(...(last?.rows.slice(part[0], part[0] + part[1]) ?? []));
+    else rows.push(Object.freeze(part));
+  }
   return successor(last, { rows, nextCursor, ...(total !== undefined && { total }), ...(facets && { facets }), stale });
 }

@@ -60,10 +60,12 @@ function digestOf(row: PublicRow): number[] {
 }
 
 function partsOf({ rows }: LiveResult, last: Versioned | undefined): Part[] {
-  const places = new Map(last?.result.rows.map((row, index) => [row, index]));
+  const places = new Map<PublicRow | undefined, number>();
+  for (let place = 0; last && place < last.result.rows.length; place++) places.set(last.result.rows[place], place);
   const parts: Part[] = [];
-  for (const [index, row] of rows.entries()) {
-    const [place, run] = [places.get(row), parts.at(-1)];
+  for (let index = 0; index < rows.length; index++) {
+    const place = places.get(rows[index]);
+    const run = parts.at(-1);
     if (place === undefined) parts.push(index);
     else if (Array.isArray(run) && run[0] + run[1] === place) run[1]++;
     else parts.push([place, 1]);

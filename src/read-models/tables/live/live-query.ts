@@ -127,13 +127,16 @@ export class LiveQuery implements Listener {
   }
 
   flush(): void {
-    if (!this.#isSettled || !this.#window?.hasChanged) return;
-    this.#window.hasChanged = false;
-    reuseRows(this.#result?.rows ?? [], this.#window.rows);
-    const page = this.#window.page();
+    const window = this.#window;
+    if (!this.#isSettled || !window?.hasChanged) return;
+    window.hasChanged = false;
+    const page = window.page();
     // The rows may have gone because the tenant has moved, and a query says so.
-    if (page?.rows.length && this.#hearsAll) this.#publish(page);
-    else this.invalidate();
+    if (page?.rows.length && this.#hearsAll) {
+      this.#publish(page);
+      // The window goes on with the objects that the watches have.
+      Object.assign(window.rows, this.#result?.rows);
+    } else this.invalidate();
   }
 
   fail(error: unknown): void {
