@@ -27,6 +27,9 @@ interface Statement {
   readonly reject?: (error: unknown) => void;
 }
 
+/** `results` are those of the statements that have succeeded. */
+type OnEnd = (results: readonly pg.QueryResult[], error?: unknown) => void;
+
 /** For each connection, the columns of the statements that it has prepared. */
 const prepared = new WeakMap<pg.ClientBase, Map<string, readonly Column[]>>();
 
@@ -85,18 +88,17 @@ export class Pipeline implements Queryable {
       return;
     }
     this.#flight = new Promise((ended) => {
-      const trip = new RoundTrip(this.#client, statements);
-      trip.callback = (error) => {
+      const trip = new RoundTrip(this.#client, statements, (results, error) => {
         this.#flight = undefined;
         if (error) this.#failure ??= { error };
         for (const [index, { resolve, reject }] of statements.entries()) {
-          const result = trip.results[index];
+          const result = results[index];
           if (result) resolve?.(result);
           else reject?.(error);
         }
         ended();
         if (this.#isWanted) this.#send();
-      };
+      });
       this.#client.query(trip);
     });
   };
@@ -113,26 +115,28 @@ export function takesPipelines(client: pg.ClientBase): boolean {
  */
 export function queryOn(client: pg.ClientBase, config: pg.QueryConfig): Promise<pg.QueryResult> {
   return new Promise((resolve, reject) => {
-    if (config.name && takesPipelines(client)) {
-      const trip = new RoundTrip(client, [{ config }]);
-      trip.callback = (error) => (error ? reject(error) : resolve(trip.results[0] as pg.QueryResult));
-      client.query(trip);
-    } else client.query(config, (error, result) => (error ? reject(error) : resolve(result)));
+    const settle = (error: unknown, result: pg.QueryResult | undefined): void =>
+      error ? reject(error) : resolve(result as pg.QueryResult);
+    if (!config.name || !takesPipelines(client)) client.query(config, settle);
+    else client.query(new RoundTrip(client, [{ config }], (results, error) => settle(error, results[0])));
   });
 }
 
 /** The client calls its `handle…` methods for the server's messages, as it does those of a cursor. */
 class RoundTrip implements pg.Submittable {
-  /** Of the statements that have succeeded. */
-  readonly results: pg.QueryResult[] = [];
-  /** The client wraps it when the pool has a `query_timeout`. */
-  callback: (error?: unknown) => void = () => {};
+  readonly #results: pg.QueryResult[] = [];
+  /**
+   * The client wraps it when the pool has a `query_timeout`. V8 allocates a function literal that is assigned to a
+   * property in the old generation, where it would keep the results alive, so this one comes as an argument.
+   */
+  callback: (error?: unknown) => void;
   readonly #statements: readonly Statement[];
   readonly #known: Map<string, readonly Column[]>;
   #columns: readonly Column[] | undefined;
   #rows: unknown[] = [];
 
-  constructor(client: pg.ClientBase, statements: readonly Statement[]) {
+  constructor(client: pg.ClientBase, statements: readonly Statement[], onEnd: OnEnd) {
+    this.callback = onEnd.bind(undefined, this.#results);
     this.#statements = statements;
     this.#known = prepared.get(client) ?? new Map();
     prepared.set(client, this.#known);
@@ -162,23 +166,25 @@ class RoundTrip implements pg.Submittable {
     this.#columns = fields.map(({ name, dataTypeID }) => ({ name, parse: parserOf(dataTypeID) }));
   }
 
-  handleDataRow({ fields }: { fields: readonly (string | null)[] }): void {
-    const { name = '', rowMode } = (this.#statements[this.results.length] as Statement).config;
-    const columns = this.#columns ?? (this.#known.get(name) as Column[]);
-    const values = columns.map(({ parse }, index) => (fields[index] === null ? null : parse(fields[index] as string)));
-    this.#rows.push(rowMode ? values : Object.fromEntries(columns.map(({ name }, index) => [name, values[index]])));
+  handleDataRow({ fields }: { fields: unknown[] }): void {
+    const { config } = this.#statements[this.#results.length] as Statement;
+    this.#columns ??= this.#known.get(config.name as string) as Column[];
+    const columns = this.#columns;
+    for (let index = 0; index < fields.length; index++)
+      if (fields[index] !== null) fields[index] = (columns[index] as Column).parse(fields[index] as string);
+    this.#rows.push(config.rowMode ? fields : Object.fromEntries(columns.map(({ name }, at) => [name, fields[at]])));
   }
 
   handleCommandComplete({ text }: { text: string }): void {
-    const { config } = this.#statements[this.results.length] as Statement;
+    const { config } = this.#statements[this.#results.length] as Statement;
     if (config.name && !this.#known.has(config.name)) this.#known.set(config.name, this.#columns ?? []);
     const rows = this.#rows;
     [this.#rows, this.#columns] = [[], undefined];
-    this.results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
+    this.#results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
   }
 
   handleError(error: { readonly code?: string }): void {
-    const failure = error.code === UNEXPECTED ? this.#statements[this.results.length]?.failure : undefined;
+    const failure = error.code === UNEXPECTED ? this.#statements[this.#results.length]?.failure : undefined;
     this.callback(failure?.() ?? error);
   }
 
