@@ -176,8 +176,8 @@ export class BatchGroup {
     const checkpoints = parts.flatMap(({ assignment }) => assignment.checkpoints);
     const write = async (tx: Transaction, moving?: Promise<void>): Promise<void> => {
       await moving;
-      for (const { assignment } of parts)
-        await assignment.follower.consumer.changes?.moved(tx, assignment.checkpoints, through);
+      for (const { assignment, added } of parts)
+        await assignment.follower.consumer.changes?.moved(tx, assignment.checkpoints, through, added > 0);
       // A handler may be slow, and must not hold up the other inputs of a join.
       if (!parts.some(({ assignment }) => assignment.follower.consumer.alone)) await lockDependents(tx);
       for (const { batch, parking, added } of parts) {

@@ -30,7 +30,7 @@ export interface Consumer {
 /** Takes what a transaction does to one generation, and passes it on to all that depends on it. */
 export interface ChangeReporter {
   /** The checkpoints have moved from `from` to `position`, whether or not events were applied. */
-  moved(tx: Transaction, from: readonly Checkpoint[], position: number): Promise<void>;
+  moved(tx: Transaction, from: readonly Checkpoint[], position: number, hasEvents: boolean): Promise<void>;
   changed(tx: Transaction, shape: RowShape, rows: readonly RowChange[]): Promise<void>;
   /** Somebody else has fenced the generation, so others may depend on it now. */
   forget(): void;

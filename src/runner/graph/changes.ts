@@ -81,13 +81,14 @@ export async function reportReset(tx: Transaction, graph: Graph, generation: Gen
 /** What a table's writer reports to. It remembers who listens, so a table that nobody follows pays for no query. */
 export function changeReporter(graph: Graph, generation: number): ChangeReporter {
   let nodes: readonly GraphNode[] | undefined;
-  async function propagation(tx: Transaction): Promise<Propagation | undefined> {
+  /** Dependents follow the table's position too, but subscribers hear only of rows. */
+  async function propagation(tx: Transaction, mayHaveRows: boolean): Promise<Propagation | undefined> {
     nodes ??= await loadDownstream(tx, graph, generation);
-    return nodes.length > 1 || nodes[0]?.subscribers.length ? Propagation.of(tx, nodes) : undefined;
+    return nodes.length > 1 || (mayHaveRows && nodes[0]?.subscribers.length) ? Propagation.of(tx, nodes) : undefined;
   }
   return {
-    moved: async (tx, from, position) => (await propagation(tx))?.moved(from, position),
-    changed: async (tx, shape, rows) => (await propagation(tx))?.report(generation, shape, rows),
+    moved: async (tx, from, position, hasEvents) => (await propagation(tx, hasEvents))?.moved(from, position),
+    changed: async (tx, shape, rows) => (await propagation(tx, true))?.report(generation, shape, rows),
     forget() {
       nodes = undefined;
     },
@@ -128,7 +129,11 @@ export class Propagation {
   private constructor(tx: Transaction) {
     this.#tx = tx;
     this.#inputRows = new InputRows(tx);
-    tx.beforeCommit(() => this.flush());
+    tx.beforeCommit(async () => {
+      await this.flush();
+      // Only a full collection clears a WeakMap's entry whose value refers to its key.
+      propagations.delete(tx);
+    });
   }
 
   static of(tx: Transaction, nodes: readonly GraphNode[]): Propagation {
