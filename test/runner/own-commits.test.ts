@@ -17,18 +17,20 @@ async function start(url: string, options: pg.PoolConfig = {}) {
   pool.on('connect', (client: any) => {
     const query = client.query.bind(client);
     client.query = (config: any, ...rest: any[]) => {
-      const text = config.submit ? 'pipeline' : (config.text ?? config);
+      const isPipeline = config.submit && config.text.startsWith('begin');
+      const text = isPipeline ? 'pipeline' : (config.text ?? config);
       spy.sent.push(text);
-      if (config.submit && spy.losesAnswer) {
+      if (isPipeline && spy.losesAnswer) {
         spy.losesAnswer = false;
         config.handleReadyForQuery = () => {
           config.results.length = 0;
           config.handleError(new Error('Connection terminated unexpectedly'));
         };
       }
-      const callback = rest.pop();
+      const callback = config.submit ? config.callback : rest.pop();
       const delayed = (...answer: unknown[]) => Promise.resolve(spy.hook?.(text)).then(() => callback(...answer));
-      return query(config, ...rest, callback && delayed);
+      if (!config.submit) return query(config, ...rest, callback && delayed);
+      return query(isPipeline ? config : Object.assign(config, { callback: delayed }));
     };
   });
   const app = await open({ database: pool, tables: [board] });

@@ -124,7 +124,9 @@ export function queryOn(client: pg.ClientBase, config: pg.QueryConfig): Promise<
 
 /** The client calls its `handle…` methods for the server's messages, as it does those of a cursor. */
 class RoundTrip implements pg.Submittable {
-  readonly #results: pg.QueryResult[] = [];
+  /** The first statement, for tools that trace the queries of `pg`. */
+  readonly text: string | undefined;
+  readonly results: pg.QueryResult[] = [];
   /**
    * The client wraps it when the pool has a `query_timeout`. V8 allocates a function literal that is assigned to a
    * property in the old generation, where it would keep the results alive, so this one comes as an argument.
@@ -136,7 +138,8 @@ class RoundTrip implements pg.Submittable {
   #rows: unknown[] = [];
 
   constructor(client: pg.ClientBase, statements: readonly Statement[], onEnd: OnEnd) {
-    this.callback = onEnd.bind(undefined, this.#results);
+    this.text = statements[0]?.config.text;
+    this.callback = onEnd.bind(undefined, this.results);
     this.#statements = statements;
     this.#known = prepared.get(client) ?? new Map();
     prepared.set(client, this.#known);
@@ -167,7 +170,7 @@ class RoundTrip implements pg.Submittable {
   }
 
   handleDataRow({ fields }: { fields: unknown[] }): void {
-    const { config } = this.#statements[this.#results.length] as Statement;
+    const { config } = this.#statements[this.results.length] as Statement;
     this.#columns ??= this.#known.get(config.name as string) as Column[];
     const columns = this.#columns;
     for (let index = 0; index < fields.length; index++)
@@ -176,15 +179,15 @@ class RoundTrip implements pg.Submittable {
   }
 
   handleCommandComplete({ text }: { text: string }): void {
-    const { config } = this.#statements[this.#results.length] as Statement;
+    const { config } = this.#statements[this.results.length] as Statement;
     if (config.name && !this.#known.has(config.name)) this.#known.set(config.name, this.#columns ?? []);
     const rows = this.#rows;
     [this.#rows, this.#columns] = [[], undefined];
-    this.#results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
+    this.results.push({ rows, rowCount: Number(text.slice(text.lastIndexOf(' ') + 1)) } as pg.QueryResult);
   }
 
   handleError(error: { readonly code?: string }): void {
-    const failure = error.code === UNEXPECTED ? this.#statements[this.#results.length]?.failure : undefined;
+    const failure = error.code === UNEXPECTED ? this.#statements[this.results.length]?.failure : undefined;
     this.callback(failure?.() ?? error);
   }
 
