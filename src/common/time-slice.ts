@@ -24,9 +24,14 @@ export class TimeSlice {
     this.#ms = ms;
   }
 
-  /** Ask after each item. The first of a slice is always timed, so code that is always slow runs one item at a time. */
+  /**
+   * Ask after each item. The first of a slice is always timed, so code that is always slow runs one item at a time.
+   * Once it has said yes, it does so until the next slice begins.
+   */
   isOver(): boolean {
-    return this.#items++ % ITEMS_PER_LOOK === 0 && performance.now() - this.#start >= this.#ms;
+    if (this.#items % ITEMS_PER_LOOK === 0 && performance.now() - this.#start >= this.#ms) return true;
+    this.#items++;
+    return false;
   }
 
   async next(): Promise<void> {

@@ -94,7 +94,7 @@ export class BatchGroup {
   async addAll(entries: readonly LogEntry[], slice = new TimeSlice()): Promise<void> {
     for (let next = 0; next < entries.length; ) {
       next = this.addForATurn(entries, next, slice);
-      if (next < entries.length || slice.isOver()) await slice.next();
+      if (slice.isOver()) await slice.next();
     }
   }
 
