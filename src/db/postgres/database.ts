@@ -24,7 +24,7 @@ import { maintain, readOrigin } from './maintain.js';
 import { Origin } from './notifications.js';
 import { Pipeline, queryOn, takesPipelines } from './pipeline.js';
 import { PostgresPipelinedTransaction } from './pipelined-transaction.js';
-import { createPool, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
+import { createPool, onPool, replanningWhenSlow, survivingRestarts, withClient } from './pool.js';
 import { LOCK_TIMEOUT } from './replace-view.js';
 import { loadRows, matchRows } from './row-access.js';
 import { listenForCommits } from './signal-source.js';
@@ -119,7 +119,7 @@ class PostgresDatabase extends PostgresExecutor implements Database {
 
   constructor(pool: pg.Pool, owned: boolean, server: Server, stallMs: number) {
     super(replanningWhenSlow(pool), server.direct);
-    this.#committer = new PostgresExecutor(replanningWhenSlow(pool, Number.POSITIVE_INFINITY), server.direct);
+    this.#committer = new PostgresExecutor(onPool(pool), server.direct);
     this.#pool = pool;
     this.#owned = owned;
     this.#server = server;

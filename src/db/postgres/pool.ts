@@ -57,28 +57,16 @@ export async function withClient<Result>(
   }
 }
 
-/**
- * Runs single statements. A prepared one keeps the plan that suited its table at the time, which for a tiny table is a
- * scan, until the server next analyses it. So a connection on which one is slow makes its plans again.
- */
-export function replanningWhenSlow(pool: pg.Pool, slowMs = SLOW_MS): Queryable {
-  const replannedAt = new WeakMap<pg.PoolClient, number>();
+/** Runs single statements, each on a connection that it borrows for `run`. */
+export function onPool(
+  pool: pg.Pool,
+  run: (client: pg.PoolClient, config: pg.QueryConfig, discard: () => void) => Promise<pg.QueryResult> = queryOn,
+): Queryable {
   return {
     query: (config) =>
       withClient(pool, async (client, discard) => {
         try {
-          const start = performance.now();
-          const result = await queryOn(client, config);
-          const now = performance.now();
-          if (
-            config.name &&
-            now - start > slowMs &&
-            now - (replannedAt.get(client) ?? -REPLAN_EVERY_MS) >= REPLAN_EVERY_MS
-          ) {
-            replannedAt.set(client, now);
-            await client.query('discard plans').catch(discard);
-          }
-          return result;
+          return await run(client, config, discard);
         } catch (error) {
           // The server may be about to close it.
           discard();
@@ -86,4 +74,26 @@ export function replanningWhenSlow(pool: pg.Pool, slowMs = SLOW_MS): Queryable {
         }
       }),
   };
+}
+
+/**
+ * As {@link onPool}. A prepared statement keeps the plan that suited its table at the time, which for a tiny table is a
+ * scan, until the server next analyses it. So a connection on which one is slow makes its plans again.
+ */
+export function replanningWhenSlow(pool: pg.Pool): Queryable {
+  const replannedAt = new WeakMap<pg.PoolClient, number>();
+  return onPool(pool, async (client, config, discard) => {
+    const start = performance.now();
+    const result = await queryOn(client, config);
+    const now = performance.now();
+    if (
+      config.name &&
+      now - start > SLOW_MS &&
+      now - (replannedAt.get(client) ?? -REPLAN_EVERY_MS) >= REPLAN_EVERY_MS
+    ) {
+      replannedAt.set(client, now);
+      await client.query('discard plans').catch(discard);
+    }
+    return result;
+  });
 }
