@@ -73,9 +73,10 @@ export class LostSends {
     for (const formerId of new Set(former.map((page) => page.storeId))) {
       const pages = former.filter((page) => page.storeId === formerId);
       // Nothing is sent to receivers after a reset.
-      if (await wasRewound(this.#db, formerId))
-        for (const stream of await streams())
-          await this.#db.transaction((tx) => restoreEntries(tx, stream, pages.map(parsed)));
+      if (await wasRewound(this.#db, formerId)) {
+        const reserved = pages.map(parsed);
+        for (const stream of await streams()) await this.#db.transaction((tx) => restoreEntries(tx, stream, reserved));
+      }
       for (const page of pages) this.#forget(page);
     }
   }
