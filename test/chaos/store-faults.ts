@@ -143,6 +143,11 @@ async function goodRelease(stage: Stage, worker: Worker, version: number): Promi
 
 /** One worker gets a version that fails on old events, and is rolled back once that has been refused. */
 async function badRelease(stage: Stage, worker: Worker, version: number): Promise<void> {
+  // A swap is refused only for events that the live version has applied, and early in a run it may have applied none.
+  const { lastSequence } = stage.ledger;
+  await stage.until('the live version has the events so far', async () =>
+    (await generationsOf(stage)).some(({ state, position }) => state === 'live' && position >= lastSequence),
+  );
   stage.badVersions.set(worker.name, version);
   await restart(worker);
   await stage.until(`version ${version} is refused`, async () => {
