@@ -8,7 +8,9 @@ const rowsRead = (quick) => (quick ? 30_000 : 1_000_000);
 const reading =
   (side) =>
   async ({ database, kind, quick }) => {
-    const { READS, checkSides, [side]: connect } = await load();
+    const { READS, checkPlans, checkSides, [side]: connect } = await load();
+    // PostgreSQL may well scan a table of the quick size.
+    if (side === 'diascope' && !quick) await checkPlans(database, kind, rowsRead(quick));
     const reader = await connect(database, kind);
     const figures = {};
     for (const figure of FIGURES)

@@ -2,6 +2,8 @@
 // The hand-written searches have a full-text index of their own, made in the database's usual way: on SQLite it knows rows
 // by their keys, so it gives its matches in the page's order.
 import assert from 'node:assert/strict';
+import { mock } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import pg from 'pg';
 import { z } from 'zod';
@@ -128,6 +130,7 @@ export async function diascope(database) {
   const reader = app.tenant('acme').table(tickets);
   const page = async (options) => (await reader.query(options)).rows;
   return {
+    close: () => app.close(),
     search: (word) => page({ search: word, limit: PAGE }),
     searchBoth: (first, second) => page({ search: `${first} ${second}`, limit: PAGE }),
     either: (agent, contact) => page({ where: { OR: [{ agent }, { contact }] }, limit: PAGE }),
@@ -213,6 +216,65 @@ export const READS = {
   'relations/s': (reader, n) => reader.ofCompany(scatter(n) % 500),
   'facets/s': (reader, n) => reader.facets(scatter(n) % 997),
 };
+
+/**
+ * Every read of Diascope must go by indexes. SQLite is asked for the plan of each statement. PostgreSQL is asked what its
+ * plans have read, since it may keep another plan for a prepared statement than the one that it would explain.
+ */
+export async function checkPlans(database, kind, rows) {
+  const reads = 20;
+  for (const [figure, read] of Object.entries(READS)) {
+    const work = async () => {
+      const reader = await diascope(database);
+      for (let n = 0; n < reads; n++) await read(reader, n, rows);
+      await reader.close();
+    };
+    if (kind === 'sqlite') {
+      const steps = await planSteps(database, work);
+      assert.ok(
+        steps.some((step) => step.startsWith('SEARCH t ')),
+        figure,
+      );
+      assert.deepEqual(
+        steps.filter((step) => WALKS_ALL_ROWS.test(step)),
+        [],
+        figure,
+      );
+    } else {
+      const before = await rowsRead(database);
+      await work();
+      const perRead = ((await rowsRead(database)) - before) / reads;
+      assert.ok(perRead >= 1 && perRead < rows / 100, `${figure}: ${perRead} rows a read`);
+    }
+  }
+}
+
+const WALKS_ALL_ROWS = /^SCAN (e|t\d|diascope_g\d)|^SCAN t USING|\(tenant_id=\?\)|AUTOMATIC/;
+
+/** The steps of SQLite's plans for the statements that `work` runs on the tables. */
+async function planSteps(database, work) {
+  const db = new Sqlite(database);
+  const all = mock.method(Object.getPrototypeOf(db.prepare('select 1')), 'all');
+  await work().finally(() => all.mock.restore());
+  const steps = all.mock.calls
+    .filter((call) => /diascope_g\d/.test(call.this.source))
+    .flatMap((call) => db.prepare(`explain query plan ${call.this.source}`).all(...call.arguments));
+  db.close();
+  return steps.map(({ detail }) => detail);
+}
+
+/** The rows that PostgreSQL has read from the tables so far. A connection reports its own at the latest when it ends. */
+async function rowsRead(database) {
+  const client = new pg.Client(database);
+  await client.connect();
+  const one = async (text) => Number((await client.query({ text, rowMode: 'array' })).rows[0][0]);
+  const others = `select count(*) from pg_stat_activity
+    where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()`;
+  while ((await one(others)) > 0) await sleep(10);
+  return one(
+    "select sum(seq_tup_read + idx_tup_fetch) from pg_stat_user_tables where relname ~ '^diascope_g[0-9]+$'",
+  ).finally(() => client.end());
+}
 
 /** Both sides must give the same answers, and those must not be empty. */
 export async function checkSides(database, kind, rows) {

@@ -21,6 +21,8 @@ export interface Dialect {
   readonly joinsSubqueries: boolean;
   /** Whether the planner reads each part of an ordered union in that order, though the part does not ask for it. */
   readonly ordersUnionParts: boolean;
+  /** Whether a cross or left join always gives its rows in the order of its left side. */
+  readonly keepsJoinOrder: boolean;
   /**
    * Wraps the first item of a select list over columns of unknown types, so that reals and times come back exactly
    * whatever the session's settings. Undefined where they always do.
@@ -57,6 +59,8 @@ export interface Dialect {
   readonly now: string;
   /** An expression for a random UUID, as text. */
   readonly randomUuid: string;
+  /** The hidden column by which a row of a generation's table is found fastest, if an update keeps its value. */
+  readonly rowId?: string;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;
   /** Follows an index's column, to put null before every value. */
@@ -77,19 +81,27 @@ export interface Dialect {
   identifyRows(table: string): string[];
 }
 
-/** A row has these if, for every group, one of its texts begins a word of the row, or with `isWhole` is one. */
+/** A row has these if it has the tag and, for every group, one of its texts begins a word of the row, or with `isWhole` is one. */
 export interface Terms {
+  readonly tag: string;
   readonly groups: readonly (readonly string[])[];
   readonly isWhole: boolean;
 }
 
+export const TAG_LENGTH = 3;
+
+/** SQL for what a full-text index takes of the column: each word with the tag in front, and a space between two. */
+export function withTagOnEach(words: string): string {
+  return `substr(replace(rtrim(${words}), ' ', ' ' || substr(${words}, 1, ${TAG_LENGTH})), ${TAG_LENGTH + 2})`;
+}
+
 /**
- * A database's full-text index over the column `_words` of a table. That column holds words between spaces, and their
- * only ASCII characters are small letters and digits. Names of tables are neither quoted nor qualified.
+ * A database's full-text index over the column `_words` of a table. That column holds a tag and then words between spaces,
+ * and their only ASCII characters are small letters and digits. Names of tables are neither quoted nor qualified.
  */
 export interface FullText {
-  /** Statements that make the table and its index. */
-  create(table: string, columns: string, key: string): string[];
+  /** Statements that make the table and its index. `keyColumns` declares the columns that `key` names. */
+  create(table: string, keyColumns: string, key: string): string[];
   /** Statements that remove what is left once the table is dropped. */
   drop(table: string): string[];
   /**
@@ -110,8 +122,11 @@ export interface FullText {
 export interface NumberedRows {
   /** The number of a row that `find` gives. The index itself serves an order by it, and a range of it. */
   readonly number: string;
-  /** The statement that puts these rows of the table into the index. */
-  add(table: string, numbers: readonly number[]): string;
+  /**
+   * The statements that put these rows of the table into the index. `rowId` is an expression over such a row, `e`. Without
+   * `readsWords`, `find` gives its value as `e._row`.
+   */
+  add(table: string, key: string, rowId: string, numbers: readonly number[]): string[];
   /** The statement that deletes these rows from both. */
   remove(table: string, numbers: readonly number[]): string;
 }

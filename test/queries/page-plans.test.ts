@@ -43,11 +43,11 @@ const tickets = defineTable('tickets', {
 /** Each has a word or a filter that at least 200 rows match. The pattern is a step that SQLite's plan must have. */
 const QUERIES: [object, RegExp][] = [
   // 64 is how FTS5 says that it gives its matches in the order asked for.
-  [{ search: 'word7x' }, /SCAN f VIRTUAL TABLE INDEX 64:M1>\nSEARCH e USING COVERING INDEX/],
-  [{ search: 'word7' }, /SEARCH e USING COVERING INDEX/],
-  [{ search: 'word7x common' }, /SEARCH e USING COVERING INDEX/],
-  [{ search: 'word7x comm' }, /SEARCH e USING INTEGER PRIMARY KEY/],
-  [{ search: 'word7x', where: { agent: { gte: 0 } } }, /SEARCH e USING COVERING INDEX/],
+  [{ search: 'word7x' }, /^(?!.*TEMP B-TREE).*INDEX 64:M1>.*SEARCH t USING INTEGER PRIMARY KEY/s],
+  [{ search: 'word7' }, /^(?!.*TEMP B-TREE).*INDEX 64:M1>.*INDEX 64:M1>/s],
+  [{ search: 'word7x common' }, /INDEX 64:M1>\nSEARCH e USING INTEGER PRIMARY KEY/],
+  [{ search: 'word7x comm' }, /INDEX 0:M1\nSEARCH e USING INTEGER PRIMARY KEY/],
+  [{ search: 'word7x', where: { agent: { gte: 0 } } }, /^(?!.*TEMP B-TREE).*INDEX 64:M1>/s],
   [{ search: 'common', where: { contact: 5 } }, /^(?!.*VIRTUAL TABLE).*\(tenant_id=\? AND contact=\?\)/s],
   [{ where: { OR: [{ agent: 3 }, { contact: 5 }] } }, /MERGE \(UNION ALL\)/],
   [{ where: { author: { is: { company: 99 } } } }, /SEARCH t USING COVERING INDEX \w+ \(tenant_id=\? AND contact=\?\)/],

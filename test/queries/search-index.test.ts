@@ -4,7 +4,7 @@ import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { type App, column, defineEvent, defineTable, fullState, group, tombstone } from '../../src/index.js';
-import { eachDatabase } from '../support/databases.js';
+import { eachDatabase, onSqlite } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import { openApp } from '../tables/taskboard.js';
 import { spyOnStatements } from './statements.js';
@@ -192,5 +192,52 @@ eachDatabase('a search beside changes', (database) => {
     spyOnStatements(app, (rows) => rows[0]?.includes('toner') && write(other, note(1, 'toners')));
     expect((await query(app, 'toner')).rows).toMatchObject([{ title: 'toner' }]);
     expect((await query(app, 'toner')).rows).toMatchObject([{ title: 'toners' }]);
+  });
+});
+
+onSqlite('what a search assumes', (database) => {
+  const ids = (count: number) => Array.from({ length: count }, (_, n) => n + 1);
+
+  it('does not hide a row whose key has just come out of order', async () => {
+    const url = await database.create();
+    const config = { tables: [notes(['title'])] };
+    const [app, other] = [await openApp(url, config), await openApp(url, config)];
+    await write(other, note(5, 'paper'), note(6, 'toner'));
+    const statements = spyOnStatements(app);
+    // The reader goes on trusting that it saw the index in order.
+    const now = vi.spyOn(performance, 'now');
+    const seenAt = performance.now();
+    expect(await find(app, 'toner')).toEqual([6]);
+    await write(other, note(1, 'toner'), note(2, 'jam'));
+    statements.length = 0;
+    now.mockReturnValue(seenAt);
+    const found = [await find(app, 'toner'), await find(app, 'jam')];
+    now.mockRestore();
+    expect([found, statements.length]).toEqual([[[1, 6], [2]], 4]);
+  });
+
+  it('does not confuse rows that a tool has renumbered', async () => {
+    const app = await openApp(database, { tables: [notes(['title'])] });
+    await write(app, ...ids(4).map((id) => note(id, id % 2 ? 'toner' : 'paper')));
+    const renumber = ['update diascope_g1 set _rowid_ = -_rowid_', 'update diascope_g1 set _rowid_ = 5 + _rowid_'];
+    await engineOf(app).db.transaction((tx) => tx.script(renumber));
+    expect((await query(app, 'toner')).rows).toMatchObject([1, 3].map((id) => ({ id, title: 'toner' })));
+  });
+
+  it('stays true through updates, a rebuild, an erasure and maintenance, so that a page takes one statement', async () => {
+    const app = await openApp(database, { tables: [notes(['title'])] });
+    const secret = Saved({ id: 0, title: 'toner', body: '' }, { identifiers: { person: 'ann' } });
+    await write(app, secret, ...ids(4).map((id) => note(id, 'toner')));
+    const statements = spyOnStatements(app);
+    for (const change of [
+      () => write(app, note(2, 'toner', 'another body'), note(3, 'more toner')),
+      () => app.rebuild('notes', { tenantId: 'acme' }),
+      () => app.tenant('acme').erase({ identifiers: { person: 'ann' } }),
+      () => app.maintain(),
+    ]) {
+      await change();
+      statements.length = 0;
+      expect([(await find(app, 'toner')).slice(-4), statements.length]).toEqual([ids(4), 1]);
+    }
   });
 });

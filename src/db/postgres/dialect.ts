@@ -33,6 +33,7 @@ export const dialect: Dialect = {
   fullText: fullText(SCHEMA),
   joinsSubqueries: true,
   ordersUnionParts: false,
+  keepsJoinOrder: false,
   printExactly: (expression) => `case when (
     select set_config('extra_float_digits', '1', true) || set_config('DateStyle', 'ISO', true)
   ) is not null then ${expression} end`,

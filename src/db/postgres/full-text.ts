@@ -1,20 +1,20 @@
 // A GIN index over a table of words. The words are taken as they are, so no parser, dictionary or locale has a say.
 
-import { type FullText, quote, type Terms } from '../dialect.js';
+import { type FullText, quote, type Terms, withTagOnEach } from '../dialect.js';
 
-/** A tsvector holds less than 1 MiB. A row with more words is indexed under this one, which every query asks for too. */
+/** A tsvector holds less than 1 MiB, and tags may double a text. A row with more words is indexed under this one, which every query asks for too. */
 const TOO_LONG = '_';
-const MAX_BYTES = 1_000_000;
+const MAX_BYTES = 500_000;
 
 const vectorOf = (words: string): string =>
-  `array_to_tsvector(string_to_array(case when octet_length(${words}) > ${MAX_BYTES} then '${TOO_LONG}' else btrim(${words}) end, ' '))`;
+  `array_to_tsvector(string_to_array(case when octet_length(${words}) > ${MAX_BYTES} then '${TOO_LONG}' else ${withTagOnEach(words)} end, ' '))`;
 
-const allOf = ({ groups, isWhole }: Terms): string =>
-  groups.map((group) => `(${group.map((text) => `'${text}'${isWhole ? '' : ':*'}`).join(' | ')})`).join(' & ');
+const allOf = ({ tag, groups, isWhole }: Terms): string =>
+  groups.map((group) => `(${group.map((text) => `'${tag}${text}'${isWhole ? '' : ':*'}`).join(' | ')})`).join(' & ');
 
 export const fullText = (schema: string): FullText => ({
-  create: (name, columns, key) => [
-    `create table ${schema}.${quote(name)} (${columns}, primary key (${key}))`,
+  create: (name, keyColumns, key) => [
+    `create table ${schema}.${quote(name)} (${keyColumns}, _words text collate "C", primary key (${key}))`,
     `create index ${quote(`${name}_words`)} on ${schema}.${quote(name)} using gin (${vectorOf('_words')})`,
   ],
   drop: () => [],

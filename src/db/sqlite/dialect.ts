@@ -31,6 +31,7 @@ export const dialect: Dialect = {
   fullText,
   joinsSubqueries: false,
   ordersUnionParts: true,
+  keepsJoinOrder: true,
   tableNames: "select name from sqlite_schema where type = 'table'",
   columnNames: `select t.name, c.name from sqlite_schema t, pragma_table_info(t.name) c
     where t.type = 'table' and t.name glob 'diascope_*'`,
@@ -48,6 +49,7 @@ export const dialect: Dialect = {
   now: "cast(unixepoch('subsec') * 1000 as integer)",
   randomUuid: `lower(${[4, 2, 2, 2, 6].map((bytes) => `hex(randomblob(${bytes}))`).join(" || '-' || ")})`,
   hasOneWriter: true,
+  rowId: '_rowid_',
   keyedTable: ' without rowid',
   nullsFirst: '',
   afterIndexes: ASSUME_STATISTICS,

@@ -18,7 +18,7 @@ export const ASSUME_STATISTICS: readonly string[] = [
       ' ' order by seqno)
     from pragma_index_info(i.name))
   from sqlite_schema t, pragma_index_list(t.name) i
-  where t.type = 'table' and t.name glob 'diascope_g[0-9]*' and i.name not glob 'diascope_fts_*'
+  where t.type = 'table' and t.name glob 'diascope_g[0-9]*'
     and not exists (select 1 from sqlite_stat1 s where s.tbl = t.name and s.idx = i.name)`,
   'analyze sqlite_schema',
 ];

@@ -1,6 +1,5 @@
+import type { MaybePromise } from '../../../common/maybe-promise.js';
 import type { NewEvent } from '../../../events/envelope.js';
-
-type Awaitable<Value> = Value | Promise<Value>;
 
 export interface SourcePage {
   /** The current state of some entities, as the events that the table's groups and lookups read. */
@@ -23,18 +22,18 @@ export interface SourcePage {
  * }
  */
 export interface RebuildSource<Key = Record<string, unknown>> {
-  tenants(request: { readonly signal: AbortSignal }): Awaitable<Iterable<string>> | AsyncIterable<string>;
+  tenants(request: { readonly signal: AbortSignal }): MaybePromise<Iterable<string>> | AsyncIterable<string>;
   list(request: {
     readonly tenantId: string;
     readonly cursor: string | undefined;
     readonly signal: AbortSignal;
-  }): Awaitable<SourcePage>;
+  }): MaybePromise<SourcePage>;
   /** The events for one row, or none. `onStale: 'source'` uses it. */
   get?(request: {
     readonly tenantId: string;
     readonly key: Key;
     readonly signal: AbortSignal;
-  }): Awaitable<readonly NewEvent[] | null | undefined>;
+  }): MaybePromise<readonly NewEvent[] | null | undefined>;
 }
 
 export function isRebuildSource(source: Partial<RebuildSource> | null): boolean {

@@ -10,8 +10,8 @@ import type { Filter, WordsFilter } from './filter.js';
 import type { Bound } from './ordering.js';
 import type { Link, QueryTable } from './query-table.js';
 import type { Ranking } from './search.js';
-import { EntrySql } from './search-sql.js';
-import type { SqlText } from './sql-text.js';
+import { EntrySql, type IndexPlace } from './search-sql.js';
+import { type SqlText, SqlWriter } from './sql-text.js';
 
 /** SQLite limits the height of an expression, which a flat list adds to with each item. A longer list is halved. */
 const FLAT_LIST = 8;
@@ -31,7 +31,7 @@ export interface RowsSql {
 export interface Places {
   readonly tenant: string;
   rowsOf(table: QueryTable): RowsSql;
-  indexOf(table: QueryTable): string;
+  indexOf(table: QueryTable): IndexPlace;
 }
 
 /** Continues a select list to a statement for up to `count` rows. That of a ranked search adds the rank to the list. */
@@ -62,28 +62,14 @@ function startsAtIndex(filter: Filter): boolean {
 }
 
 /** Continues a statement and its parameters. A condition narrows a WHERE clause whose table is aliased `t`. */
-export class Conditions {
-  readonly parameters: unknown[];
-  sql: SqlText;
+export class Conditions extends SqlWriter {
   readonly #dialect: Dialect;
   readonly #places: Places;
 
   constructor(dialect: Dialect, start: SqlText, parameters: unknown[], places: Places) {
+    super(start, parameters);
     this.#dialect = dialect;
-    this.sql = start;
-    this.parameters = parameters;
     this.#places = places;
-  }
-
-  write(text: string): this {
-    this.sql = this.sql.followedBy(undefined, text, () => text);
-    return this;
-  }
-
-  /** As `write`, for a text that is worth making only once. It must follow from the statement so far, `name` and `subject`. */
-  writeOnce(name: string | number, subject: unknown, text: () => string): this {
-    this.sql = this.sql.followedBy(subject, name, text);
-    return this;
   }
 
   /** Continues a select list with the tenant's listed rows. */
@@ -97,24 +83,28 @@ export class Conditions {
     return this;
   }
 
-  /** Joins the listed rows to the keys `k`, which both databases read first. With `keepsKeys`, a key without a row gives nulls. */
-  joinRows(rows: RowsSql, table: QueryTable, keepsKeys = false): this {
+  /**
+   * Joins the listed rows to the keys `k`, which both databases read first. With `keepsKeys`, a key without a row gives
+   * nulls. With `rowId`, a row is looked for only under the ID that `k._row` gives, which is faster than by its key.
+   */
+  joinRows(rows: RowsSql, table: QueryTable, keepsKeys: boolean, rowId?: string): this {
     const position = this.parameters.push(this.#places.tenant);
-    return this.writeOnce(keepsKeys ? 'left join' : 'cross join', rows, () => {
+    this.writeOnce(keepsKeys ? 'left join' : 'cross join', rows, () => {
       const join = keepsKeys ? `left join ${rows.table} t on` : `cross join ${rows.table} t where`;
       const key = table.columns.key.map(({ sqlName }) => `k.${quote(sqlName)}`);
       return ` ${join} ${this.#isListed(rows, 0, position)} and (${keyOf(table, 0)}) = (${key})`;
     });
+    return rowId ? this.writeOnce('by id', rowId, () => ` and t.${rowId} = k._row`) : this;
   }
 
   /**
    * Ends a subquery that gives at least its first `count` rows, or all. PostgreSQL keeps its plan only if the limit is a
    * literal, and rounding that up to four bits makes few statements.
    */
-  firstOf(orderBy: string, count: number | undefined): this {
+  firstOf(orderBy: string | undefined, count: number | undefined): this {
     const step = 1 << Math.max(0, 28 - Math.clz32(count ?? 0));
     const limit = count === undefined ? Number.MAX_SAFE_INTEGER : Math.ceil(count / step) * step;
-    return this.writeOnce(limit, orderBy, () => ` order by ${orderBy} limit ${limit}`);
+    return this.writeOnce(limit, orderBy, () => `${orderBy ? ` order by ${orderBy}` : ''} limit ${limit}`);
   }
 
   /** Ends the statement. */
@@ -134,26 +124,24 @@ export class Conditions {
     return this;
   }
 
-  /** Continues a select list with the rank. `joined` is a filter whose table's entry the statement has, as `e`. */
-  rank(ranking: Ranking, joined: WordsFilter | undefined): this {
+  /** Continues a select list with the rank. `joined` is given if the statement has the row's entry. */
+  rank(ranking: Ranking, joined: EntrySql | undefined): this {
     for (const [index, tests] of ranking.entries()) {
       this.write(index === 0 ? 'case' : ' + case');
       // A row that matches and passes no other test passes the last.
       for (const [place, test] of tests.slice(0, -1).entries()) {
         this.write(' when ');
-        if (joined) this.write(this.entries(test as WordsFilter).hasWords());
+        if (joined) joined.hasWords(test as WordsFilter);
         else this.#condition(test, { ...TOP, isFound: true });
-        this.write(` then ${place}`);
+        this.writeOnce('then', place, () => ` then ${place}`);
       }
-      this.write(` else ${tests.length - 1} end`);
+      this.writeOnce('else', tests.length, () => ` else ${tests.length - 1} end`);
     }
     return this;
   }
 
-  entries(filter: WordsFilter): EntrySql {
-    const places = this.#places;
-    const bind = (value: unknown): string => this.#dialect.parameter(this.parameters.push(value));
-    return new EntrySql(this.#dialect, places.indexOf(filter.table), places.tenant, filter, bind);
+  entries(table: QueryTable): EntrySql {
+    return new EntrySql(this, this.#dialect, table, this.#places.indexOf(table), this.#places.tenant);
   }
 
   within(bounds: readonly Bound[]): this {
@@ -192,15 +180,9 @@ export class Conditions {
         if (filter.unionIn && !level.isFound) this.#union(filter.unionIn, filter.parts, level);
         else this.#list(filter.kind, filter.parts, filter.testsEachRow ? { ...level, isFound: true } : level);
         break;
-      case 'search': {
-        const entries = this.entries(filter);
-        this.write(
-          level.isFound
-            ? `exists (select 1 ${entries.of(aliasAt(depth))}${FOR_EACH_ROW})`
-            : `(${keyOf(filter.table, depth)}) in (select ${entries.key} ${entries.found()})`,
-        );
+      case 'search':
+        this.#search(filter, level);
         break;
-      }
       case 'not':
         this.#not(filter.part, level);
         break;
@@ -254,15 +236,21 @@ export class Conditions {
     this.write(')');
   }
 
+  #search(filter: WordsFilter, { depth, isFound }: Level): void {
+    const entries = this.entries(filter.table);
+    this.write(isFound ? 'exists (select 1 ' : `(${keyOf(filter.table, depth)}) in (`);
+    if (isFound) entries.of(aliasAt(depth), filter);
+    else entries.selectKeys(filter);
+    this.write(isFound ? `${FOR_EACH_ROW})` : ')');
+  }
+
   /** With OR, both databases would test every row of the tenant. */
   #union(table: QueryTable, parts: readonly Filter[], { depth }: Level): void {
     this.write(`(${keyOf(table, depth)}) in (`);
     for (const [index, part] of parts.entries()) {
       if (index > 0) this.write(' union all ');
-      if (part.kind === 'search') {
-        const entries = this.entries(part);
-        this.write(`select ${entries.key} ${entries.found()}`);
-      } else {
+      if (part.kind === 'search') this.entries(part.table).selectKeys(part);
+      else {
         this.write(`select ${keyOf(table, depth + 1)} ${this.#from(table, depth + 1)}`);
         this.#and(part, { depth: depth + 1, isShared: false });
       }

@@ -1,5 +1,6 @@
 import { typeOf } from '../../../columns/column-types.js';
 import { invalidQuery } from '../../../common/check-options.js';
+import { andThen, type MaybePromise, mapInTurn } from '../../../common/maybe-promise.js';
 import { isPlainObject, show, textFault } from '../../../common/text.js';
 import type { Field } from '../fold/layout.js';
 import { fieldNamed, toValue } from './caller-input.js';
@@ -29,7 +30,7 @@ interface Scope {
 }
 
 /** Makes the tree of a caller's `where`. It stops at the first limit that is passed, so a huge filter costs little. */
-export function parseFilter(where: unknown, grant: Grant, follow: Follow): Filter | Promise<Filter> {
+export function parseFilter(where: unknown, grant: Grant, follow: Follow): MaybePromise<Filter> {
   return new FilterParser(follow).filter(where, { grant, nested: undefined, relationDepth: 0 }, 'where', 0);
 }
 
@@ -43,44 +44,35 @@ class FilterParser {
     this.#follow = follow;
   }
 
-  /** Only a rule can make it wait, so a filter of columns alone is parsed at once. */
-  filter(where: unknown, scope: Scope, place: string, depth: number): Filter | Promise<Filter> {
+  /** Only a relation can make it wait, for the rule of its table. */
+  filter(where: unknown, scope: Scope, place: string, depth: number): MaybePromise<Filter> {
     if (!isPlainObject(where)) throw invalidQuery(`${place} must be an object, but is ${show(where)}`);
     if (depth > QUERY_LIMITS.depth) throw pastLimit(`is nested more than ${QUERY_LIMITS.depth} deep`);
     const parts: Filter[] = [];
-    const others: [string, unknown][] = [];
+    const others: string[] = [];
     for (const name of Object.keys(where)) {
       // A column comes first, since a table may have one that is named OR.
       const field = scope.grant.columns.fields.get(name);
       if (field) this.#column(field, where[name], place, parts);
-      else if (COMBINATIONS.includes(name) || linkNamed(scope, name)) others.push([name, where[name]]);
+      else if (COMBINATIONS.includes(name) || linkNamed(scope, name)) others.push(name);
       else fieldNamed(scope.grant.columns.fields, name, place);
     }
-    if (others.length > 0)
-      return this.#nested(others, scope, place, depth + 1).then((more) => allOf([...parts, ...more]));
+    if (others.length > 0) {
+      const nested = mapInTurn(others, (name) => this.#nested(name, where[name], scope, `${place}.${name}`, depth + 1));
+      return andThen(nested, (more) => allOf(parts.concat(more)));
+    }
     if (parts.length === 0) this.#count();
     return allOf(parts);
   }
 
-  async #nested(entries: readonly [string, unknown][], scope: Scope, parent: string, depth: number): Promise<Filter[]> {
-    const parts: Filter[] = [];
-    for (const [name, given] of entries) {
-      const place = `${parent}.${name}`;
-      const link = linkNamed(scope, name);
-      if (link) parts.push(await this.#relation(link, given, scope, place, depth));
-      else if (name === 'NOT') parts.push(not(await this.filter(given, scope, place, depth)));
-      else parts.push((name === 'AND' ? allOf : anyOf)(await this.#list(given, scope, place, depth)));
-    }
-    return parts;
-  }
-
-  async #list(given: unknown, scope: Scope, place: string, depth: number): Promise<Filter[]> {
+  #nested(name: string, given: unknown, scope: Scope, place: string, depth: number): MaybePromise<Filter> {
+    const link = linkNamed(scope, name);
+    if (link) return this.#relation(link, given, scope, place, depth);
+    if (name === 'NOT') return andThen(this.filter(given, scope, place, depth), not);
     if (!Array.isArray(given)) throw invalidQuery(`${place} must be an array of filters, but is ${show(given)}`);
     if (given.length === 0) this.#count();
-    const parts: Filter[] = [];
-    for (const [index, each] of given.entries())
-      parts.push(await this.filter(each, scope, `${place}[${index}]`, depth));
-    return parts;
+    const parts = mapInTurn(given, (each, index) => this.filter(each, scope, `${place}[${index}]`, depth));
+    return andThen(parts, name === 'AND' ? allOf : anyOf);
   }
 
   async #relation(link: Link, given: unknown, from: Scope, place: string, depth: number): Promise<Filter> {

@@ -1,5 +1,6 @@
 import { typeOf } from '../../../columns/column-types.js';
 import { invalidQuery } from '../../../common/check-options.js';
+import { andThen, type MaybePromise } from '../../../common/maybe-promise.js';
 import { show } from '../../../common/text.js';
 import type { Field } from '../fold/layout.js';
 import { type ActorContext, forbidden, ReadAccess } from './access.js';
@@ -52,22 +53,20 @@ type Draft = { -readonly [Name in keyof Query]: Query[Name] };
 
 const NONE: readonly never[] = [];
 
-/** A short read would notice a promise that it does not need, so a query of columns alone is parsed at once. */
-export function parseQuery(table: QueryTable, input: QueryInput, actor?: ActorContext): Query | Promise<Query> {
+/** Only access rules and relations make it wait. */
+export function parseQuery(table: QueryTable, input: QueryInput, actor?: ActorContext): MaybePromise<Query> {
   const access = new ReadAccess(actor);
   return andThen(access.grant(table), (grant) =>
     andThen(input.where === undefined ? EVERY_ROW : parseFilter(input.where, grant, access.follow), (filter) => {
-      const query = plainQuery(grant, filter, input, access);
-      return input.include === undefined && input.search === undefined ? query : extend(query, grant, input, access);
+      const { include, search, orderBy } = input;
+      const plain = plainQuery(grant, filter, input, access);
+      const query = include === undefined ? plain : withIncludes(plain, grant, include, access);
+      if (search === undefined) return query;
+      return andThen(query, (draft) =>
+        andThen(parseSearch(search, grant, access), (parsed) => withSearch(draft, parsed, orderBy !== undefined)),
+      );
     }),
   );
-}
-
-function andThen<Value, Next>(
-  value: Value | Promise<Value>,
-  next: (value: Value) => Next | Promise<Next>,
-): Next | Promise<Next> {
-  return value instanceof Promise ? value.then(next) : next(value);
 }
 
 function plainQuery(
@@ -90,18 +89,22 @@ function plainQuery(
     includes: NONE,
     related: access.related,
     ruled: access.ruled,
+    search: undefined,
+    isRanked: false,
   };
 }
 
-/** Adds `include` and `search`, which may ask the rules of other tables. */
-async function extend(query: Draft, grant: Grant, input: QueryInput, access: ReadAccess): Promise<Query> {
-  if (input.include !== undefined)
-    query.includes = await includesOf(grant, linksNamed(grant.table, input.include), access);
-  query.search = input.search === undefined ? undefined : await parseSearch(input.search, grant, access);
-  if (!query.search) return query;
-  query.filter = allOf([query.filter, query.search.filter]);
-  query.isRanked = input.orderBy === undefined && query.search.tables.length > 0;
-  if (query.isRanked) query.ordering = rankOrdering(grant.table);
+async function withIncludes(query: Draft, grant: Grant, include: unknown, access: ReadAccess): Promise<Draft> {
+  query.includes = await includesOf(grant, linksNamed(grant.table, include), access);
+  return query;
+}
+
+function withSearch(query: Draft, search: Search | undefined, isOrdered: boolean): Query {
+  if (!search) return query;
+  query.search = search;
+  query.filter = allOf([query.filter, search.filter]);
+  query.isRanked = !isOrdered && search.tables.length > 0;
+  if (query.isRanked) query.ordering = rankOrdering(query.table);
   return query;
 }
 

@@ -54,6 +54,8 @@ export class QueryTable {
   readonly links = new Map<string, Link>();
   /** The columns that a search of it looks in, best first. One with a link is of the related rows. */
   readonly search: { readonly link: Link | undefined; readonly field: Field }[] = [];
+  /** The different links of `search`. */
+  readonly searchedLinks: (Link | undefined)[] = [];
   /** Its own columns that any table's search looks in, by name. Its search index holds these. */
   readonly indexed: Field[] = [];
   readonly #subsets = new LRUCache<string, ColumnSet>({ max: 100 });
@@ -129,6 +131,7 @@ function addSearched(table: QueryTable, path: string): void {
   const { columns, indexed } = link?.target ?? table;
   const field = columns.fields.get(column) as Field;
   table.search.push({ link, field });
+  if (!table.searchedLinks.includes(link)) table.searchedLinks.push(link);
   if (!indexed.includes(field)) indexed.push(field);
   indexed.sort((a, b) => (a.name < b.name ? -1 : 1));
 }

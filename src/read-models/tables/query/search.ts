@@ -1,6 +1,7 @@
 // Turns the text of a search into a filter and a ranking, both bound by the access rules.
 
 import { invalidQuery } from '../../../common/check-options.js';
+import { andThen, type MaybePromise, mapInTurn } from '../../../common/maybe-promise.js';
 import { show } from '../../../common/text.js';
 import type { Field } from '../fold/layout.js';
 import { searchedWords } from '../search/words.js';
@@ -54,27 +55,34 @@ interface Source {
 }
 
 /** Undefined for a text without words, which filters nothing. */
-export async function parseSearch(text: unknown, grant: Grant, access: ReadAccess): Promise<Search | undefined> {
-  const { table } = grant;
-  const words = wordsIn(text, table);
+export function parseSearch(text: unknown, grant: Grant, access: ReadAccess): MaybePromise<Search | undefined> {
+  const words = wordsIn(text, grant.table);
   if (words.length === 0) return undefined;
-  const byLink = new Map<Link | undefined, Source | undefined>();
+  const reached = mapInTurn(grant.table.searchedLinks, (link) =>
+    link ? sourceOf(grant, link, access) : ownSource(grant),
+  );
+  return andThen(reached, (each) => searchOf(words, grant.table, each));
+}
+
+/** `reached` has the source of each of the table's `searchedLinks`. */
+function searchOf(words: string[], table: QueryTable, reached: readonly (Source | undefined)[]): Search {
   const columns: [Source, Field][] = [];
+  const sources: Source[] = [];
+  const tables: QueryTable[] = [];
   for (const { link, field } of table.search) {
-    if (!byLink.has(link)) byLink.set(link, await sourceOf(grant, link, access));
-    const source = byLink.get(link);
+    const source = reached[table.searchedLinks.indexOf(link)];
     if (!source?.grant.columns.fields.has(field.name)) continue;
-    source.fields.push(field);
+    if (source.fields.push(field) === 1) sources.push(source);
+    if (!tables.includes(source.grant.table)) tables.push(source.grant.table);
     columns.push([source, field]);
   }
-  const sources = [...new Set(columns.map(([source]) => source))];
   const test = (source: Source, some: string[], fields = source.fields, isWhole = false): Filter =>
     source.reach({ kind: 'search', table: source.grant.table, fields, words: some, isWhole });
   const anywhere = (word: string): Filter => {
     const found = anyOf(sources.map((source) => test(source, [word])));
     return found.kind === 'or' ? { ...found, unionIn: table } : found;
   };
-  const own = byLink.get(undefined);
+  const own = reached[table.searchedLinks.indexOf(undefined)];
   const isOwn = own !== undefined && sources.every((source) => source === own);
   return {
     filter: sources.length === 0 ? NO_ROW : isOwn ? test(own, words) : allOf(words.map(anywhere)),
@@ -84,7 +92,7 @@ export async function parseSearch(text: unknown, grant: Grant, access: ReadAcces
         .map((word) =>
           columns.flatMap(([source, field]) => [true, false].map((isWhole) => test(source, [word], [field], isWhole))),
         ),
-    tables: [...new Set(sources.map((source) => source.grant.table))],
+    tables,
   };
 }
 
@@ -98,9 +106,11 @@ function wordsIn(text: unknown, { name, search }: QueryTable): string[] {
   return words;
 }
 
+const ownSource = (grant: Grant): Source => ({ grant, fields: [], reach: (filter) => filter });
+
 /** Undefined for a relation by a hidden column, which search passes over as it does the column. */
 async function sourceOf(from: Grant, link: Link | undefined, access: ReadAccess): Promise<Source | undefined> {
-  if (!link) return { grant: from, fields: [], reach: (filter) => filter };
+  if (!link) return ownSource(from);
   const start = await sourceOf(from, link.via, access);
   const shows = ({ columns }: Grant, fields: readonly Field[]): boolean =>
     fields.every(({ name }) => columns.fields.has(name));

@@ -27,3 +27,25 @@ export class SqlText {
     return next;
   }
 }
+
+/** A statement that is being written, and its parameters. */
+export class SqlWriter {
+  readonly parameters: unknown[];
+  sql: SqlText;
+
+  constructor(start: SqlText, parameters: unknown[]) {
+    this.sql = start;
+    this.parameters = parameters;
+  }
+
+  write(text: string): this {
+    this.sql = this.sql.followedBy(undefined, text, () => text);
+    return this;
+  }
+
+  /** As `write`, for a text that is worth making only once. It must follow from the statement so far, `name` and `subject`. */
+  writeOnce(name: string | number, subject: unknown, text: () => string): this {
+    this.sql = this.sql.followedBy(subject, name, text);
+    return this;
+  }
+}

@@ -1,5 +1,6 @@
 import { hasCode } from '../../../common/errors.js';
 import type { Logger } from '../../../common/logger.js';
+import type { MaybePromise } from '../../../common/maybe-promise.js';
 import { awaitToken, type FreshnessContext, type FreshnessOptions } from '../../../runner/freshness.js';
 import type { Generation } from '../../../runner/generations.js';
 import { type Graph, withInputs } from '../../../runner/graph/graph.js';
@@ -79,11 +80,13 @@ export class LiveRows {
   }
 
   /** For a read of another table that reaches this one. If that finds a table missing, it must call `forget`. */
-  async source(): Promise<RowSource> {
+  source(): MaybePromise<RowSource> {
     const known = this.#known;
-    const found = known && performance.now() - known.time < TRUST_MS ? known : await this.#find();
-    this.#found = found;
-    return found.source;
+    if (known && performance.now() - known.time < TRUST_MS) return known.source;
+    return this.#find().then((found) => {
+      this.#found = found;
+      return found.source;
+    });
   }
 
   forget(): void {

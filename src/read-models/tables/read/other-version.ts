@@ -44,6 +44,7 @@ export function otherVersion(dialect: Dialect, plan: TablePlan, generation: Gene
     if (stored?.type === type && stored.scale === scale && (readsNull || !stored.readsNull)) return quote(sqlName);
     return refuse(`version ${generation.version} has ${stored ? 'another type for' : 'no column'} ${name}`);
   });
+  if (dialect.rowId) columns.push(`${dialect.rowId} as ${dialect.rowId}`);
   const from = `from ${dialect.table(storage.rows.table)} where ${storage.visible.join(' and ') || 'true'}`;
   const lacking = [...plan.layout.fields.values()].filter(({ name }) => !fields.has(name));
   return {

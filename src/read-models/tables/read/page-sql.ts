@@ -5,14 +5,14 @@
 //   a filter through a relation            finds the page's keys, for which indexes may be enough, and then their rows
 //   a ranked search                        see ranked-sql.ts
 
-import type { Dialect } from '../../../db/dialect.js';
+import { type Dialect, quote } from '../../../db/dialect.js';
 import type { Field } from '../fold/layout.js';
 import { allOf, type Filter, not, partsOf } from '../query/filter.js';
-import { keyOf, type RowsSql, type Statement } from '../query/filter-sql.js';
+import { type Conditions, keyOf, type RowsSql, type Statement } from '../query/filter-sql.js';
 import type { Bound, Ordering } from '../query/ordering.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
-import { rankedStatements } from './ranked-sql.js';
+import { rankedStatement } from './ranked-sql.js';
 
 /** Each part of a merged OR repeats the rest of the filter. */
 const MERGED_PARTS = 8;
@@ -23,20 +23,20 @@ export function plainStatement(rows: RowsSql, filter: Filter, bounds: readonly B
 
 /**
  * The statements whose rows, one after the other, follow the query's cursor. With `trustsIndex`, an entry of a search
- * index whose row is gone gives a row of nulls, and the page must then be read again without it.
+ * index that does not lead to its row gives a row of nulls, and the page must then be read again without it.
  */
 export function pageStatements(dialect: Dialect, rows: RowsSql, query: Query, trustsIndex: boolean): Statement[] {
   const { table, filter, ordering, search } = query;
   const stretches = ordering.after(query.cursor);
   if (search && query.isRanked)
-    return stretches.flatMap((bounds) => rankedStatements(dialect, rows, query, search, bounds, trustsIndex));
+    return stretches.map((bounds) => rankedStatement(dialect, rows, query, search, bounds, trustsIndex));
   // The parameters of such a table can stand only once in a statement.
   if (!search && rows.parameters.length === 0 && filter.kind !== 'compare') {
     const parts = mergeableParts(table, filter, ordering);
     if (parts) return stretches.map((bounds) => merged(dialect, rows, parts, bounds, ordering));
     const { key } = table.columns;
     if (partsOf(filter).some(({ kind }) => kind === 'related') && ordering.fields.every((field) => key.includes(field)))
-      return stretches.map((bounds) => keysFirst(rows, query, bounds));
+      return stretches.map((bounds) => keysFirst(dialect, rows, query, bounds));
   }
   return stretches.map((bounds) => plainStatement(rows, filter, bounds, ordering.sql));
 }
@@ -74,7 +74,7 @@ function isReadInOrder(
 }
 
 function merged(
-  { ordersUnionParts }: Dialect,
+  { ordersUnionParts, rowId }: Dialect,
   rows: RowsSql,
   parts: Filter[],
   bounds: readonly Bound[],
@@ -82,22 +82,44 @@ function merged(
 ): Statement {
   return (sql, count) => {
     for (let index = 0; index < parts.length; index++) {
-      sql.write(index === 0 ? ' from (' : ' union all ').write(ordersUnionParts ? 'select *' : '(select *');
+      sql.write(index === 0 ? ' from (' : ' union all ').writeOnce('part', order.sql, () => {
+        // To pass whole rows through the merge would cost more than to find them again by their IDs.
+        const list = rowId ? `${order.fields.map(({ sqlName }) => `t.${quote(sqlName)}`)}, t.${rowId} as _row` : '*';
+        return `${ordersUnionParts ? '' : '('}select ${list}`;
+      });
       sql
         .from(rows)
         .filter(parts[index] as Filter)
         .within(bounds);
       if (!ordersUnionParts) sql.firstOf(order.sql, count).write(')');
     }
-    return sql.firstOf(order.sqlWith(''), count).write(') t').limit(order.sql, count);
+    sql.firstOf(order.sqlWith(''), count);
+    return rowId
+      ? joinByRowId(sql, rows, rowId).limit(order.sqlWith('k.'), count)
+      : sql.write(') t').limit(order.sql, count);
   };
 }
 
-function keysFirst(rows: RowsSql, { table, filter, ordering }: Query, bounds: readonly Bound[]): Statement {
+function keysFirst(
+  { rowId }: Dialect,
+  rows: RowsSql,
+  { table, filter, ordering }: Query,
+  bounds: readonly Bound[],
+): Statement {
   return (sql, count) => {
     // Of a plain subquery, PostgreSQL would expect to read only a tenth, and would walk the table to get that soon.
-    sql.writeOnce('keys', table, () => ` from (with page as materialized (select ${keyOf(table, 0)}`);
-    sql.from(rows).filter(filter).within(bounds).firstOf(ordering.sql, count).write(') select * from page) k');
-    return sql.joinRows(rows, table).limit(ordering.sqlWith('k.'), count);
+    sql.writeOnce(
+      'keys',
+      table,
+      () => ` from (with page as materialized (select ${keyOf(table, 0)}${rowId ? `, t.${rowId} as _row` : ''}`,
+    );
+    sql.from(rows).filter(filter).within(bounds).firstOf(ordering.sql, count).write(') select * from page');
+    const joined = rowId ? joinByRowId(sql, rows, rowId) : sql.write(') k').joinRows(rows, table, false);
+    return joined.limit(ordering.sqlWith('k.'), count);
   };
+}
+
+/** Ends a subquery that has found the page's rows, and joins them by the IDs in its column `_row`. */
+function joinByRowId(sql: Conditions, rows: RowsSql, rowId: string): Conditions {
+  return sql.writeOnce('by id', rows, () => `) k cross join ${rows.table} t where t.${rowId} = k._row`);
 }

@@ -1,6 +1,7 @@
 // Chooses where a query starts, when that depends on how many rows match and the database's statistics cannot tell. It
 // counts those rows, where an index makes that cheap. No choice changes a result.
 
+import type { MaybePromise } from '../../../common/maybe-promise.js';
 import type { Dialect } from '../../../db/dialect.js';
 import { allOf, type Filter, partsOf } from '../query/filter.js';
 import type { Ordering } from '../query/ordering.js';
@@ -16,7 +17,7 @@ const RARE_ROWS = 1000;
 type Equality = Extract<Filter, { kind: 'compare' | 'in' }>;
 
 /** Most queries have nothing to choose, and a short read would notice a promise. */
-export function planQuery(dialect: Dialect, reading: Reading, query: Query): Query | Promise<Query> {
+export function planQuery(dialect: Dialect, reading: Reading, query: Query): MaybePromise<Query> {
   const { table, filter, search, related } = query;
   if (!search && related.length === 0) return query;
   const equalities = indexedEqualities(table, filter);

@@ -1,3 +1,4 @@
+import { andThen } from '../../../common/maybe-promise.js';
 import { Mutex } from '../../../common/mutex.js';
 import type { Database, Executor } from '../../../db/database.js';
 import { quote, type Value } from '../../../db/dialect.js';
@@ -10,6 +11,7 @@ import type { RowsSql } from '../query/filter-sql.js';
 import { QUERY_LIMITS } from '../query/limits.js';
 import type { Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
+import type { IndexPlace } from '../query/search-sql.js';
 import { attachIncluded } from './includes.js';
 import type { OtherVersion } from './other-version.js';
 import { pageStatements, plainStatement } from './page-sql.js';
@@ -25,12 +27,6 @@ export interface Page {
   readonly stale?: boolean;
   readonly total?: number;
   readonly facets?: Record<string, FacetCount[]>;
-}
-
-/** Where a search index is for one read. It `isBehind` while a process that lacks it has changed the tenant's rows. */
-export interface IndexPlace {
-  readonly table: string;
-  readonly isBehind: boolean;
 }
 
 /** Where the tables that a query reaches through relations are now, and the indexes that it searches. */
@@ -78,8 +74,8 @@ class TenantReading implements Reading {
     return this.selectsOf(table).source;
   }
 
-  indexOf(table: QueryTable): string {
-    return this.#related?.indexes.get(table)?.table as string;
+  indexOf(table: QueryTable): IndexPlace {
+    return this.#related?.indexes.get(table) as IndexPlace;
   }
 }
 
@@ -131,7 +127,7 @@ export class RowSource implements Rows {
     const db = this.#db;
     this.#checkRules(query.ruled, related);
     // Between two statements of one page, a row could move from the matches of one to those of the other.
-    const isOneStatement = !query.isRanked && query.ordering.after(query.cursor).length <= 1;
+    const isOneStatement = query.ordering.after(query.cursor).length <= 1;
     if (isOneStatement && !query.total && query.facets === undefined && query.includes.length === 0)
       return this.#page(this.#reading(tenant, related), query);
     if ('timedSnapshot' in db)
@@ -200,9 +196,7 @@ export class RowSource implements Rows {
 
   #page(reading: Reading, query: Query): Promise<Page> {
     const planned = planQuery(this.#db.dialect, reading, query);
-    return planned instanceof Promise
-      ? planned.then((each) => this.#rows(reading, each))
-      : this.#rows(reading, planned);
+    return Promise.resolve(andThen(planned, (each) => this.#rows(reading, each)));
   }
 
   async #rows(
@@ -216,7 +210,7 @@ export class RowSource implements Rows {
     const statements = pageStatements(this.#db.dialect, selects.source, query, trustsIndex);
     // One row more tells whether there is another page.
     const { rows: found, isCut } = await selects.rows(reading, projection, statements, limit + 1);
-    // An index that is behind its table may have entries of rows that are gone.
+    // The index may be behind its table, or no longer be as it was last seen.
     const keyAt = query.isRanked ? projection.positionOf(columns.key[0] as Field) : undefined;
     if (keyAt !== undefined && found.some((row) => row[keyAt] === null)) return this.#rows(reading, query, false);
     const last = isCut || (found.length > limit && found.pop()) ? found.at(-1) : undefined;

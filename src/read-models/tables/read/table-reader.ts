@@ -1,5 +1,6 @@
 import { checkOptions, invalidQuery, readOptionsOf } from '../../../common/check-options.js';
 import { DiascopeError } from '../../../common/errors.js';
+import type { MaybePromise } from '../../../common/maybe-promise.js';
 import { isPlainObject, show } from '../../../common/text.js';
 import { traced } from '../../../common/traced.js';
 import type { Departures } from '../../../log/moved-tenants.js';
@@ -11,6 +12,7 @@ import { watch } from '../live/watch.js';
 import { type ActorContext, forbidden } from '../query/access.js';
 import { parseGet, parseQuery, type Query } from '../query/parse-query.js';
 import type { QueryTable } from '../query/query-table.js';
+import type { IndexPlace } from '../query/search-sql.js';
 import type { SearchIndex } from '../search/search-index.js';
 import { type LiveRows, maybeSwapped } from './live-rows.js';
 import {
@@ -53,7 +55,7 @@ export interface ReadTarget {
 interface Read<Parsed extends Query | undefined, Result, Answer> {
   readonly known: readonly string[];
   readonly key?: PublicRow;
-  parse(): Parsed | Promise<Parsed>;
+  parse(): MaybePromise<Parsed>;
   run(source: Rows, query: Parsed, related: RelatedSources | undefined): Promise<Result>;
   /** It spares the callers an `await` of their own, which a short read would notice. */
   answer(result: Result, stale: boolean): Answer;
@@ -65,7 +67,8 @@ function isNothing(result: unknown): boolean {
 }
 
 function hasIndexBehind({ indexes }: RelatedSources): boolean {
-  return [...indexes.values()].some(({ isBehind }) => isBehind);
+  for (const { isBehind } of indexes.values()) if (isBehind) return true;
+  return false;
 }
 
 /** One tenant's visible rows of one table. With an actor, only what the access rules show to that actor. */
@@ -272,14 +275,16 @@ export class TableReader<Row, Key, Declared, Relations = unknown> {
     work: (sources: RelatedSources) => Promise<Result>,
   ): Promise<Result> {
     const { relatedRows, searchIndex } = this.#target;
-    const sources = tables.map(async (table) => [table, await relatedRows(table).source()] as const);
     const searched = search?.tables ?? NONE;
-    const places = searched.map(
-      async (table) => [table, await searchIndex(table).locate(this.#tenant, options)] as const,
-    );
+    const sources = { tables: new Map<QueryTable, RowSource>(), indexes: new Map<QueryTable, IndexPlace>() };
+    const waits: Promise<unknown>[] = [];
+    const put = <Found>(map: Map<QueryTable, Found>, table: QueryTable, found: MaybePromise<Found>): unknown =>
+      found instanceof Promise ? waits.push(found.then((value) => map.set(table, value))) : map.set(table, found);
     try {
-      const [found, located] = await Promise.all([Promise.all(sources), Promise.all(places)]);
-      return await work({ tables: new Map(found), indexes: new Map(located) });
+      for (const table of tables) put(sources.tables, table, relatedRows(table).source());
+      for (const table of searched) put(sources.indexes, table, searchIndex(table).locate(this.#tenant, options));
+      if (waits.length > 0) await Promise.all(waits);
+      return await work(sources);
     } catch (error) {
       if (maybeSwapped(error))
         for (const each of [...tables.map(relatedRows), ...searched.map(searchIndex)]) each.forget();

@@ -1,12 +1,14 @@
 // How a search index stores a row: one entry, with the row's key and all its words in one text.
 //
-//   (tenant, key…, " 4k10toner 4k10jam 4k11printer ")
+//   (tenant, key…, "4k1 0toner 0jam 1printer ")
 //
-// Each word is tagged with its tenant and its column. So a search reads only its own tenant's part of the database's
-// index, and passes over a hidden column by not asking for its tag. Tenants may share a tag, and are told apart by their ID.
+// The text begins with its tenant's tag, and each word with its column's. The database's index has both in front of each
+// word. So a search reads only its own tenant's part of that index, and passes over a hidden column by not asking for its
+// tag. Tenants may share a tag, and are told apart by their ID.
 
 import { crc32 } from 'node:zlib';
 import type { Database, Transaction } from '../../../db/database.js';
+import { TAG_LENGTH } from '../../../db/dialect.js';
 import type { ColumnShape, Row, RowShape } from '../../../db/row-shape.js';
 import { TENANT_COLUMN } from '../define/sql-names.js';
 import type { Field } from '../fold/layout.js';
@@ -25,22 +27,23 @@ export function entryShape(table: string, key: readonly Field[]): RowShape {
   return { table, columns, keyLength: key.length + 1 };
 }
 
-/** The tag of each indexed column, in their order. */
-export function tagsOf(tenant: string, indexed: readonly Field[]): string[] {
-  const digits = (value: number, length: number): string => value.toString(36).padStart(length, '0').slice(-length);
-  const ofTenant = digits(crc32(tenant), 3);
-  if (indexed.length === 1) return [ofTenant];
-  return indexed.map((_, position) => ofTenant + digits(position, (indexed.length - 1).toString(36).length));
+const digits = (value: number, length: number): string => value.toString(36).padStart(length, '0').slice(-length);
+
+export const tenantTag = (tenant: string): string => digits(crc32(tenant), TAG_LENGTH);
+
+/** The tag of the indexed column at this position. A table's only one needs none. */
+export function columnTag(position: number, { length }: readonly Field[]): string {
+  return length === 1 ? '' : digits(position, (length - 1).toString(36).length);
 }
 
 /** Empty for a row without words, which gets no entry. Otherwise every word has a space on both sides. */
-export function taggedWords(row: Row, indexed: readonly Field[], tags: readonly string[]): string {
+export function taggedWords(row: Row, indexed: readonly Field[], ofTenant: string): string {
   let text = '';
   for (let position = 0; position < indexed.length; position++) {
     const value = row[(indexed[position] as Field).slot];
-    if (value !== null) text += joinedWords(value as string, ` ${tags[position]}`);
+    if (value !== null) text += joinedWords(value as string, ` ${columnTag(position, indexed)}`);
   }
-  return text && `${text} `;
+  return text && `${ofTenant}${text} `;
 }
 
 export interface EntryWriter {
@@ -58,9 +61,10 @@ export interface EntryWriter {
 /** A server indexes these while the next are split into words. */
 const ENTRIES_PER_WRITE = 4000;
 
-export function entryWriter(db: Database, shape: RowShape): EntryWriter {
+/** `shape` is that of the entries, and `indexed` that of their rows. */
+export function entryWriter(db: Database, shape: RowShape, indexed: RowShape): EntryWriter {
   const { numbered, pending } = db.dialect.fullText;
-  if (numbered) return new NumberedEntries(numbered, shape);
+  if (numbered) return new NumberedEntries(db.dialect, numbered, shape, indexed);
   let isMerging = false;
   return {
     size: ENTRIES_PER_WRITE,

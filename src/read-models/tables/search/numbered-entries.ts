@@ -3,15 +3,21 @@
 // From `FIRST_IN_ORDER` on, the numbers of a tenant's entries rise with their keys. So a page in key order takes the first
 // few matches of that range, and need look at all the matches only below it. A new entry joins the range if its key is
 // its tenant's highest, as counters and IDs that begin with the time are, and as every key is in a backfill.
+//
+// An entry also notes the ID under which the database keeps its row. That is only a hint, since a tool may renumber the
+// rows: a reader checks the row's key, and looks for the row by its key if that differs.
 
 import { comparator } from '../../../columns/column-types.js';
 import type { Transaction } from '../../../db/database.js';
-import type { NumberedRows, Value } from '../../../db/dialect.js';
+import type { Dialect, NumberedRows, Value } from '../../../db/dialect.js';
 import { RowMap } from '../../../db/row-map.js';
-import { keyColumns, type Row, type RowShape, rowReader, selectList } from '../../../db/row-shape.js';
+import { columnList, keyColumns, type Row, type RowShape, rowReader, selectList } from '../../../db/row-shape.js';
 import { TENANT_COLUMN } from '../define/sql-names.js';
 
 export const FIRST_IN_ORDER = 2 ** 40;
+
+/** A query that gives a row if the table of entries has one below that range. */
+export const anyOutOfOrder = (table: string): string => `select 1 from ${table} where _id < ${FIRST_IN_ORDER} limit 1`;
 
 export class NumberedEntries {
   readonly size = Number.POSITIVE_INFINITY;
@@ -20,13 +26,18 @@ export class NumberedEntries {
   readonly #entries: RowShape;
   readonly #numbers: RowShape;
   readonly #comparators: readonly ReturnType<typeof comparator>[];
+  readonly #key: string;
+  readonly #rowId: string;
 
-  constructor(index: NumberedRows, shape: RowShape) {
+  constructor(dialect: Dialect, index: NumberedRows, shape: RowShape, indexed: RowShape) {
     const number = { name: '_id', type: 'integer' } as const;
     this.#index = index;
     this.#entries = { ...shape, columns: [...shape.columns, number] };
     this.#numbers = { ...shape, columns: [...keyColumns(shape), number] };
     this.#comparators = keyColumns(shape).map(comparator);
+    this.#key = columnList(keyColumns(shape), 'e.');
+    this.#rowId = `(select t.${dialect.rowId} from ${dialect.table(indexed.table)} t
+      where (${columnList(keyColumns(indexed), 't.')}) = (${this.#key}))`;
   }
 
   /** The index writes a segment for each statement that changes it, so all rows leave it in one, and enter it in one. */
@@ -39,7 +50,7 @@ export class NumberedEntries {
     if (old.size > 0) await tx.script([this.#index.remove(table, old.values())]);
     if (entries.length === 0) return;
     await tx.insertRows(this.#entries, entries);
-    await tx.script([this.#index.add(table, numbers)]);
+    await tx.script(this.#index.add(table, this.#key, this.#rowId, numbers));
   }
 
   /** Appends its number to each entry. It must come before the old entries are deleted, since their numbers are used again. */

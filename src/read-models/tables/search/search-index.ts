@@ -6,6 +6,7 @@
 import { createHash } from 'node:crypto';
 import canonicalize from 'canonicalize';
 import { DiascopeError } from '../../../common/errors.js';
+import type { MaybePromise } from '../../../common/maybe-promise.js';
 import { TimeSlice } from '../../../common/time-slice.js';
 import type { Transaction } from '../../../db/database.js';
 import { columnList, keyColumns, type Row } from '../../../db/row-shape.js';
@@ -18,12 +19,13 @@ import { type Derivation, type RowChange, rowOf } from '../../../runner/graph/ch
 import { hasMissedChanges, OUTDATED } from '../../../runner/graph/edges.js';
 import type { DerivedModel, Lifecycle, ReadModel } from '../../../runner/read-model.js';
 import type { Field } from '../fold/layout.js';
+import type { IndexPlace } from '../query/search-sql.js';
 import { TRUST_MS } from '../read/live-rows.js';
-import type { IndexPlace } from '../read/row-source.js';
 import { clearForSwap, dropStorage } from '../store/generation-storage.js';
 import type { StoredTable } from '../store/stored-table.js';
 import { physicalName } from '../store/table-storage.js';
-import { type EntryWriter, entryShape, entryWriter, taggedWords, tagsOf } from './entries.js';
+import { type EntryWriter, entryShape, entryWriter, taggedWords, tenantTag } from './entries.js';
+import { anyOutOfOrder } from './numbered-entries.js';
 import { WORDS_VERSION } from './words.js';
 
 const BULK_ROWS = 10_000;
@@ -64,9 +66,10 @@ export class SearchIndex implements DerivedModel {
   derivation({ id }: Generation, [input]: readonly Generation[]): Derivation {
     const [table] = this.inputs;
     const source = (input as Generation).id;
-    const writer = entryWriter(this.#store.db, entryShape(physicalName(id), table.plan.layout.key));
+    const indexed = table.storage(source).rows;
+    const writer = entryWriter(this.#store.db, entryShape(physicalName(id), table.plan.layout.key), indexed);
     return {
-      inputs: [table.storage(source).rows],
+      inputs: [indexed],
       indexes: () => [],
       add: ({ tx }, rows) =>
         this.#apply(
@@ -86,14 +89,15 @@ export class SearchIndex implements DerivedModel {
    * With a token, it waits for an index that is behind. A read with no `options` asks for no freshness, so it goes by what
    * was lately seen, and must call `forget` if it finds a table missing.
    */
-  async locate(tenant: string, options: FreshnessOptions | undefined): Promise<IndexPlace> {
+  locate(tenant: string, options: FreshnessOptions | undefined): MaybePromise<IndexPlace> {
     const partition = partitionOf(tenant, PARTITIONS);
     const seen = options ? undefined : this.#seen.get(partition);
     const isTrusted = seen && seen.storeId === this.#store.db.history.newest?.storeId;
     if (isTrusted && performance.now() - seen.time < TRUST_MS) return seen.place;
-    const place = await this.#place(tenant, partition);
-    if (!place.isBehind || options?.token === undefined) return place;
-    return { ...place, isBehind: !(await awaitToken(this.#store, this, tenant, options)) };
+    return this.#place(tenant, partition).then(async (place) => {
+      if (!place.isBehind || options?.token === undefined) return place;
+      return { ...place, isBehind: !(await awaitToken(this.#store, this, tenant, options)) };
+    });
   }
 
   forget(): void {
@@ -119,7 +123,10 @@ export class SearchIndex implements DerivedModel {
           '`diascope run` builds it, with this config. Queries without `search` work meanwhile.',
       );
     }
-    const place = { table: physicalName(id), isBehind: backlog !== null && (await hasBacklog(db, id, tenant)) };
+    const name = physicalName(id);
+    const isBehind = backlog !== null && (await hasBacklog(db, id, tenant));
+    const isInOrder = !!db.dialect.fullText.numbered && (await db.rows(anyOutOfOrder(table(name)), [])).length === 0;
+    const place = { table: name, isBehind, isInOrder };
     if (backlog === null) this.#seen.set(partition, { place, storeId, time });
     return place;
   }
@@ -128,7 +135,7 @@ export class SearchIndex implements DerivedModel {
     const { plan } = this.inputs[0];
     const indexed = this.#indexed;
     const listed = (row: Row | undefined): Row | undefined => (row && plan.isVisible(row) ? row : undefined);
-    const tags = new Map<string, string[]>();
+    const tags = new Map<string, string>();
     const slice = new TimeSlice();
     let [entries, removed, bytes]: [Row[], Row[], number] = [[], [], 0];
     for (const change of changes) {
@@ -137,8 +144,8 @@ export class SearchIndex implements DerivedModel {
       if (before && after && indexed.every(({ slot }) => before[slot] === after[slot])) continue;
       const row = rowOf(change);
       const tenant = row[0] as string;
-      if (!tags.has(tenant)) tags.set(tenant, tagsOf(tenant, indexed));
-      const words = after ? taggedWords(after, indexed, tags.get(tenant) as string[]) : '';
+      if (!tags.has(tenant)) tags.set(tenant, tenantTag(tenant));
+      const words = after ? taggedWords(after, indexed, tags.get(tenant) as string) : '';
       if (words) {
         const entry = row.slice(0, plan.layout.keyLength + 1);
         entry[plan.layout.keyLength] = words;
@@ -158,9 +165,10 @@ function createIndex(tx: Transaction, { id }: Generation, key: readonly Field[])
   const { dialect } = tx;
   const shape = entryShape(physicalName(id), key);
   const seal = dialect.rowSecurity?.seal(dialect.table(shape.table)) ?? [];
-  const columns = shape.columns.map(({ name, type }) => `${name} ${dialect.codecs[type].sqlType}`).join(', ');
+  const columns = keyColumns(shape);
+  const declared = columns.map(({ name, type }) => `${name} ${dialect.codecs[type].sqlType}`).join(', ');
   return tx.script([
-    ...dialect.fullText.create(shape.table, columns, columnList(keyColumns(shape))),
+    ...dialect.fullText.create(shape.table, declared, columnList(columns)),
     ...seal,
     ...dialect.afterIndexes,
   ]);

@@ -5,7 +5,7 @@
 
 import { WORD_CHARACTERS } from './word-characters.js';
 
-export const WORDS_VERSION = 2;
+export const WORDS_VERSION = 3;
 
 /** A longer word counts by its beginning. PostgreSQL's index takes at most 2 kB for a word. */
 const MAX_WORD = 200;
@@ -14,7 +14,8 @@ const WINDOW = 8;
 
 const ASCII = /^[\0-\x7f]*$/;
 const ASCII_WORDS = /[a-z\d]+/g;
-const ASCII_SEPARATORS = /[^a-z\d]+/g;
+/** What stands between words, unless it is one space, as most of it is. */
+const ASCII_SEPARATORS = /[^a-z\d]{2,}|[^a-z\d ]/g;
 const SEPARATORS = new RegExp(`[^${WORD_CHARACTERS}]+`, 'gu');
 /** Soft hyphens and joiners, which stand within words. */
 const INVISIBLE = /\u00ad|\u200c|\u200d|\u2060/g;
@@ -39,8 +40,10 @@ export function wordsOf(text: string): string[] {
 /** The words of a stored text, each after `separator`, which holds no `$`. Some may occur twice. */
 export function joinedWords(text: string, separator: string): string {
   // Most texts are short and plain. For them, making each word a string of its own would cost as much as indexing it.
-  if (text.length <= MAX_WORD && ASCII.test(text))
-    return ` ${text.toLowerCase()} `.replace(ASCII_SEPARATORS, separator).slice(0, -separator.length);
+  if (text.length <= MAX_WORD && ASCII.test(text)) {
+    const words = ` ${text.toLowerCase()}`.replace(ASCII_SEPARATORS, ' ').trimEnd();
+    return separator === ' ' ? words : words.replaceAll(' ', separator);
+  }
   return ['', ...new Set(wordsOf(text))].join(separator);
 }
 
