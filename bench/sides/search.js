@@ -240,6 +240,9 @@ export async function checkPlans(database, kind, rows) {
         [],
         figure,
       );
+      // Subqueries are also named `t`, and each is scanned once. Any further scan is one of the table.
+      const count = (pattern) => steps.filter((step) => pattern.test(step)).length;
+      assert.equal(count(/^SCAN t$/), count(/^(CO-ROUTINE|MATERIALIZE) t$/), figure);
     } else {
       const before = await rowsRead(database);
       await work();
@@ -270,7 +273,8 @@ async function rowsRead(database) {
   const one = async (text) => Number((await client.query({ text, rowMode: 'array' })).rows[0][0]);
   const others = `select count(*) from pg_stat_activity
     where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()`;
-  while ((await one(others)) > 0) await sleep(10);
+  const signal = AbortSignal.timeout(30_000);
+  while ((await one(others)) > 0) await sleep(10, undefined, { signal });
   return one(
     "select sum(seq_tup_read + idx_tup_fetch) from pg_stat_user_tables where relname ~ '^diascope_g[0-9]+$'",
   ).finally(() => client.end());

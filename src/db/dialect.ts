@@ -59,7 +59,7 @@ export interface Dialect {
   readonly now: string;
   /** An expression for a random UUID, as text. */
   readonly randomUuid: string;
-  /** The hidden column by which a row of a generation's table is found fastest, if an update keeps its value. */
+  /** The hidden column by which a row of a generation's table is found fastest. Undefined where an update changes it. */
   readonly rowId?: string;
   /** Ends a CREATE TABLE whose rows are reached by their primary key. */
   readonly keyedTable: string;

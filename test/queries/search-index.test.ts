@@ -3,7 +3,16 @@ import { dirname, join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
-import { type App, column, defineEvent, defineTable, fullState, group, tombstone } from '../../src/index.js';
+import {
+  type App,
+  column,
+  defineEvent,
+  defineJoin,
+  defineTable,
+  fullState,
+  group,
+  tombstone,
+} from '../../src/index.js';
 import { eachDatabase, onSqlite } from '../support/databases.js';
 import { scratchDirectory } from '../support/scratch-directory.js';
 import { openApp } from '../tables/taskboard.js';
@@ -239,5 +248,23 @@ onSqlite('what a search assumes', (database) => {
       statements.length = 0;
       expect([(await find(app, 'toner')).slice(-4), statements.length]).toEqual([ids(4), 1]);
     }
+  });
+
+  it('stays true when a process without the index deletes a row of a join and stores it again', async () => {
+    const config = (search?: 'title'[]) => {
+      const [from, columns] = [notes(), { title: column.text() }];
+      const row = ({ title }: any) => ({ title });
+      return { tables: [from, defineJoin('titles', { from, relations: {}, columns, row, ...(search && { search }) })] };
+    };
+    const url = await database.create();
+    const searched = config(['title']);
+    const [plain, app] = [await openApp(url, config()), await openApp(url, searched)];
+    await write(app, note(1, 'toner'), note(2, 'toner'));
+    await write(plain, Deleted({ id: 1 }));
+    await write(plain, note(1, 'toner'));
+    await app.catchUp();
+    const statements = spyOnStatements(app);
+    const { rows } = await app.tenant('acme').table(searched.tables[1]).query({ search: 'toner' });
+    expect([rows.map(({ id }) => id), statements.length]).toEqual([[1, 2], 1]);
   });
 });

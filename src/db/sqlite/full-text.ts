@@ -9,8 +9,8 @@ const indexOf = (table: string): string => quote(`diascope_fts_${table}`);
 /** It has a row while the index may hold deleted words. */
 const markOf = (table: string): string => quote(`${table}_has_deleted`);
 
-/** The keys of the rows by their numbers. It is far smaller than the table, so many more lookups meet the cache. */
-const keysOf = (table: string): string => quote(`diascope_fts_${table}_keys`);
+/** For each number, the key and `_row`. It is far smaller than the table with its words, so more lookups meet the cache. */
+const keysOf = (table: string): string => quote(`${table}_keys`);
 
 const allOf = ({ tag, groups, isWhole }: Terms): string =>
   groups.map((group) => `(${group.map((text) => `"${tag}${text}"${isWhole ? '' : '*'}`).join(' OR ')})`).join(' AND ');
@@ -23,9 +23,6 @@ function isAmong(numbers: readonly number[]): string {
     : `_id in (select value from json_each('[${numbers}]'))`;
 }
 
-const indexRows = (table: string): string =>
-  `insert into ${indexOf(table)} (rowid, _words) select _id, ${withTagOnEach('_words')}`;
-
 /** FTS5 writes a segment whenever it holds this much in memory. Its default of 1 MiB is a few thousand different words. */
 const SEGMENT_BYTES = 16 * 2 ** 20;
 
@@ -34,19 +31,22 @@ export const fullText: FullText = {
     const [table, index] = [quote(name), indexOf(name)];
     return [
       // The index knows rows by their numbers, which VACUUM keeps only if they are declared.
-      `create table ${table} (_id integer primary key, ${keyColumns}, _words text, unique (${key}))`,
+      // `_terms` takes no space. It lets a process of any release rebuild the index, whatever that release would index.
+      `create table ${table} (_id integer primary key, ${keyColumns}, _words text,
+        _terms text as (${withTagOnEach('_words')}) virtual, unique (${key}))`,
       `create table ${keysOf(name)} (_id integer primary key, ${keyColumns}, _row integer)`,
-      `create virtual table ${index} using fts5(_words, content = '', tokenize = ascii, detail = none, columnsize = 0)`,
+      `create virtual table ${index} using fts5(_terms, content = ${table}, content_rowid = _id,
+        tokenize = ascii, detail = none, columnsize = 0)`,
       `insert into ${index} (${index}, rank) values ('hashsize', ${SEGMENT_BYTES})`,
       `create table ${markOf(name)} (mark integer primary key)`,
       `create trigger ${quote(`${name}_unindex`)} after delete on ${table} begin
-        insert into ${index} (${index}, rowid, _words) values ('delete', old._id, ${withTagOnEach('old._words')});
+        insert into ${index} (${index}, rowid, _terms) values ('delete', old._id, old._terms);
         delete from ${keysOf(name)} where _id = old._id;
         insert or ignore into ${markOf(name)} values (1);
       end`,
     ];
   },
-  drop: (table) => [`drop table ${indexOf(table)}`, `drop table ${keysOf(table)}`],
+  drop: (table) => [`drop table ${indexOf(table)}`],
   find: (table, placeholder, readsWords) =>
     `from ${indexOf(table)}(${placeholder}) f cross join ${readsWords ? quote(table) : keysOf(table)} e where e._id = f.rowid`,
   query: (wanted, unwanted) => (unwanted ? `(${allOf(wanted)}) NOT (${allOf(unwanted)})` : allOf(wanted)),
@@ -54,7 +54,10 @@ export const fullText: FullText = {
     number: 'f.rowid',
     add(table, key, rowId, numbers) {
       const from = `from ${quote(table)} e where ${isAmong(numbers)} order by _id`;
-      return [`insert into ${keysOf(table)} select _id, ${key}, ${rowId} ${from}`, `${indexRows(table)} ${from}`];
+      return [
+        `insert into ${keysOf(table)} select _id, ${key}, ${rowId} ${from}`,
+        `insert into ${indexOf(table)} (rowid, _terms) select _id, _terms ${from}`,
+      ];
     },
     remove: (table, numbers) => `delete from ${quote(table)} where ${isAmong(numbers)}`,
   },
@@ -75,9 +78,8 @@ export function mergeFullTextIndexes(native: Sqlite.Database): void {
 export function rewriteFullTextIndexes(native: Sqlite.Database): void {
   const rewrite = native.transaction(() => {
     for (const table of indexedTables(native)) {
-      if (native.prepare(`delete from ${markOf(table)}`).run().changes === 0) continue;
-      native.exec(`insert into ${indexOf(table)} (${indexOf(table)}) values ('delete-all');
-        ${indexRows(table)} from ${quote(table)} order by _id`);
+      if (native.prepare(`delete from ${markOf(table)}`).run().changes > 0)
+        native.exec(`insert into ${indexOf(table)} (${indexOf(table)}) values ('rebuild')`);
     }
   });
   rewrite.immediate();

@@ -121,5 +121,5 @@ function keysFirst(
 
 /** Ends a subquery that has found the page's rows, and joins them by the IDs in its column `_row`. */
 function joinByRowId(sql: Conditions, rows: RowsSql, rowId: string): Conditions {
-  return sql.writeOnce('by id', rows, () => `) k cross join ${rows.table} t where t.${rowId} = k._row`);
+  return sql.writeOnce('join by id', rows, () => `) k cross join ${rows.table} t where t.${rowId} = k._row`);
 }

@@ -33,6 +33,17 @@ interface Page {
   readonly isInOrder: boolean;
 }
 
+/** One part of the statement's union, as it is written. */
+interface Part {
+  readonly sql: Conditions;
+  readonly count: number;
+  readonly page: Page;
+  readonly matches: Matches;
+  /** An entry's number, if the index has numbers and these matches have one rank. */
+  readonly number: string | undefined;
+  readonly readsRows: boolean;
+}
+
 export function rankedStatement(
   dialect: Dialect,
   rows: RowsSql,
@@ -51,7 +62,8 @@ export function rankedStatement(
   const rest = partsOf(filter).filter((part) => part !== words);
   const isDecided = trustsIndex && rest.length === 0;
   const byRank = matchesByRank(words, bounds);
-  // Both databases run the parts of a union that have limits one after the other, and stop once the page is full.
+  // Both databases run the parts of this union one after the other, and stop once the page is full. PostgreSQL might run
+  // parts in parallel, but never those that have a limit.
   return (sql, count) => {
     const entries = sql.entries(table);
     const isInOrder = trustsIndex && entries.isInOrder;
@@ -60,7 +72,7 @@ export function rankedStatement(
     if (isInOrder) entries.nullsIfOutOfOrder().write(' union all ');
     for (let index = 0; index < byRank.length; index++) {
       sql.write(index === 0 ? 'select * from (' : ') part union all select * from (');
-      selectKeys(sql, count, page, byRank[index] as Matches);
+      selectPart(sql, count, page, byRank[index] as Matches);
     }
     sql.write(') part').firstOf(undefined, count).write(') k').joinRows(rows, table, true, dialect.rowId);
     return sql.limit(dialect.keepsJoinOrder ? undefined : ordering.sqlWith('k.'), count);
@@ -84,61 +96,75 @@ function matchesByRank(words: WordsFilter, bounds: readonly Bound[]): Matches[] 
 }
 
 /** Writes a query for the key, row ID and rank of the first `count` rows of these matches. */
-function selectKeys(sql: Conditions, count: number, page: Page, { found, except, rank }: Matches): void {
-  const { dialect, rows, query, rest, entries, isDecided } = page;
-  const { table } = query;
-  const { rowId } = dialect;
+function selectPart(sql: Conditions, count: number, page: Page, matches: Matches): void {
+  const { rowId, fullText } = page.dialect;
+  const number = matches.rank === undefined ? undefined : fullText.numbered?.number;
+  // The index keeps a row's ID apart from its words. To work out a rank takes the words, so the ID then comes from the row.
+  const readsRows = !page.isDecided || (rowId !== undefined && number === undefined);
+  const part: Part = { sql, count, page, matches, number, readsRows };
+  if (number === undefined) selectSorted(part, selectEntries);
+  else if (page.isInOrder) selectInOrder(part);
+  else selectSorted(part, selectBothRanges);
+}
+
+/** Where the rows have a say, they are read in the order of the sorted entries until the page is full. */
+function selectSorted(part: Part, selectCandidates: (part: Part) => void): void {
+  const { query, isDecided } = part.page;
   // PostgreSQL would sort again by a constant rank, and read every row to do so.
-  const order = rank === undefined ? query.ordering : table.columns.ordering();
-  const number = rank === undefined ? undefined : dialect.fullText.numbered?.number;
-  // An entry whose words are read comes without its row's ID.
-  const readsRows = !isDecided || (rowId !== undefined && number === undefined);
+  const order = part.matches.rank === undefined ? query.ordering : query.table.columns.ordering();
+  selectFirst(part, order.sqlWith('k.'), () => {
+    selectCandidates(part);
+    part.sql.firstOf(order.sql, isDecided ? part.count : undefined);
+  });
+}
 
-  const select = (fromRow: boolean): Conditions =>
-    sql.writeOnce(fromRow ? 'keys of rows' : 'keys of entries', table, () => {
-      const id = rowId ? [fromRow ? `t.${rowId} as _row` : 'k._row'] : [];
-      return `select ${[...table.columns.key.map(({ sqlName }) => `k.${quote(sqlName)}`), ...id]}, k._rank from (`;
-    });
-  const selectEntries = (range?: '<' | '>='): void => {
-    sql.writeOnce(rank ?? 'entries', table, () => {
-      const key = entryKey(table).map(
-        (column, at) => `${column} as ${quote(table.columns.key[at]?.sqlName as string)}`,
-      );
-      return `select * from (select ${key}${number ? `, ${number} as _number, e._row` : ''}, ${rank ?? ''}`;
-    });
-    if (rank === undefined) sql.rank(page.ranking(), entries);
-    sql.write(' as _rank');
-    entries.found(found, except, rank === undefined);
-    const end = (): string => `${range ? ` and ${number} ${range} ${FIRST_IN_ORDER}` : ''}) t where 1 = 1`;
-    sql.writeOnce(range ?? 'all', number, end).within(page.bounds);
-  };
-  const endWithRows = (orderBy: string): Conditions => {
-    sql.write(') k');
-    if (readsRows) sql.joinRows(rows, table, isDecided).filter(rest);
-    return sql.firstOf(orderBy, count);
-  };
-  // Of the entries whose numbers are in key order, only the first few can be in the page.
-  const selectFirstInOrder = (): void => {
-    select(readsRows);
-    selectEntries('>=');
-    endWithRows('k._number');
-  };
+/** Of the entries whose numbers are in key order, only the first few can be in the page. */
+function selectInOrder(part: Part): void {
+  selectFirst(part, 'k._number', () => selectEntries(part, '>='));
+}
 
-  if (number && page.isInOrder) {
-    selectFirstInOrder();
-    return;
-  }
-  select(readsRows);
-  if (number) {
-    sql.write('select * from (select * from (');
-    selectFirstInOrder();
-    sql.write(') union all ');
-    select(false);
-    selectEntries('<');
-    // The offset keeps SQLite from sorting each part by itself.
-    sql.write(') k limit -1 offset 0) t');
-  } else selectEntries();
-  // Where the rows have a say, they are read in the order of the sorted entries until the page is full.
-  sql.firstOf(order.sql, isDecided ? count : undefined);
-  endWithRows(order.sqlWith('k.'));
+/** Those first few, and all the entries whose numbers are in no order. */
+function selectBothRanges(part: Part): void {
+  const { sql } = part;
+  sql.write('select * from (select * from (');
+  selectInOrder(part);
+  sql.write(') union all ');
+  selectKeysFrom(part, false, () => selectEntries(part, '<'));
+  // The offset keeps SQLite from sorting each part by itself.
+  sql.write(' limit -1 offset 0) t');
+}
+
+/** The first `count` of these entries whose rows pass the rest of the filter. */
+function selectFirst(part: Part, orderBy: string, writeEntries: () => void): void {
+  const { sql, page, readsRows } = part;
+  selectKeysFrom(part, readsRows, writeEntries);
+  if (readsRows) sql.joinRows(page.rows, page.query.table, page.isDecided).filter(page.rest);
+  sql.firstOf(orderBy, part.count);
+}
+
+/** Writes `select key, row ID, rank from (entries) k`. With `joinsRows`, the row ID is that of a row `t`. */
+function selectKeysFrom({ sql, page }: Part, joinsRows: boolean, writeEntries: () => void): void {
+  const { table } = page.query;
+  const { rowId } = page.dialect;
+  sql.writeOnce(joinsRows ? 'keys of rows' : 'keys of entries', table, () => {
+    const id = rowId ? [joinsRows ? `t.${rowId} as _row` : 'k._row'] : [];
+    return `select ${[...table.columns.key.map(({ sqlName }) => `k.${quote(sqlName)}`), ...id]}, k._rank from (`;
+  });
+  writeEntries();
+  sql.write(') k');
+}
+
+/** The matching entries that follow the cursor, with their ranks. `range` keeps to one side of `FIRST_IN_ORDER`. */
+function selectEntries({ sql, page, matches, number }: Part, range?: '<' | '>='): void {
+  const { table } = page.query;
+  const { found, except, rank } = matches;
+  sql.writeOnce(number ? 'numbered entries' : 'entries', table, () => {
+    const key = entryKey(table).map((column, at) => `${column} as ${quote(table.columns.key[at]?.sqlName as string)}`);
+    return `select * from (select ${key}${number ? `, ${number} as _number, e._row` : ''}, `;
+  });
+  if (rank === undefined) sql.rank(page.ranking(), page.entries).write(' as _rank');
+  else sql.writeOnce(rank, 'rank', () => `${rank} as _rank`);
+  page.entries.found(found, except, rank === undefined);
+  const end = (): string => `${range ? ` and ${number} ${range} ${FIRST_IN_ORDER}` : ''}) t where 1 = 1`;
+  sql.writeOnce(range ?? 'all', number, end).within(page.bounds);
 }

@@ -77,8 +77,10 @@ export class SearchIndex implements DerivedModel {
           writer,
           rows.map((after) => ({ after })),
         ),
-      apply: ({ tx }, changes) => {
-        const rows = changes.get(source) ?? [];
+      apply: ({ tx }, changes, backlog) => {
+        const all = changes.get(source) ?? [];
+        // In a backlog, a row that looks the same may have been deleted and stored again, under another row ID.
+        const rows = backlog ? all : all.filter((change) => !this.#keepsWords(change));
         const work = (): Promise<void> => this.#apply(tx, writer, rows);
         return writer.inBulk && rows.length >= BULK_ROWS ? writer.inBulk(tx, work) : work();
       },
@@ -131,6 +133,12 @@ export class SearchIndex implements DerivedModel {
     return place;
   }
 
+  #keepsWords({ before, after }: RowChange): boolean {
+    const { plan } = this.inputs[0];
+    if (!before || !after || plan.isVisible(before) !== plan.isVisible(after)) return false;
+    return this.#indexed.every(({ slot }) => before[slot] === after[slot]);
+  }
+
   async #apply(tx: Transaction, writer: EntryWriter, changes: readonly RowChange[]): Promise<void> {
     const { plan } = this.inputs[0];
     const indexed = this.#indexed;
@@ -141,7 +149,6 @@ export class SearchIndex implements DerivedModel {
     for (const change of changes) {
       const before = listed(change.before);
       const after = listed(change.after);
-      if (before && after && indexed.every(({ slot }) => before[slot] === after[slot])) continue;
       const row = rowOf(change);
       const tenant = row[0] as string;
       if (!tags.has(tenant)) tags.set(tenant, tenantTag(tenant));
