@@ -11,10 +11,7 @@ export interface Role {
   onReport(message: any): void;
 }
 
-/** `diascope run` rightly gives up when it cannot open its store, and leaves the retry to its supervisor. */
-const COULD_NOT_START = /^[^\n]*database is unavailable/i;
-
-/** One process of the suite, under a supervisor. An exit that nobody asked for is a violation. */
+/** One process of the suite. It is a violation if it fails, or dies of a signal that the suite did not send. */
 export class Actor {
   readonly name: string;
   readonly #role: Role;
@@ -41,17 +38,14 @@ export class Actor {
     const abandon = (): void => void child.kill('SIGKILL');
     process.on('exit', abandon);
     [this.#child, this.#isEnding, this.stderr] = [child, false, ''];
-    let hasRun = false;
     child.stdin.on('error', () => {});
     createInterface(child.stdout).on('line', (line) => onReport(JSON.parse(line)));
     child.stderr.setEncoding('utf8').on('data', (text) => {
-      hasRun ||= text.includes('Running.');
       this.stderr = (this.stderr + text).slice(-3000);
     });
     this.#closed = once(child, 'close').then(([code, signal]) => {
       process.off('exit', abandon);
-      if (!hasRun && COULD_NOT_START.test(this.stderr)) this.#isEnding || this.start();
-      else if (signal ? !this.#isEnding : code !== 0)
+      if (signal ? !this.#isEnding : code !== 0)
         onReport({ violation: `${this.name} ended with ${signal ?? `exit code ${code}`}:\n${this.stderr}` });
     });
   }

@@ -68,8 +68,14 @@ function kindsOn(stage: Stage): Record<string, Kind> {
         // No process can write past this offset of any file, so sooner or later a commit is torn.
         const inject = async () => {
           const { refused } = stage.counts;
-          limit(Math.floor(statSync(`${routes[0]}-wal`).size * share));
-          await stage.until('a write is refused', () => stage.counts.refused > refused);
+          // After a restore the WAL is larger than writers will ever fill, so the limit falls until they meet it.
+          let bytes = statSync(`${routes[0]}-wal`).size * share;
+          await stage.until('a write is refused', async () => {
+            limit(Math.floor(bytes));
+            bytes /= 2;
+            await sleep(LEASE_MS / 2);
+            return stage.counts.refused > refused;
+          });
           await sleep(LEASE_MS / 2);
           limit('unlimited');
         };

@@ -34,9 +34,12 @@ export function storeFaults(stage: Stage): Record<string, Kind> {
   };
 }
 
-/** Somebody whose events must not last. They have a task of their own, and also change rows that others write. */
+/**
+ * Somebody whose events must not last. They have a task of their own, and also change rows that others write. Their erasure
+ * recomputes their tenant, which would mend what earlier faults had damaged. So half of the tenants have no such people.
+ */
 function personOf(roll: Roll, number: number) {
-  const [tenant, taskId, shared] = [TENANTS[roll(TENANTS.length)]!, `gone${number}`, `t${roll(40)}`];
+  const [tenant, taskId, shared] = [TENANTS[roll(TENANTS.length / 2)]!, `gone${number}`, `t${roll(40)}`];
   const version = 1e9 + number;
   const saved = { projectId: 'p0', title: taskId, version };
   const events = [
@@ -99,6 +102,8 @@ async function failOver(stage: Stage, person: Person, sparesWorkers: boolean): P
   if (!sparesWorkers) for (const key in stage.received()) if (!(key in known)) stage.orphans.add(key);
   for (const writer of writers) writer.start();
   await stage.until('the log has reused the lost sequences', () => ledger.lastSequence > sequences.at(-1)!);
+  // Until then, mere lag would make the lost token stale.
+  await hasApplied(stage, 'board', sequences.at(-1)!);
 
   const { row, stale } = await stage.ask('find', { ...person, token });
   check(!row, `The table still has ${taskId}, whose events were lost`);
@@ -123,8 +128,14 @@ async function erase(stage: Stage, person: Person, wait: boolean): Promise<void>
   await leavesWatch(stage, person);
 }
 
-async function generationsOf(stage: Stage): Promise<any[]> {
-  return (await statusOf(stage)).readModels.filter(({ name }) => name === 'released');
+async function generationsOf(stage: Stage, table = 'released'): Promise<any[]> {
+  return (await statusOf(stage)).readModels.filter(({ name }) => name === table);
+}
+
+function hasApplied(stage: Stage, table: string, sequence: number): Promise<void> {
+  return stage.until(`${table} has applied event ${sequence}`, async () =>
+    (await generationsOf(stage, table)).some(({ state, position }) => state === 'live' && position >= sequence),
+  );
 }
 
 async function restart(worker: Worker): Promise<void> {
@@ -144,10 +155,7 @@ async function goodRelease(stage: Stage, worker: Worker, version: number): Promi
 /** One worker gets a version that fails on old events, and is rolled back once that has been refused. */
 async function badRelease(stage: Stage, worker: Worker, version: number): Promise<void> {
   // A swap is refused only for events that the live version has applied, and early in a run it may have applied none.
-  const { lastSequence } = stage.ledger;
-  await stage.until('the live version has the events so far', async () =>
-    (await generationsOf(stage)).some(({ state, position }) => state === 'live' && position >= lastSequence),
-  );
+  await hasApplied(stage, 'released', stage.ledger.lastSequence);
   stage.badVersions.set(worker.name, version);
   await restart(worker);
   await stage.until(`version ${version} is refused`, async () => {
