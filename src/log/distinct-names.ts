@@ -3,7 +3,7 @@
 import type { Executor } from '../db/database.js';
 import { UNOWNED } from '../db/document-rows.js';
 import type { StoreTables } from '../db/store-tables.js';
-import { closedTenants } from './moved-tenants.js';
+import { closedTenants, isLeftBehind } from './moved-tenants.js';
 import { type TenantsOptions, tenantRange } from './names.js';
 
 /**
@@ -14,16 +14,17 @@ export async function distinctNames<Table extends keyof StoreTables>(
   db: Executor,
   table: Table,
   column: keyof StoreTables[Table] & string,
-  { start = '', limit = Number.POSITIVE_INFINITY, where = 'true' } = {},
+  { start = '', limit = Number.POSITIVE_INFINITY, where = 'true', skips = (_name: string): boolean => false } = {},
 ): Promise<string[]> {
   const { dialect } = db;
   const names: string[] = [];
-  while (names.length < limit) {
-    const isNext = `${column} ${names.length > 0 ? '>' : '>='} ${dialect.parameter(1)}`;
+  for (let last: string | undefined; names.length < limit; ) {
+    const isNext = `${column} ${last === undefined ? '>=' : '>'} ${dialect.parameter(1)}`;
     const sql = `select ${column} from ${dialect.table(table)} where ${where} and ${isNext} order by 1 limit 1`;
-    const [found] = await db.rows(sql, [names.at(-1) ?? start]);
+    const [found] = await db.rows(sql, [last ?? start]);
     if (!found) break;
-    names.push(found[0] as string);
+    last = found[0] as string;
+    if (!skips(last)) names.push(last);
   }
   return names;
 }
@@ -31,7 +32,7 @@ export async function distinctNames<Table extends keyof StoreTables>(
 /** The tenants that have events or documents. A projector's documents come from events, and so add none. */
 export async function storedTenants(db: Executor, range: { start?: string; limit: number }): Promise<string[]> {
   const names = new Set([
-    ...(await distinctNames(db, 'diascope_events', 'tenant', range)),
+    ...(await distinctNames(db, 'diascope_events', 'tenant', { ...range, skips: isLeftBehind })),
     ...(await distinctNames(db, 'diascope_documents', 'tenant', { ...range, where: `generation = ${UNOWNED}` })),
   ]);
   return [...names].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b))).slice(0, range.limit);
@@ -39,7 +40,7 @@ export async function storedTenants(db: Executor, range: { start?: string; limit
 
 export async function listTenants(db: Executor, options: TenantsOptions = {}): Promise<string[]> {
   const { start, limit } = tenantRange(options);
-  // A tenant that has moved away leaves its erased events behind.
+  // A tenant that has moved away keeps its events until the move has removed them.
   const closed = await closedTenants(db);
   const names = await storedTenants(db, { start, limit: limit + closed.size });
   return names.filter((name) => closed.get(name) !== 'moved' && closed.get(name) !== 'removed').slice(0, limit);

@@ -9,9 +9,8 @@ import type { Basis } from './basis.js';
 import { checkSequence, type EventQuery, toSelectors } from './event-query.js';
 import { APPEND_OPTIONS, LIMITS, READ_OPTIONS } from './limits.js';
 import { LogEntry } from './log-entry.js';
-import { Departures } from './moved-tenants.js';
+import { canResume, Departures } from './moved-tenants.js';
 import { PendingWrite, type Withdrawal, type WriteOptions } from './pending-write.js';
-import { isSameLog } from './position.js';
 import { Receipt } from './receipt.js';
 import { Scanner } from './scanner.js';
 import { storeChanged, storeReference } from './store-reference.js';
@@ -146,7 +145,7 @@ export class Log<Outbox extends PendingAppends = PendingAppends> {
       undefined,
       maxBytes,
     );
-    if (store !== undefined && !(await isSameLog(this.#db.history, page, store, afterSequence))) throw storeChanged();
+    if (store !== undefined && !(await canResume(this.#db, tenant, page, store, afterSequence))) throw storeChanged();
     const { storeId, head, mark, rows, hasMore } = page;
     if (rows.length === 0) await this.departures.refuse(tenant);
     return { storeId, head, mark, hasMore, entries: rows.map((row) => new LogEntry(row)) };

@@ -2,9 +2,11 @@
 
 import { DiascopeError } from '../common/errors.js';
 import { show } from '../common/text.js';
-import type { Executor, Transaction } from '../db/database.js';
+import type { Database, Executor, Transaction } from '../db/database.js';
+import type { LogPosition } from '../db/log-store.js';
 import type { StoreTables } from '../db/store-tables.js';
-import { changeRules } from './position.js';
+import { changeRules, isSameLog } from './position.js';
+import { markedPosition } from './store-reference.js';
 
 export type Move = StoreTables['diascope_moves'];
 
@@ -12,6 +14,13 @@ export const TENANT_MOVED = 'TENANT_MOVED';
 
 /** In these states a store takes no write of the tenant, and its feeds say nothing of it. */
 const CLOSED: readonly Move['state'][] = ['frozen', 'moved', 'removed', 'arriving'];
+
+const INCOMING: readonly Move['state'][] = ['arriving', 'arrived', 'settled'];
+
+/** The name that owns the erased events which a move leaves behind. It is no tenant. */
+export const leftBehindBy = (move: string): string => `diascope.moved ${move}`;
+
+export const isLeftBehind = (name: string): boolean => /^diascope\.moved [\da-f-]{36}$/.test(name);
 
 /** How long a reader trusts what it knows of the moves. A move waits this long before it removes anything. */
 export const READERS_NOTICE_MS = 500;
@@ -57,6 +66,24 @@ export class Departures {
 
 export async function loadMove(db: Executor, tenant: string): Promise<Move | undefined> {
   return (await db.all(db.sql.selectFrom('diascope_moves').selectAll().where('tenant', '=', tenant)))[0];
+}
+
+/**
+ * Whether a reader of the tenant's events can go on from `sequence` of `store`. A tenant that has moved here since may have
+ * been here before, and its events would then come again under new sequences.
+ */
+export async function canResume(
+  db: Database,
+  tenant: string | undefined,
+  found: LogPosition,
+  store: string,
+  sequence = 0,
+): Promise<boolean> {
+  if (!(await isSameLog(db.history, found, store, sequence))) return false;
+  const seen = markedPosition(store)?.head ?? sequence;
+  if (tenant === undefined || sequence === 0 || seen >= found.head) return true;
+  const move = await loadMove(db, tenant);
+  return !move || !INCOMING.includes(move.state) || seen > move.began_at || found.head === move.began_at;
 }
 
 export async function closedTenants(db: Executor): Promise<Map<string, Move['state']>> {

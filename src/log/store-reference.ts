@@ -49,6 +49,6 @@ export async function* readToHead(
 export function storeChanged(): DiascopeError {
   return new DiascopeError(
     'STORE_CHANGED',
-    'The store was reset or restored, or has lost writes. Read again from sequence 0.',
+    'The store was reset or restored, has lost writes, or has taken in the tenant by a move. Read again from sequence 0.',
   );
 }

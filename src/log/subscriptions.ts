@@ -6,8 +6,7 @@ import type { EventRow, LogPosition, ReadResult, Selector } from '../db/log-stor
 import type { StoredEvent } from '../events/envelope.js';
 import { selects } from './event-query.js';
 import { LogEntry } from './log-entry.js';
-import type { Departures } from './moved-tenants.js';
-import { isSameLog } from './position.js';
+import { canResume, type Departures } from './moved-tenants.js';
 import { type LogPage, Scanner } from './scanner.js';
 import { storeChanged } from './store-reference.js';
 import type { TaggedLog } from './tagging/tagged-log.js';
@@ -71,11 +70,11 @@ export class Subscriptions {
     try {
       for (let position = after, last: SubscriptionPage | undefined; this.#stops.has(stop); ) {
         const reading = this.#next(selectors, position, last?.head === position);
-        const next = await (last || store === undefined ? reading : this.#inStore(reading, store, after)).catch(
-          (error: unknown) => {
-            if (this.#stops.has(stop) && !isUnavailable(error)) throw error;
-          },
-        );
+        const checked =
+          last || store === undefined ? reading : this.#inStore(reading, selectors[0]?.tenant, store, after);
+        const next = await checked.catch((error: unknown) => {
+          if (this.#stops.has(stop) && !isUnavailable(error)) throw error;
+        });
         if (!next) {
           if (this.#stops.has(stop)) await alarm.wait(RETRY_MS);
           continue;
@@ -104,9 +103,14 @@ export class Subscriptions {
     return next;
   }
 
-  async #inStore(reading: Promise<SubscriptionPage>, store: string, after: number): Promise<SubscriptionPage> {
+  async #inStore(
+    reading: Promise<SubscriptionPage>,
+    tenant: string | undefined,
+    store: string,
+    after: number,
+  ): Promise<SubscriptionPage> {
     const next = await reading;
-    if (!(await isSameLog(this.#db.history, next, store, after))) throw storeChanged();
+    if (!(await canResume(this.#db, tenant, next, store, after))) throw storeChanged();
     return next;
   }
 

@@ -157,6 +157,29 @@ eachDatabase('moving a tenant', (database) => {
     expect(received(sink.got, 'acme')['lines o2/a']).toMatchObject({ deleted: true });
   });
 
+  it('leaves no name in the list of tenants, and tells a reader who resumes after its return', async () => {
+    const [east, west] = [await openApp(database, {}), await openApp(newFile(), {})];
+    const [acme, stays] = [east.tenant('acme'), east.tenant('stays')];
+    for (const tenant of [acme, stays]) await tenant.append(notes(0, 2));
+    const positionIn = async (tenant: typeof acme) => {
+      const { afterSequence, store } = (await tenant.read()).condition;
+      return { afterSequence, store };
+    };
+    const [before, ofOther] = [await positionIn(acme), await positionIn(stays)];
+    await east.moveTenant('acme', { to: west });
+    expect([await east.tenants(), await east.tenants({ limit: 1 })]).toEqual([['stays'], ['stays']]);
+    await west.moveTenant('acme', { to: east });
+    expect([await east.tenants(), await west.tenants()]).toEqual([['acme', 'stays'], []]);
+
+    const after = await positionIn(acme);
+    for (const tenant of [acme, stays]) await tenant.append(notes(2, 3));
+    const changed = { code: 'STORE_CHANGED' };
+    await expect(acme.read(before)).rejects.toMatchObject(changed);
+    await expect(acme.subscribe(before).next()).rejects.toMatchObject(changed);
+    expect((await acme.read(after)).events).toHaveLength(1);
+    expect((await stays.read(ofOther)).events).toHaveLength(1);
+  });
+
   it('keeps what listings, purges and discards had made of its rows, and of no other tenant', async () => {
     const daysAgo = (days: number) => ({ occurredAt: new Date(Date.now() - days * 86_400_000) });
     const gone = () => [

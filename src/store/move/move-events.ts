@@ -4,6 +4,7 @@ import type { Executor, Transaction } from '../../db/database.js';
 import { READ_BYTES } from '../../db/log-store.js';
 import type { Row } from '../../db/row-shape.js';
 import { storeShape } from '../../db/store-tables.js';
+import { leftBehindBy } from '../../log/moved-tenants.js';
 import { readPosition } from '../../log/position.js';
 import { hasTags } from '../../log/stored-ids.js';
 import { indexTags, TAG_INDEX } from '../../log/tag-index.js';
@@ -144,7 +145,7 @@ export function positionMapper(
 export async function releaseIds(tx: Transaction, { id, tenant }: Pick<MoveRun, 'id' | 'tenant'>): Promise<boolean> {
   const own = tx.sql.selectFrom('diascope_events').select('sequence').where('tenant', '=', tenant);
   const page = own.where('payload', 'is', null).limit(10 * PAGE_EVENTS);
-  const events = tx.sql.updateTable('diascope_events').set({ tenant: `diascope.moved ${id}` });
+  const events = tx.sql.updateTable('diascope_events').set({ tenant: leftBehindBy(id) });
   return (await tx.run(events.where('sequence', 'in', page))) > 0;
 }
 

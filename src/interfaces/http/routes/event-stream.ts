@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { hasCode } from '../../../common/errors.js';
 import { type EventQuery, toSelectors } from '../../../log/event-query.js';
-import { isSameLog } from '../../../log/position.js';
+import { canResume } from '../../../log/moved-tenants.js';
 import { storeReference } from '../../../log/store-reference.js';
 import { SUBSCRIPTION_BYTES } from '../../../log/subscriptions.js';
 import { HEADERS } from '../../client/headers.js';
@@ -49,7 +49,7 @@ async function sendStream(server: Server, call: Call<string, unknown, Start>): P
   const position = await log.position();
   const { storeId } = position;
   const isReset =
-    start.store !== undefined && !(await isSameLog(db.history, position, start.store, start.afterSequence));
+    start.store !== undefined && !(await canResume(db, tenant.id, position, start.store, start.afterSequence));
   const store = storeReference(position);
   const stream = server.openStream(tenant.id);
   const { signal } = stream;
