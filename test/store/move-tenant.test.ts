@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { type App, engineOf } from '../../src/app.js';
-import { column, defineConsumer, monotonicUpsert } from '../../src/index.js';
+import { column, defineConsumer, defineTable, fullState, group, monotonicUpsert } from '../../src/index.js';
 import { buyers, cached, everything, holdings, received } from '../erasure/everything.js';
 import { collector } from '../feeds/fixtures.js';
 import { SECRET, startServer } from '../http/start-server.js';
@@ -321,6 +321,26 @@ eachDatabase('moving a tenant', (database) => {
     await to.tenant('acme').erase({ all: true });
     await from.moveTenant('acme', { to });
     expect((await to.tenant('acme').read()).events.map(({ id }) => id)).toEqual(['a', 'b']);
+  });
+
+  it('is refused from a store with access rules to one without', async () => {
+    const table = defineTable('titles', {
+      key: { taskId: column.text() },
+      groups: {
+        task: group({
+          version: 'log',
+          owns: { title: column.text() },
+          on: [fullState(TaskSaved, ({ title }) => ({ title }))],
+        }),
+      },
+      access: ({ actor }) => ({ where: { taskId: actor.id } }),
+    });
+    const ruled = { tables: [table] };
+    const [from, url] = [await openApp(database, ruled), newFile()];
+    await from.tenant('acme').append([saved('t1', 1)]);
+    const refusal = { code: 'MOVE_REFUSED', message: expect.stringContaining('access rules') };
+    await expect(from.moveTenant('acme', { to: await openApp(url, {}) })).rejects.toMatchObject(refusal);
+    expect(await from.moveTenant('acme', { to: await openApp(url, ruled) })).toMatchObject({ events: 1 });
   });
 
   it('stays known to a backup of the source, until a reset', async () => {

@@ -7,6 +7,7 @@ import { loadMove, type Move } from '../../log/moved-tenants.js';
 import { changeRules, lockLog } from '../../log/position.js';
 import type { Effect } from '../../outbound/effects/define-effect.js';
 import type { Feed } from '../../outbound/feeds/define/define-feed.js';
+import type { AccessRecord } from '../../read-models/tables/query/access-record.js';
 import type { DeadLetters } from '../../runner/dead-letters/dead-letters.js';
 import type { Runner } from '../../runner/runner.js';
 import type { Erasures } from '../erasure/erasures.js';
@@ -17,6 +18,7 @@ export interface MoveStore {
   readonly log: Log;
   readonly runner: Runner;
   readonly erasures: Erasures;
+  readonly accessRecord: AccessRecord;
   readonly deadLetters: DeadLetters;
   readonly intakes: readonly Intake[];
   readonly config: { readonly feeds?: readonly Feed[] | undefined; readonly effects?: readonly Effect[] | undefined };

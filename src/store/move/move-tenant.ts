@@ -143,6 +143,11 @@ async function beginOrResume(source: MoveStore, target: MoveStore, tenant: strin
     throw refused(tenant, `it is being moved to the store ${own.peer}, and the target has no record of that move`);
 
   await checkTarget(target.db, tenant);
+  if ((await source.accessRecord.rulesExist()) && !(await target.accessRecord.rulesExist()))
+    throw refused(
+      tenant,
+      'the source has access rules and the target has none, so it would show every row to the right `read`',
+    );
   await modelsToRefold({ tenant, source, target });
   if (!isResumed) await source.log.outbox.takeIn(tenant);
   const id = isResumed ? own.id : randomUUID();
