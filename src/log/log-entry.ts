@@ -76,6 +76,10 @@ export class LogEntry implements StoredEvent {
     return this.#row[7];
   }
 
+  withPayload(payload: string): LogEntry {
+    return new LogEntry(this.#row.with(7, payload) as unknown as EventRow);
+  }
+
   /** The event's data, for the caller alone. Say `shared` when others will ask too: it is then decoded once and copied. */
   data<Data>(event: EventType<Data>, shared = false): Data {
     if (!shared) return event.decode(this);

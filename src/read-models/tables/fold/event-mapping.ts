@@ -4,7 +4,7 @@ import { byStoredType } from '../../../events/by-stored-type.js';
 import type { EventType } from '../../../events/define-event.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import type { Rule } from '../define/rules.js';
-import { digitRestorer } from './exact-decimals.js';
+import { digitRestorer, type RestoreDigits } from './exact-decimals.js';
 import { indexedTextCheck } from './indexed-texts.js';
 import type { Layout } from './layout.js';
 import type { LookupPlan } from './lookup-plan.js';
@@ -68,12 +68,14 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
     const part = 'part' in source ? source.part : source;
     const target = lookup?.layout ?? layout;
     const checkTexts = indexedTextCheck(target, entries);
-    const restore = digitRestorer(target);
+    const values = [...target.fields.values()].filter((field) => !target.key.includes(field));
     const patched = part instanceof VersionedPart ? part.patched : undefined;
     const { version = 'log' } = table.groups[source.name] ?? {};
     for (const rule of table.groups[source.name]?.on ?? []) {
       const fillKey = keyFiller(target, rule, lookup?.definition.aggregateKey);
       const fill = part.filler(rule);
+      const restoreKey = keyRestorer(target, rule, lookup?.definition.aggregateKey);
+      const restoreValues = digitRestorer(values, rule.event, (data, entry) => [rule.map?.(data, entry)]);
       const keyed = (data: EventData, entry: LogEntry): Row | undefined => {
         const row = target.blank.slice();
         row[0] = entry.tenantId;
@@ -88,22 +90,20 @@ export function mappingsOf(plan: TablePlan): Map<string, Mapping[]> {
       };
       const keyOf = (data: EventData, entry: LogEntry): Row | undefined => {
         const row = keyed(data, entry);
-        if (row) restore?.([row], entry.payload);
+        if (row) restoreKey?.([row], entry);
         return row;
       };
       const rowOf = (data: EventData, entry: LogEntry): Row | undefined => {
         const row = keyed(data, entry);
         if (!row || !fill(row, data, entry)) return undefined;
-        restore?.([row], entry.payload);
+        restoreKey?.([row], entry);
+        restoreValues?.([row], entry);
         if (!lookup) row[plan.createdSlot] = entry.occurredAtMs;
         checkTexts(row);
         patched?.keep(row);
         return row;
       };
-      const itemsOf =
-        lookup instanceof SetPlan && rule.kind === 'each'
-          ? lookup.itemsOf(rule, finishItem, digitRestorer(layout))
-          : undefined;
+      const itemsOf = lookup instanceof SetPlan && rule.kind === 'each' ? lookup.itemsOf(rule, finishItem) : undefined;
       mappings.push({ event: rule.event, rule, part, lookup, parksTies: version !== 'log', keyOf, rowOf, itemsOf });
     }
   }
@@ -119,6 +119,12 @@ function skips({ kind, map }: Rule, data: EventData, entry: LogEntry): boolean {
   const output = map(data, entry);
   dropPromise(output);
   return output === undefined;
+}
+
+function keyRestorer(layout: Layout, { key, event }: Rule, field: string | undefined): RestoreDigits | undefined {
+  return digitRestorer(layout.key, event, (data, entry) => [
+    key ? key(data, entry) : Object.fromEntries(layout.key.map(({ name }) => [name, data[field ?? name]])),
+  ]);
 }
 
 function keyFiller(

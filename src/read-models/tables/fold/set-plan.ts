@@ -11,7 +11,7 @@ import type { LogEntry } from '../../../log/log-entry.js';
 import { EventFault } from '../../../runner/consumer.js';
 import type { Group } from '../define/group.js';
 import type { Rule } from '../define/rules.js';
-import type { RestoreDigits } from './exact-decimals.js';
+import { digitRestorer } from './exact-decimals.js';
 import { type Field, hiddenName, type Layout } from './layout.js';
 import { LookupPlan } from './lookup-plan.js';
 import { checkOutput, type EventData } from './part.js';
@@ -77,16 +77,13 @@ export class SetPlan extends LookupPlan {
   }
 
   /** `finish` completes and checks one row. */
-  itemsOf(
-    { map, event }: Rule,
-    finish: (row: Row, entry: LogEntry) => void,
-    restore: RestoreDigits | undefined,
-  ): ItemsOf {
+  itemsOf({ map, event }: Rule, finish: (row: Row, entry: LogEntry) => void): ItemsOf {
     const { blank, keyLength } = this.#rows;
     const subject = `The mapper of ${event.type} in group ${this.name}`;
     const itemSubject = `${subject}, for an item,`;
     const fields = this.#fields;
     const known = new Set(fields.map(({ name }) => name));
+    const restore = digitRestorer(fields, event, (data, entry) => map?.(data, entry), this.#rows.key.slice(1));
     const [from, to] = [this.part.stateSlot, this.#items.stateSlot];
     const fault = (problem: string): EventFault => new EventFault('INVALID_MAPPING', `${subject} ${problem}`);
     return (data, entry, parent) => {
@@ -108,7 +105,7 @@ export class SetPlan extends LookupPlan {
         }
         rows.push(row);
       }
-      restore?.(rows, entry.payload);
+      restore?.(rows, entry);
       const seen = new RowMap(keyLength);
       for (let index = 0; index < rows.length; index++) {
         const row = rows[index] as Row;
