@@ -48,6 +48,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_outbox', role: 'kept', erasedBy: 'erasure', afterRestore: placeAheadOfNewAppends },
   { name: 'diascope_outbox_receipts', role: 'derived', erasedBy: null },
   { name: 'diascope_source_cursors', role: 'kept', erasedBy: null },
+  { name: 'diascope_imports', role: 'kept', erasedBy: null },
   { name: 'diascope_parked', role: 'kept', erasedBy: 'parkedInput' },
   { name: 'diascope_documents', role: 'kept', erasedBy: 'documents', where: `generation = ${UNOWNED}` },
   { name: 'diascope_document_owners', role: 'setup', erasedBy: null },

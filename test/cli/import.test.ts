@@ -82,8 +82,33 @@ eachDatabase('import', (database) => {
       before = count;
     }
     expect((await events()).map(({ payload }) => Number(payload))).toEqual(lines.map(({ data }) => data));
-    const other = project.write('growing.ndjson', ndjson([click(7), ...lines.slice(1, 4)]));
+    const other = project.write('growing.ndjson', ndjson([click(7), ...lines.slice(1, 3), click(8)]));
     expect(await project.json(['import', other, ...args])).toMatchObject([{ stored: 4 }]);
+  });
+
+  it('refuses an edited version of a file without ids, and takes another file of that name', async () => {
+    const { log, args } = await store(database);
+    const load = (numbers: number[], ...more: string[]) =>
+      project.cli(['import', project.write('edited.ndjson', ndjson(numbers.map((n) => click(n)))), ...args, ...more]);
+    const refused = (end: string) => ({
+      code: 1,
+      stderr: expect.stringMatching(new RegExp(`${end} like an earlier import.*--source.*\\nNothing was stored`)),
+    });
+    await load([1, 2, 3]);
+    expect(await load([1, 2, 4])).toMatchObject(refused('begins'));
+    expect(await load([1, 3], '--dry-run')).toMatchObject(refused('begins'));
+    expect(await load([2, 3])).toMatchObject(refused('ends'));
+    await load([1, 2, 3, 4]);
+    await load([1, 2, 3, 4, 12]);
+    expect(await load([1, 2, 3, 4, 125])).toMatchObject(refused('begins'));
+    expect(await load([1, 2, 3])).toMatchObject({ code: 0 });
+    expect((await log.position()).head).toBe(5);
+
+    await load([7, 8]);
+    await load([7, 8, 3]);
+    await load([1, 2, 4], '--tenant', 'other');
+    await load([1, 2, 4], '--source', 'new');
+    expect((await log.position()).head).toBe(14);
   });
 
   it('finishes an import that had stopped, from the file that has grown since', async () => {
@@ -103,7 +128,8 @@ eachDatabase('import', (database) => {
     await project.json(['import', project.write('erased.ndjson', ndjson(lines)), ...args]);
     await project.json(['erase', '--tenant', 'default', '--all', ...args]);
     const file = project.write('erased.ndjson', ndjson([...lines, click(3)]));
-    const { code, stdout } = await project.cli(['import', file, '--json', ...args]);
+    const { code, stdout, stderr } = await project.cli(['import', file, '--json', ...args]);
+    expect(stderr).toContain('never brings back what was erased');
     expect([code, JSON.parse(stdout)]).toEqual([3, { events: 3, stored: 1, duplicates: 0, erased: 2 }]);
     expect((await events()).map(({ payload }) => payload)).toEqual(['3']);
   });
@@ -217,6 +243,27 @@ onSqlite('import', (database) => {
     expect(again).toMatchObject({ code: 0, stdout: 'Stored 0 events. Skipped 2 events already stored.\n' });
     expect(again.stderr).toContain('--source');
     expect(await events()).toHaveLength(9);
+  });
+
+  it('refuses a CSV file that was imported in the middle of a row, also after a restore', async () => {
+    const [from, to] = [await store(database), await store(database)];
+    const [rows, backup] = ['type,n\nclick,100\nclick,12', join(scratchDirectory(), 'backup')];
+    await project.json(['import', project.write('cut.csv', rows), ...from.args]);
+    await project.json(['backup', backup, ...from.args]);
+    await project.json(['restore', backup, ...to.args]);
+    const { code, stderr } = await project.cli(['import', project.write('cut.csv', `${rows}5\n`), ...to.args]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('begins like an earlier import')]);
+  });
+
+  it('takes an edited file whose earlier import left nothing in the log', async () => {
+    const { args, load } = await store(database);
+    const importOf = (last: number) =>
+      project.json(['import', project.write('lost.ndjson', ndjson([click(1), click(last)])), ...args]);
+    await importOf(2);
+    const { db } = await openLog(args[1] as string);
+    await db.transaction((tx) => tx.script(['delete from diascope_events']));
+    await load(ndjson([click(9)]));
+    expect(await importOf(3)).toMatchObject([{ stored: 2 }]);
   });
 
   it('stores only the new lines of a named source that has grown', async () => {

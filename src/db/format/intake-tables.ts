@@ -26,6 +26,8 @@ export const INTAKE_TABLES = {
       lost: 'integer or null',
     },
   },
+  // The imports of files, by a mark of their first or last record. `source` and `ordinal` make the id of an import's first event.
+  diascope_imports: { key: { mark: 'text', source: 'text' }, others: { tenant: 'text', ordinal: 'integer' } },
   // What could not enter the log. The tenant and the type are empty where they could not be read.
   diascope_parked: {
     key: { name: 'text', id: 'text' },

@@ -7,6 +7,7 @@ import type { Log } from '../../log/log.js';
 import { checkTenant } from '../../log/names.js';
 import { checkRepeat, findStoredIds } from '../../log/stored-ids.js';
 import { toRecord } from '../../log/to-record.js';
+import type { FileOutline } from './earlier-imports.js';
 import { FileSources } from './file-sources.js';
 import { importId } from './import-id.js';
 import type { Records } from './record.js';
@@ -60,6 +61,7 @@ export interface CheckedInput extends Readonly<Repeats> {
   readonly mayRepeat: boolean;
   /** Begins the id of an event that has none. It is the same for the same records, however the file ends them. */
   readonly sourceOf: (ordinal: number) => string;
+  readonly outline: FileOutline | undefined;
 }
 
 interface Checked {
@@ -126,7 +128,7 @@ export async function checkInput(
   await flush();
   spool.checkIds(unit);
   const sourceOf = source === undefined ? sources.finish() : () => source;
-  return { ...repeats, events, dropped, types, first, mayRepeat, sourceOf };
+  return { ...repeats, events, dropped, types, first, mayRepeat, sourceOf, outline: sources.outline() };
 }
 
 /** Counts the spooled events that the store has under the ids made for them, and throws if it has others under those. */

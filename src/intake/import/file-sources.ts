@@ -4,7 +4,8 @@
 import { createHash } from 'node:crypto';
 import type { Database } from '../../db/database.js';
 import { findStoredIds } from '../../log/stored-ids.js';
-import { contentSource, importId } from './import-id.js';
+import type { FileOutline, ImportStart } from './earlier-imports.js';
+import { contentSource, importId, recordMark } from './import-id.js';
 
 /** After a find, the records behind it are asked about again. Starting small keeps that cheap in a file that grew often. */
 const FIRST_STEP = 16;
@@ -13,6 +14,11 @@ const FIRST_STEP = 16;
 interface Unnamed {
   readonly ordinal: number;
   readonly tenant: string;
+}
+
+interface UnnamedRecord {
+  readonly text: string;
+  readonly unnamed: Unnamed;
 }
 
 interface Ending {
@@ -32,7 +38,10 @@ export class FileSources {
   readonly #digest = createHash('sha256');
   /** The earlier imports that the input begins with, by their last event. */
   readonly #earlier: Ending[] = [];
+  readonly #starts: ImportStart[] = [];
   #unasked: Ending[] = [];
+  #firstRecord: UnnamedRecord | undefined;
+  #lastRecord: UnnamedRecord | undefined;
   /** The first event without an id behind those imports. The next import stored it before any other of its own. */
   #first: Unnamed | undefined;
 
@@ -44,6 +53,8 @@ export class FileSources {
 
   add(text: string, ordinal: number, unnamed: Unnamed | undefined): void {
     this.#digest.update(`${text}\n`);
+    if (unnamed) this.#lastRecord = { text, unnamed };
+    this.#firstRecord ??= this.#lastRecord;
     if (this.#mayHaveGrown && (unnamed || this.#first || this.#unasked.length > 0))
       this.#unasked.push({ ordinal, unnamed, source: this.#sourceSoFar() });
   }
@@ -63,7 +74,9 @@ export class FileSources {
       const stored = (await findStoredIds(this.#db, keys)).get(tenant);
       const found = keys.findIndex(({ id }) => stored?.has(id));
       if (found >= 0) {
-        this.#earlier.push(asked[found] as Ending);
+        const ending = asked[found] as Ending;
+        this.#earlier.push(ending);
+        this.#starts.push({ source: ending.source, tenant, ordinal });
         this.#first = undefined;
       }
       [start, step] = found < 0 ? [start + step, step * 4] : [start + found + 1, FIRST_STEP];
@@ -79,6 +92,20 @@ export class FileSources {
       if (ordinal <= (earlier[at - 1]?.ordinal ?? 0)) at = 0;
       while (ordinal > (earlier[at]?.ordinal ?? ordinal)) at++;
       return earlier[at]?.source ?? whole;
+    };
+  }
+
+  /** Call it with `finish`. Undefined for a pipe, and if no event needs a new id. */
+  outline(): FileOutline | undefined {
+    const [fileName, first, last] = [this.#fileName, this.#firstRecord, this.#lastRecord];
+    const start = this.#mayHaveGrown ? this.#first : first?.unnamed;
+    if (fileName === undefined || !first || !last || !start) return undefined;
+    return {
+      fileName,
+      firstMark: recordMark(fileName, 'first', first.unnamed.tenant, first.text),
+      lastMark: recordMark(fileName, 'last', last.unnamed.tenant, last.text),
+      earlier: this.#starts,
+      own: { ...start, source: this.#sourceSoFar() },
     };
   }
 

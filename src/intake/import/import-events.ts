@@ -5,6 +5,7 @@
 
 import { DiascopeError } from '../../common/errors.js';
 import { type CheckedInput, checkInput, findMadeIds, type ImportTarget } from './check-input.js';
+import { refuseEditedFile, rememberFile } from './earlier-imports.js';
 import { namedSource } from './import-id.js';
 import { type Input, plainName, readRecords } from './read-records.js';
 import { Spool } from './spool.js';
@@ -47,6 +48,7 @@ export async function importEvents(target: ImportTarget, input: Input, options: 
     });
     const { events, types, dropped, first } = checked;
     const spooled = events - checked.duplicates;
+    if (checked.outline && !options.dryRun) await rememberFile(target.db, checked.outline);
     const outcome = options.dryRun
       ? { stored: spooled - made.duplicates - spool.countRepeats(), erased: made.erased }
       : await storeEvents(target.log, spool.pages(), {
@@ -74,6 +76,7 @@ async function prepare(target: ImportTarget, input: Input, spool: Spool, options
     map,
     onProgress: options.onChecked,
   });
+  if (checked.outline && checked.mayRepeat) await refuseEditedFile(target.db, checked.outline);
   const beforeStoring = await options.planStoring?.([...checked.types.keys()]);
   const storing = { unit: records.unit, sourceOf: checked.sourceOf, signal: options.stopSignal(), beforeStoring };
   // The same JSON always gives the same events. What a map or a definition makes of a record may have changed.

@@ -12,6 +12,11 @@ export function contentSource(fileName: string | undefined, digest: string): str
   return sourceOf(['content', fileName, digest]);
 }
 
+/** Stands for the first or the last record of a file in one tenant, and holds none of its data. */
+export function recordMark(fileName: string, end: 'first' | 'last', tenant: string, record: string): string {
+  return sourceOf([end, fileName, tenant, record]);
+}
+
 /** The id of an event that has none. */
 export function importId(source: string, ordinal: number): string {
   return `${source}-${String(ordinal).padStart(9, '0')}`;

@@ -131,7 +131,7 @@ function warn(cli: Cli, { erased, types, isRepeat }: ImportResult, catalog: Even
   if (erased > 0) {
     cli.note(
       `The store does not have ${counted(erased, 'event')} of this input, because their ids name erased events. ` +
-        'To bring a tenant from another store, use: diascope move-tenant',
+        'An import never brings back what was erased.',
     );
     process.exitCode = EXIT.needsAttention;
   }
