@@ -44,6 +44,8 @@ export interface Dialect {
   readonly findDocument: string;
   /** A query for the types of a tenant's events, in order. Its parameter is the tenant. */
   readonly tenantTypes: string;
+  /** The FROM and WHERE that seek one type's events in the index of types, when they are ordered by type and sequence. */
+  eventsOfType(type: string): string;
   /**
    * Joins to each row `b` the first `limit` events `e` that have its `tenant` and `type`, from its `sequence` on. It seeks
    * them in the tenant's index, whatever the other tenants have written.

@@ -2,7 +2,7 @@ import { byStoredType } from './by-stored-type.js';
 import { type EventType, joinTags, TAGGED_BY, tagsOf } from './define-event.js';
 import type { NewEvent, Tags } from './envelope.js';
 import { checkNesting } from './payload.js';
-import { tagFingerprint } from './tag-fingerprint.js';
+import { tagFingerprint, tagOutcome } from './tag-fingerprint.js';
 import { listTags, type Tag, tagJson } from './tags.js';
 
 type Payload = Pick<NewEvent, 'type' | 'payload'>;
@@ -56,7 +56,13 @@ export class EventCatalog {
 
   /** A fingerprint of the code that tags each of {@link taggedTypes}, in the order of their names. */
   tagFingerprints(): Map<string, string> {
-    return new Map(this.taggedTypes.sort().map((type) => [type, tagFingerprint(this.#taggers.get(type) ?? [])]));
+    return new Map(this.taggedTypes.sort().map((type) => [type, tagFingerprint(type, this.#taggers.get(type) ?? [])]));
+  }
+
+  /** What today's definitions derive from a stored event, as text that two processes can compare. */
+  tagOutcome(event: Payload): string {
+    const outcomes = this.#taggers.get(event.type)?.map((each) => tagOutcome(each, () => each.decode(event)));
+    return [...new Set(outcomes)].sort().join();
   }
 
   /** Validates and completes an event that arrived as text, if its type is defined. Any other stays opaque. */

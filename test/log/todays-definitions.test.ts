@@ -1,3 +1,4 @@
+import { hash, randomUUID } from 'node:crypto';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
@@ -14,6 +15,15 @@ const Renamed = defineEvent('joined.v2', z.object({ address: z.string() }), {
   identifiers: ({ address }) => ({ email: address }),
   upcasts: [upcast(Untagged, ({ email }) => ({ address: email }))],
 });
+
+const sha = (text: string) => hash('sha256', text);
+/** The source text of `identifiers` is the same whatever the helper. */
+const through = (helper: (email: string) => string, fields: any = schema) =>
+  defineEvent('joined.v1', fields, { identifiers: ({ email }: any) => ({ email: helper(email) }) }) as any;
+const Hashed = through(sha);
+/** It differs from `Hashed` only for some real values, which no made-up data has. */
+const aliased = (email: string) => sha(email.replace(/^(Ann|Bob|Cy)$/, '$1@acme'));
+const Aliased = through(aliased);
 
 const uses = (value: string, types?: string[]) => [{ types, identifiers: [{ name: 'email', value }] }];
 const acme = (app: App) => app.tenant('acme');
@@ -43,6 +53,7 @@ eachDatabase("finding events by today's definitions", (database) => {
   it.each([
     ['gained an identifier', Untagged, Tagged, (email: string) => email],
     ['changed an identifier', Tagged, Lowered, (email: string) => email.toLowerCase()],
+    ['changed a helper for some values only', Hashed, Aliased, aliased],
     ['got a successor that has an identifier', Untagged, Renamed, (email: string) => email],
   ])('finds the old and the late events of a type that %s', async (_, before, after, tag) => {
     const { old, app } = await rollOut(before, after);
@@ -57,6 +68,41 @@ eachDatabase("finding events by today's definitions", (database) => {
     await write('Ann');
     expect(await erase(app, tag('Ann'))).toMatchObject({ events: 2, complete: true });
     expect(JSON.stringify((await acme(app).read()).events)).not.toMatch(/ann/i);
+  });
+
+  it.each([
+    ['its schema', through(sha, z.object({ email: z.string().toLowerCase() }))],
+    ['a helper that hashes', through((email) => sha(email.toLowerCase()))],
+  ])('notices a change to %s, even if no stored event shows it yet', async (_, after) => {
+    const target = await database.create();
+    const old = await openApp(target, { events: [Hashed] });
+    await acme(old).append([Hashed({ email: 'ann' })]);
+    const app = await openApp(target, { events: [after] });
+    await acme(old).append([Hashed({ email: 'Bob' })]);
+    expect(await claim(app, sha('bob'))).toBe('CONDITION_FAILED');
+  });
+
+  it('tags once for a change that only stored events show, however often both releases start', async () => {
+    const target = await database.create();
+    const start = (Event: any) => openApp(target, { events: [Event] });
+    const emails = Array.from({ length: 1400 }, (_, n) => (n >= 500 && n < 700 ? 'Ann' : `p${n}`));
+    await acme(await start(Hashed)).append(emails.map((email) => Hashed({ email })));
+    expect(await found(await start(Aliased), uses(aliased('Ann')))).toHaveLength(200);
+    for (const email of ['Bob', 'Cy']) {
+      const [old, app] = [await start(Hashed), await start(Aliased)];
+      await acme(old).append([Hashed({ email })]);
+      await acme(app).append([Aliased({ email })]);
+      expect(await found(await start(Aliased), uses(aliased(email)))).toHaveLength(2);
+      expect(await found(await start(Hashed), uses(sha(email)))).toHaveLength(2);
+    }
+    await erase(await start(Aliased), aliased('Ann'));
+    expect(await taggers(await start(Aliased))).toBe(2);
+  });
+
+  it('does not tag again at every start for an identifier that is random', async () => {
+    const Random = through((email) => sha(email) + randomUUID());
+    const { app } = await rollOut(Random, Random);
+    expect(await taggers(app)).toBe(1);
   });
 
   it('takes a retry from either release as a duplicate, and other tags as a conflict', async () => {
@@ -183,12 +229,11 @@ eachDatabase("finding events by today's definitions", (database) => {
     expect(await eraseDuring(apps[eraser], 'Ann', late)).toMatchObject({ events: 1, complete: false, pending });
   });
 
-  it('erases by a change of the schema, which no fingerprint sees', async () => {
-    const Raised = defineEvent('joined.v1', z.object({ email: z.string().toUpperCase() }), {
-      identifiers: ({ email }) => ({ email }),
-    });
-    const { app } = await rollOut(Tagged, Raised);
-    expect(await erase(app, 'ANN')).toMatchObject({ events: 1, complete: true });
+  it('erases by a change that no fingerprint sees', async () => {
+    const target = await database.create();
+    const [old, app] = [await openApp(target, { events: [Hashed] }), await openApp(target, { events: [Aliased] })];
+    await acme(old).append([Hashed({ email: 'Ann' })]);
+    expect(await erase(app, aliased('Ann'))).toMatchObject({ events: 1, complete: true });
   });
 
   it('forgets definitions that were unused for a day, and tags again when they come back or the store is reset', async () => {

@@ -46,6 +46,8 @@ export const dialect: Dialect = {
     where relnamespace = to_regnamespace('${SCHEMA}') and relkind = 'r' and attnum > 0 and not attisdropped`,
   indexNames: `select indexname from pg_indexes where schemaname = '${SCHEMA}'`,
   findDocument: `select * from ${SCHEMA}.diascope_find_document($1, $2, $3, $4, $5)`,
+  // With an equality, the planner may walk the whole log in the order of its sequences.
+  eventsOfType: (type) => `from ${SCHEMA}.diascope_events where type in (${type}, null) and payload is not null`,
   tenantTypes: typesOfTenant('$1::text'),
   // Comparing and ordering by all three columns leaves the planner no index but the one that has them.
   joinNextEvents: (limit) => `cross join lateral (

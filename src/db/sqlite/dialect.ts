@@ -37,6 +37,8 @@ export const dialect: Dialect = {
     where t.type = 'table' and t.name glob 'diascope_*'`,
   indexNames: "select name from sqlite_schema where type = 'index'",
   findDocument: findDocumentSql(quote, () => '?'),
+  eventsOfType: (type) =>
+    `from diascope_events indexed by diascope_events_by_type where type = ${type} and payload is not null`,
   // Under a comparison of both columns at once, SQLite would pass over every event of the type.
   tenantTypes: tenantTypesSql(
     'diascope_events e indexed by diascope_events_by_tenant',

@@ -25,6 +25,7 @@ import {
   type TaggerList,
   updateTagger,
 } from './taggers.js';
+import { withWitnesses } from './witnesses.js';
 
 /** How often a process that uses its tagger says so. */
 const RENEW_MS = 60_000;
@@ -48,6 +49,8 @@ export class TaggedLog {
   readonly #db: Database;
   readonly #withTags = new WeakMap<LogEntry, LogEntry>();
   #fingerprints: ReadonlyMap<string, string> = new Map();
+  /** The stored events are sampled once, since this process's code does not change. */
+  #hasSampled = false;
   #known: Known | undefined;
   #loading: Promise<Known> | undefined;
 
@@ -59,6 +62,7 @@ export class TaggedLog {
   define(source: TagSource): void {
     this.source = source;
     this.#fingerprints = source.catalog.tagFingerprints();
+    this.#hasSampled = false;
     if (this.#fingerprints.size > 0) this.#known = undefined;
   }
 
@@ -207,6 +211,10 @@ export class TaggedLog {
     const db = this.#db;
     for (;;) {
       const list = await loadTaggers(db);
+      if (!this.#hasSampled) {
+        this.#fingerprints = await withWitnesses(db, this.source.catalog, this.#fingerprints, list.taggers);
+        this.#hasSampled = true;
+      }
       const own = findTagger(list, this.#fingerprints);
       const isSuperseded = (tagger: Tagger): boolean =>
         tagger !== own && [...tagger.fingerprints.keys()].some((type) => this.source.catalog.find(type));
