@@ -28,7 +28,7 @@ export const RUNNER_TABLES = {
   // What the code of a generation made of a sample of its inputs, as digests.
   diascope_fingerprints: {
     key: { generation: 'integer' },
-    others: { through: 'integer', samples: 'text' },
+    others: { through: 'integer', samples: 'text', histories: 'text or null' },
     wide: true,
   },
   diascope_checkpoints: {

@@ -1,6 +1,7 @@
 import type { Transaction } from '../../db/database.js';
 import { changeRules } from '../../log/position.js';
 import type { Consumer } from '../../runner/consumer.js';
+import { withHistories } from '../../runner/fingerprint/history-check.js';
 import { type CodeCheck, eventCodeCheck } from '../../runner/fingerprint/stored-fingerprint.js';
 import type { Generation } from '../../runner/generations.js';
 import type { Lifecycle, LogModel, TenantRecompute } from '../../runner/read-model.js';
@@ -43,9 +44,10 @@ export class ProjectorModel implements LogModel {
     this.shape = shapeOf(projector);
     this.types = projector.types;
     // Each step runs twice, so that the fingerprint also has what the code does to a document that exists.
-    this.codeCheck = eventCodeCheck(projector.types, (entry) =>
+    const singleEvents = eventCodeCheck(projector.types, (entry) =>
       projector.steps(entry).map(({ type, id, next }) => [type, id, next(null), repeat(next)]),
     );
+    this.codeCheck = withHistories(singleEvents, projector.types, (entry) => projector.steps(entry));
     this.isAtomic = projector.definition.mode === 'atomic';
     // The writers take over at one position for all tenants.
     this.partitioned = !this.isAtomic;

@@ -12,7 +12,7 @@ const MAX_TURN_MS = 2;
 /** Slow code gets a smaller sample, so that it does not delay the start. */
 const MAX_RUN_MS = 2000;
 /** The outcome where the code threw. Fixing a throw does not count as a change, so any outcome may follow it. */
-const FAILED = '';
+export const FAILED = '';
 
 /** Code, and how its inputs are told apart. */
 export interface FingerprintedCode<Input> {
@@ -176,7 +176,7 @@ function differ(earlier: Sample, now: Sample): boolean {
   return earlier[2] !== FAILED && earlier[2] !== now[2];
 }
 
-function attempt<Result>(work: () => Result): Result | undefined {
+export function attempt<Result>(work: () => Result): Result | undefined {
   try {
     return work();
   } catch {
@@ -184,6 +184,6 @@ function attempt<Result>(work: () => Result): Result | undefined {
   }
 }
 
-function digest(text: string): string {
+export function digest(text: string): string {
   return hash('sha256', text, 'base64url').slice(0, 8);
 }

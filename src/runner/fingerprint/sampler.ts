@@ -121,7 +121,7 @@ function classOf(value: unknown): unknown {
 }
 
 /** Scatters positions over 30 bits, so that no pattern in the inputs lines up with the sample. */
-function rankOf(position: number): number {
+export function rankOf(position: number): number {
   const mixed = Math.imul(position ^ (position >>> 16), 0x7feb352d);
   const again = Math.imul(mixed ^ (mixed >>> 15), 0x846ca68b);
   return (again ^ (again >>> 16)) >>> 2;

@@ -20,6 +20,8 @@ export interface StoredFingerprint {
   /** The samples were chosen among the events up to this sequence. */
   readonly through: number;
   readonly samples: readonly Sample[];
+  /** JSON that only `withHistories` reads. */
+  readonly histories?: string | null;
 }
 
 /** How far one check may go on sampling, after it has compared. It stops at whichever comes first. */
@@ -53,11 +55,16 @@ export async function findCodeChange(
     db.sql.selectFrom('diascope_fingerprints').selectAll().where('generation', '=', generation),
   );
   if (!stored && effort === COMPARE_ONLY) return undefined;
-  const { through = 0, samples = '[]' } = stored ?? {};
-  const result = await check(db, { through, samples: JSON.parse(samples) }, effort);
+  const { through = 0, samples = '[]', histories = null } = stored ?? {};
+  const result = await check(db, { through, samples: JSON.parse(samples), histories }, effort);
   if ('changed' in result) return result.changed;
-  const next = { through: result.through, samples: JSON.stringify(result.samples) };
-  if (effort === COMPARE_ONLY || (next.through === through && next.samples === samples)) return undefined;
+  const next = {
+    through: result.through,
+    samples: JSON.stringify(result.samples),
+    histories: result.histories ?? null,
+  };
+  const isSame = next.through === through && next.samples === samples && next.histories === histories;
+  if (effort === COMPARE_ONLY || isSame) return undefined;
   await db.run(
     db.sql
       .insertInto('diascope_fingerprints')
@@ -79,13 +86,17 @@ export const EVENT_INPUTS: Omit<FingerprintedCode<StoredEvent>, 'outcome'> = {
   data: ({ payload }) => JSON.parse(payload),
 };
 
+export function describeEvent({ sequence, type }: LogEntry): string {
+  return `event ${sequence} (${type})`;
+}
+
 /** For code that takes the events of some stored types. Each check goes on in the log from where the last one stopped. */
 export function eventCodeCheck(types: readonly string[], outcome: (event: LogEntry) => unknown): CodeCheck {
   return async (db, stored, effort) => {
     const fingerprint = new CodeFingerprint<LogEntry>({ ...EVENT_INPUTS, outcome });
     const read = (sequences: readonly number[]): Promise<LogEntry[]> => readEventsAt(db, sequences);
     const { changed, hasGaps } = await fingerprint.verify(stored.samples, read);
-    if (changed) return { changed: `event ${changed.sequence} (${changed.type})` };
+    if (changed) return { changed: describeEvent(changed) };
     if (effort === COMPARE_ONLY) return stored;
     const { head } = await readPosition(db);
     // Events that were erased, or lost with the end of the log, are replaced by others.
