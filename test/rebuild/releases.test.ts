@@ -1,4 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
+import { z } from 'zod';
+import { defineDomain, defineEvent, defineFeed } from '../../src/index.js';
 import { eachDatabase } from '../support/databases.js';
 import { openApp } from '../tables/taskboard.js';
 import { KINDS, Paid, paid, type Release, rollupOverReleasedTable, Tipped } from './kinds.js';
@@ -87,6 +89,27 @@ eachDatabase('a release', (database) => {
       for (const process of isShared ? [old, next] : [next])
         expect(await process.find('a', { token })).toEqual({ cents: 5, stale: false });
     });
+  });
+
+  test('is refused if its schema fails on applied events, and a feed deletes nothing meanwhile', async () => {
+    const sent: boolean[] = [];
+    const { old, release } = await deployed((changes) => {
+      const { config, find }: any = KINDS.table()(changes);
+      const project = (row: any) => ({ sourceId: row.id, cents: row.cents });
+      const domain = defineDomain('till', { table: config.tables[0], record: z.object({ cents: z.int() }), project });
+      const feed = defineFeed('crm', { domains: [domain], to: ({ tombstone }) => void sent.push(Boolean(tombstone)) });
+      return { config: { ...config, feeds: [feed] }, find };
+    });
+    const Stricter = defineEvent(Paid.type, (Paid.schema as any).extend({ currency: z.string() }));
+    const next = await release({ version: 2, events: [Stricter] });
+    await expect(next.app.catchUp()).rejects.toMatchObject(REFUSED);
+    await old.app.catchUp();
+    expect(await next.cents()).toEqual([1, 2]);
+    expect(sent).toEqual([false, false]);
+
+    await next.app.migrate({ acceptLoss: true });
+    await next.app.catchUp();
+    expect(sent).toEqual([false, false, true, true]);
   });
 
   test('is built once, and not again and again, while it stays refused', async () => {
