@@ -22,8 +22,24 @@ export async function retire(tx: Transaction, store_id: string, cause: 'reset' |
 
 /** Whether the store gave up this ID because it had lost writes. */
 export async function wasRewound(db: Executor, storeId: string): Promise<boolean> {
+  return (await causeOf(db, storeId)) === 'rewind';
+}
+
+/** Whether the store has gone back from what it held under this ID, by losing writes or by the restore of a backup. */
+export async function wasSuperseded(db: Executor, storeId: string): Promise<boolean> {
+  const cause = await causeOf(db, storeId);
+  return cause === 'rewind' || cause === 'restore';
+}
+
+/** Records that a backup has taken the place of all that was reset here, and of the stores with the `others` IDs. */
+export async function supersede(tx: Transaction, others: Iterable<string>): Promise<void> {
+  for (const id of others) await retire(tx, id, 'reset');
+  await tx.run(tx.sql.updateTable('diascope_former_ids').set({ cause: 'restore' }).where('cause', '=', 'reset'));
+}
+
+async function causeOf(db: Executor, storeId: string): Promise<string | undefined> {
   const former = db.sql.selectFrom('diascope_former_ids').select('cause').where('store_id', '=', storeId);
-  return (await db.all(former))[0]?.cause === 'rewind';
+  return (await db.all(former))[0]?.cause;
 }
 
 export async function formerIds(db: Executor): Promise<string[]> {

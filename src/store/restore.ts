@@ -2,12 +2,14 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { DiascopeError } from '../common/errors.js';
 import type { Database, Snapshot, Transaction } from '../db/database.js';
 import { upgradeRestoredSql } from '../db/format/upgrades.js';
+import { supersede } from '../db/former-ids.js';
 import { keyedPages } from '../db/keyed-pages.js';
 import type { LogPosition } from '../db/log-store.js';
 import type { Row } from '../db/row-shape.js';
 import { lockLog } from '../log/position.js';
 import { indexTags, TAG_INDEX } from '../log/tag-index.js';
 import { restartCursors } from '../outbound/effects/cursors.js';
+import { restoreJournal } from '../outbound/feeds/delivery/lost-sends.js';
 import { takeFromWriters } from '../read-models/documents/atomic-build.js';
 import type { CopyOptions } from './backup.js';
 import { damaged, keptTables, readManifest, shapeOf, withBackupFile } from './backup-file.js';
@@ -46,6 +48,9 @@ export function restore(db: Database, file: string, options: CopyOptions = {}): 
           await afterRestore?.(tx);
         }
         await tx.script(upgradeRestoredSql(tx.dialect, format));
+        // The journal outlasts a deleted file, so it may name IDs that this store has never had.
+        await supersede(tx, new Set(db.sends?.read().map((page) => page.storeId)));
+        await restoreJournal(tx, db.sends);
         return { storeId, head, restoredFrom };
       });
     }),

@@ -1,8 +1,10 @@
 import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { column, defineConsumer, defineDomain, defineFeed, memoryStore, monotonicUpsert } from '../../src/index.js';
-import { eachLossyDatabase } from '../support/failover.js';
+import { eachLossyDatabase, lossySqlite } from '../support/failover.js';
+import { scratchDirectory } from '../support/scratch-directory.js';
 import { Booked, book, guests, openSeats, seats, seatsIn } from './seats.js';
 
 const SOON = { timeout: 15_000 };
@@ -131,6 +133,24 @@ eachLossyDatabase('read models of a log that has gone back', (create) => {
     await expect.poll(state, SOON).toEqual({ x: 'new', y: 'kept' });
   });
 
+  it('take back the records that a backup lacks at its restore, and none at the reset before it', async () => {
+    const lossy = await create();
+    const { feeds, state } = receiver();
+    const file = join(scratchDirectory(), 'backup');
+    const [app, operator] = [await openSeats(lossy, { feeds }), await openSeats(lossy)];
+    await book(app, 'kept', 'x');
+    await app.catchUp();
+    await app.backup(file);
+    await book(app, 'lost', 'y');
+    await app.catchUp();
+    await operator.reset();
+    await app.catchUp();
+    expect(state()).toEqual({ x: 'kept', y: 'lost' });
+    await operator.restore(file);
+    await app.catchUp();
+    expect(state()).toEqual({ x: 'kept' });
+  });
+
   it("take lost values back from a feed's receiver after a restart", async () => {
     const lossy = await create();
     const { feeds, state } = receiver();
@@ -208,3 +228,26 @@ eachLossyDatabase('read models of a log that has gone back', (create) => {
     expect(sent).toEqual(['x', 'y']);
   });
 });
+
+it.each(['before', 'after'])(
+  'takes back what a deleted SQLite file sent, from a backup made %s the feed began',
+  async (when) => {
+    const lossy = lossySqlite();
+    const { feeds, state } = receiver();
+    const file = join(scratchDirectory(), 'backup');
+    const app = await openSeats(lossy, { feeds });
+    await book(app, 'kept', 'x');
+    if (when === 'after') await app.catchUp();
+    await app.backup(file);
+    await book(app, 'lost', 'y');
+    await app.catchUp();
+    await app.close();
+    rmSync(lossy.database);
+    const restored = await openSeats(lossy, { feeds });
+    await restored.restore(file);
+    // An erasure clears the journal of the keys that no ledger has.
+    if (when === 'after') await restored.tenant('default').erase({ identifiers: { seat: 'y' } });
+    await restored.catchUp();
+    expect(state()).toEqual({ x: 'kept' });
+  },
+);

@@ -8,7 +8,7 @@ export const LOG_TABLES = {
   // The IDs that the store has had. `details` is JSON that describes a rewind, which is a loss of writes.
   diascope_former_ids: {
     key: { store_id: 'text' },
-    others: { cause: ['reset', 'rewind'], time: 'integer', details: 'text or null' },
+    others: { cause: ['reset', 'rewind', 'restore'], time: 'integer', details: 'text or null' },
     wide: true,
   },
   // An erased event keeps its row, with no payload and no tags: sequences stay gapless, and its id stays taken.

@@ -81,7 +81,7 @@ export class FeedJob implements Job {
     }
   }
 
-  /** Repairs the ledgers from this process's memory, if the store has got this ID by losing writes. */
+  /** Repairs the ledgers from this process's memory, if the store has got this ID by losing writes or by a restore. */
   afterRewind(storeId: string): Promise<void> {
     return this.#lostSends.afterRewind(storeId, async () => (await this.streams()).map(([, stream]) => stream));
   }

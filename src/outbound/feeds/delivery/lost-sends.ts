@@ -1,11 +1,12 @@
-// A ledger that has lost writes no longer says what its receiver has. The receiver may hold later states of the records
-// that the ledger knows, so those are all sent again. It may also hold records that the ledger has never heard of. The
-// process that sent those remembers them, and so does the database's journal if it has one. They are put back into the
-// ledger, which then removes the ones without a row.
+// A ledger that has lost writes, or comes from a backup, no longer says what its receiver has. The receiver may hold later
+// states of the records that the ledger knows, so those are all sent again. It may also hold records that the ledger has
+// never heard of. The process that sent those remembers them, and so does the database's journal if it has one. They are
+// put back into the ledger, which then removes the ones without a row.
 
+import { groupBy } from '../../../common/group-by.js';
 import type { Logger } from '../../../common/logger.js';
 import type { Database, Executor, FirstSends, SendJournal, Transaction } from '../../../db/database.js';
-import { wasRewound } from '../../../db/former-ids.js';
+import { wasSuperseded } from '../../../db/former-ids.js';
 import { holdStream } from './hold-streams.js';
 import { EARLIER, Ledger, type LedgerEntry } from './ledger.js';
 import { enqueue, PAGE_SIZE } from './queue.js';
@@ -37,6 +38,8 @@ export class LostSends {
   readonly #pages = new Set<SentPage>();
   /** By domain. */
   readonly #newest = new Map<string, Pick<SentPage, 'storeId' | 'revision'>>();
+  /** For each ID that a reset has ended, the store's ID when that was last looked up. */
+  readonly #resetIn = new Map<string, string>();
   #bytes = 0;
   /** The store ID under which the journal has been looked through. */
   #journalReadIn: string | undefined;
@@ -70,13 +73,15 @@ export class LostSends {
   /** Runs after the store's own repair has queued every record in the ledgers. It does not need the feed's lease. */
   async afterRewind(storeId: string, streams: () => Promise<readonly Stream[]>): Promise<void> {
     const former = [...this.#pages].filter((page) => page.storeId !== storeId);
-    for (const formerId of new Set(former.map((page) => page.storeId))) {
-      const pages = former.filter((page) => page.storeId === formerId);
-      // Nothing is sent to receivers after a reset.
-      if (await wasRewound(this.#db, formerId)) {
-        const reserved = pages.map(parsed);
-        for (const stream of await streams()) await this.#db.transaction((tx) => restoreEntries(tx, stream, reserved));
+    for (const [formerId, pages] of groupBy(former, (page) => page.storeId)) {
+      if (this.#resetIn.get(formerId) === storeId) continue;
+      // Nothing is sent to receivers after a reset, but a restore may follow it.
+      if (!(await wasSuperseded(this.#db, formerId))) {
+        this.#resetIn.set(formerId, storeId);
+        continue;
       }
+      const reserved = pages.map(parsed);
+      for (const stream of await streams()) await this.#db.transaction((tx) => restoreEntries(tx, stream, reserved));
       for (const page of pages) this.#forget(page);
     }
   }
@@ -87,7 +92,7 @@ export class LostSends {
     if (!journal || this.#journalReadIn === storeId) return false;
     // The streams are read afterwards, so a page that another process is sending cannot seem to be lost.
     const own = journal.read().filter(({ feed }) => feed === this.#feed);
-    const rewound = await ofRewoundIds(this.#db, own);
+    const superseded = await ofSupersededIds(this.#db, own);
     let isChanged = false;
     for (const stream of await loadStreams(this.#db, this.#feed)) {
       const { id, feed, domain, revision } = stream;
@@ -95,17 +100,17 @@ export class LostSends {
       const isAhead = (page: FirstSends): boolean =>
         page.storeId === storeId && page.domain === domain && revision > 0 && page.revision > revision;
       const ahead = own.filter(isAhead);
-      if (ahead.length + rewound.length === 0) continue;
+      if (ahead.length + superseded.length === 0) continue;
       await this.#db.transaction(async (tx) => {
         if (ahead.length > 0) await resendStream(tx, id);
-        await restoreEntries(tx, stream, [...rewound, ...ahead].map(reservedPageOf));
+        await restoreEntries(tx, stream, [...superseded, ...ahead].map(reservedPageOf));
       });
       if (ahead.length > 0)
         this.#logger.warn({ feed, domain }, 'The database has lost writes, so a feed is sent again');
       isChanged = true;
     }
     // They are kept under the new ID, since a still older copy may be put back next.
-    const formerIds = new Set(rewound.map((page) => page.storeId));
+    const formerIds = new Set(superseded.map((page) => page.storeId));
     if (formerIds.size > 0)
       journal.rewrite((page) =>
         page.feed === this.#feed && formerIds.has(page.storeId) ? { ...page, storeId } : page,
@@ -127,10 +132,11 @@ export class LostSends {
       if (!hasLostSends && !hasMoved) continue;
       // A process that sent before the database was replaced would know of a loss. A later one cannot rule it out.
       const mustResend = hasLostSends || (stream.origin !== null && stream.origin !== this.#origin);
+      const isLost = (page: SentPage): boolean => page.revision > revision && !this.#resetIn.has(page.storeId);
       await this.#db.transaction(async (tx) => {
         if (mustResend) {
           await resendStream(tx, id);
-          await restoreEntries(tx, stream, [...this.#pages].filter((page) => page.revision > revision).map(parsed));
+          await restoreEntries(tx, stream, [...this.#pages].filter(isLost).map(parsed));
         }
         await lockStream(tx, id, { origin: origin ?? this.#origin ?? null });
       });
@@ -156,17 +162,17 @@ export class LostSends {
   }
 }
 
-/** For the store's repair, so that no erasure takes these keys for ones that the ledgers have forgotten. */
+/** For the store's repair and for a restore, so that no erasure takes these keys for ones that the ledgers have forgotten. */
 export async function restoreJournal(tx: Transaction, journal: SendJournal | undefined): Promise<void> {
-  const pages = await ofRewoundIds(tx, journal?.read() ?? []);
+  const pages = await ofSupersededIds(tx, journal?.read() ?? []);
   for (const stream of await loadStreams(tx))
     await restoreEntries(tx, stream, pages.filter(({ feed }) => feed === stream.feed).map(reservedPageOf));
 }
 
-async function ofRewoundIds(db: Executor, pages: readonly FirstSends[]): Promise<FirstSends[]> {
-  const rewound = new Set<string>();
-  for (const id of new Set(pages.map(({ storeId }) => storeId))) if (await wasRewound(db, id)) rewound.add(id);
-  return pages.filter(({ storeId }) => rewound.has(storeId));
+async function ofSupersededIds(db: Executor, pages: readonly FirstSends[]): Promise<FirstSends[]> {
+  const superseded = new Set<string>();
+  for (const id of new Set(pages.map(({ storeId }) => storeId))) if (await wasSuperseded(db, id)) superseded.add(id);
+  return pages.filter(({ storeId }) => superseded.has(storeId));
 }
 
 function parsed({ domain, revision, json }: SentPage): ReservedPage {
