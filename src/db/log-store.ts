@@ -50,6 +50,8 @@ export interface LogCommit {
   readonly unmatched: readonly Selector[];
   /** Each document once. */
   readonly documents: readonly DocumentRecord[];
+  /** From `nextStamp`, if one of its writes is of documents alone. */
+  readonly stamp?: number | undefined;
 }
 
 /** What a commit found. It stored its events after `head` if every check held, and otherwise nothing. */

@@ -107,6 +107,11 @@ export class PendingWrite {
     }
   }
 
+  /** Whether it changes documents and has no event, whose sequence would show that the store has it. */
+  get needsStamp(): boolean {
+    return this.#records.length === 0 && this.#changes.length > 0;
+  }
+
   /** Whether the stored documents could show that it was made before, or are needed to answer it as a repeat. */
   get mayRepeatDocuments(): boolean {
     if (this.#records.length === 0) return this.documents.some(({ chosen }) => chosen);

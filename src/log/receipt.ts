@@ -1,5 +1,5 @@
 import { rangeOf, type Tokens } from './tokens.js';
-import type { Written } from './writer.js';
+import type { Committed, Written } from './writer.js';
 
 /** What an append answers. Signing costs more than the rest of a small one, so its token is made when it is asked for. */
 export class Receipt implements Written {
@@ -12,6 +12,7 @@ export class Receipt implements Written {
         tenant: this.#tenant,
         ...this.#range,
         mark: this.#mark,
+        stamp: this.#stamp,
       });
       return this.#token;
     },
@@ -26,9 +27,10 @@ export class Receipt implements Written {
   /** The range is computed at once, because the caller may change `events`. */
   readonly #range: ReturnType<typeof rangeOf>;
   readonly #mark: number | undefined;
+  readonly #stamp: number | undefined;
   #token: string | undefined;
 
-  constructor(tokens: Tokens, tenant: string, { storeId, events, documents }: Written) {
+  constructor(tokens: Tokens, tenant: string, { storeId, events, documents, stamp }: Committed) {
     this.storeId = storeId;
     this.events = events;
     this.documents = documents;
@@ -36,6 +38,7 @@ export class Receipt implements Written {
     this.#tenant = tenant;
     this.#range = rangeOf(events);
     this.#mark = events.findLast(({ sequence }) => sequence === this.#range.last)?.time.getTime();
+    this.#stamp = stamp;
     Object.defineProperty(this, 'token', Receipt.#TOKEN);
   }
 }

@@ -15,6 +15,8 @@ export interface TokenClaim {
   readonly last: number;
   /** The mark of `last`. A claim that was just looked up in the log needs none. */
   readonly mark?: number | undefined;
+  /** What a write of documents alone has in place of a mark. See `hasStamp`. */
+  readonly stamp?: number | undefined;
 }
 
 /** The position that a store must continue, if it has the write. */
@@ -47,8 +49,8 @@ export class Tokens {
       'append' in claim
         ? [null, claim.tenant, claim.append, claim.ids]
         : [claim.storeId, claim.tenant, claim.first, claim.last];
-    const mark = 'append' in claim || claim.mark === undefined ? [] : [claim.mark];
-    const body = Buffer.from(JSON.stringify([...fields, Date.now() + TOKEN_LIFETIME_MS, ...mark])).toString(
+    const proof = 'append' in claim ? [] : (claim.mark ?? claim.stamp ?? []);
+    const body = Buffer.from(JSON.stringify([...fields, Date.now() + TOKEN_LIFETIME_MS].concat(proof))).toString(
       'base64url',
     );
     return `${body}.${sign(this.#keys[0] as string, body)}`;
@@ -64,9 +66,10 @@ export class Tokens {
       return given.length === expected.length && timingSafeEqual(given, expected);
     };
     if (!this.#keys.some(signedWith)) return undefined;
-    const [storeId, owner, first, last, expires, mark] = JSON.parse(Buffer.from(body, 'base64url').toString());
+    const [storeId, owner, first, last, expires, proof] = JSON.parse(Buffer.from(body, 'base64url').toString());
     if (owner !== tenant || Date.now() >= expires) return undefined;
-    return storeId === null ? { tenant, append: first, ids: last } : { storeId, tenant, first, last, mark };
+    if (storeId === null) return { tenant, append: first, ids: last };
+    return last === 0 ? { storeId, tenant, first, last, stamp: proof } : { storeId, tenant, first, last, mark: proof };
   }
 }
 

@@ -9,6 +9,7 @@ import { closedError } from '../common/errors.js';
 import type { Database } from '../db/database.js';
 import { DOCUMENTS, documentKey } from '../db/document-rows.js';
 import type { CommitOutcome, LogCommit, MarkedPosition } from '../db/log-store.js';
+import { nextStamp } from '../db/stamps.js';
 import { type CheckedCondition, ConditionFailedError } from './append-condition.js';
 import { type Basis, checkBases } from './basis.js';
 import { CommitGroup } from './commit-group.js';
@@ -24,9 +25,14 @@ export interface Written {
   readonly documents: DocumentVersions;
 }
 
+export interface Committed extends Written {
+  /** Its commit's, for a write of documents alone. */
+  readonly stamp?: number | undefined;
+}
+
 interface Waiting {
   readonly write: PendingWrite;
-  readonly resolve: (written: Written) => void;
+  readonly resolve: (written: Committed) => void;
   readonly reject: (error: unknown) => void;
 }
 
@@ -58,7 +64,7 @@ export class Writer {
     return this.#queue.length;
   }
 
-  write(write: PendingWrite): Promise<Written> {
+  write(write: PendingWrite): Promise<Committed> {
     if (this.#closed) return Promise.reject(closedError());
     if (write.conditions.length > 0 && this.tagged.source.catalog.hasUpcasts)
       write.conditions = write.conditions.map((each) => ({ ...each, selectors: this.tagged.widen(each.selectors) }));
@@ -137,14 +143,16 @@ export class Writer {
       refusal !== undefined ||
       lost.length > 0 ||
       writes.some(({ conditions }) => conditions.some(({ store }) => store !== undefined && store !== storeId));
+    const time = Date.now();
     const commit: LogCommit = {
       storeId: doomed ? '' : storeId,
       rules,
-      time: Date.now(),
+      time,
       events: gather(writes, ({ fresh }) => fresh),
       unusedIds: gather(writes, ({ named }) => named),
       unmatched: gather(writes, ({ conditions }) => gather(conditions, ({ selectors }) => selectors)),
       documents: planned.concat(gather(writes, ({ documents }) => documents)),
+      stamp: writes.some(({ needsStamp }) => needsStamp) ? nextStamp(time) : undefined,
     };
     const outcome = await this.tagged.commit(commit);
     this.#storeId = outcome.storeId;
@@ -161,7 +169,8 @@ export class Writer {
 
     let after = outcome.head;
     for (const { write, resolve } of group) {
-      resolve({ storeId, events: write.appended(after, commit.time), documents: write.versions });
+      const stamp = write.needsStamp ? commit.stamp : undefined;
+      resolve({ storeId, events: write.appended(after, time), documents: write.versions, stamp });
       after += write.fresh.length;
     }
     return [];

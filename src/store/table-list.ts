@@ -51,6 +51,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_imports', role: 'kept', erasedBy: null },
   { name: 'diascope_parked', role: 'kept', erasedBy: 'parkedInput' },
   { name: 'diascope_documents', role: 'kept', erasedBy: 'documents', where: `generation = ${UNOWNED}` },
+  { name: 'diascope_stamps', role: 'derived', erasedBy: null },
   { name: 'diascope_document_owners', role: 'setup', erasedBy: null },
   { name: 'diascope_document_holds', role: 'derived', erasedBy: 'readModel' },
   { name: 'diascope_generations', role: 'setup', erasedBy: null },

@@ -88,6 +88,27 @@ eachLossyDatabase('callers of a log that has gone back', (create) => {
     expect(status.lastRewind).toMatchObject({ formerStoreId: storeId, seenHead: 2, foundHead: 3 });
   });
 
+  it('are told of a lost write of documents alone, whatever is written after it', async () => {
+    const lossy = await create();
+    const app = await openSeats(lossy);
+    let tenant = app.tenant('default');
+    const write = (id: string, text?: string) =>
+      tenant.transaction(async ({ documents }) => {
+        await documents.get('note', id);
+        if (text === undefined) documents.delete('note', id);
+        else documents.save('note', id, text);
+      });
+    const isStale = async ({ token }: { token: string }) => (await tenant.documents.read('note', 'a', { token })).stale;
+    const kept = [await write('a', '0'), await write('a', '1'), await write('b', '1')];
+    await lossy.copy();
+    const lost = [await write('a', '2'), await write('a', '3'), await write('b'), await write('c', '1')];
+    tenant = (await goBackUnseen(lossy, app)).tenant('default');
+    await failsWith(tenant.documents.get('note', 'a', { token: lost[0]!.token }), 'STALE_READ');
+    for (const text of ['4', '5', '6']) kept.push(await write('a', text));
+    for (const each of lost) expect(await isStale(each)).toBe(true);
+    for (const each of kept) expect(await isStale(each)).toBe(false);
+  });
+
   it('run a transaction again whose reads were lost', async () => {
     const lossy = await create();
     const app = await openSeats(lossy);

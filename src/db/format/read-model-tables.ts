@@ -6,6 +6,8 @@ export const DOCUMENT_TABLES = {
     others: { version: 'text', payload: 'text' },
     wide: true,
   },
+  // One for each recent commit that had a write of documents alone.
+  diascope_stamps: { key: { stamp: 'integer' } },
   // Says which generation a type is read from, once it has been built. Every change to it raises diascope_store.rules.
   diascope_document_owners: {
     key: { type: 'text' },

@@ -1,5 +1,6 @@
 import { findDocumentSql } from '../document-rows.js';
 import { SCAN_BYTES, scanFields, tenantTypesSql } from '../log-store.js';
+import { stampSql } from '../stamps.js';
 import { notifySql } from './notifications.js';
 
 // Functions keep their plans behind a pooler too. A plan made while the log was empty must still use the indexes.
@@ -100,7 +101,7 @@ create function diascope.diascope_commit(
   _tag_hashes bigint[], _tag_offsets bigint[], _unused_tenants text[], _unused_ids text[],
   _unmatched text, _unmatched_hashes bigint[], _unmatched_afters bigint[],
   _doc_generations bigint[], _doc_tenants text[], _doc_types text[], _doc_ids text[],
-  _doc_expected text[], _doc_versions text[], _doc_payloads text[], ${KNOWN},
+  _doc_expected text[], _doc_versions text[], _doc_payloads text[], _stamp bigint, ${KNOWN},
   out store_id text, out rules bigint, out head bigint, out id_taken boolean, out matched json, out conflicts json
 ) language plpgsql volatile ${FIXED_PLANS} as $$
 begin
@@ -145,6 +146,9 @@ begin
         select (select d.ctid from ${CHANGED_DOCUMENT}) from ${CHANGES} where c.version is null
       ));
     end if;
+  end if;
+  if _stamp is not null then
+    ${stampSql((name) => `diascope.${name}`, '_stamp').join(';\n')};
   end if;
   ${INSERT_EVENTS}
   -- A list of one stands for every event, and a list that ends early gives nulls.

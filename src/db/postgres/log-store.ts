@@ -17,7 +17,7 @@ import { binaryArray } from './binary-array.js';
 import { dialect } from './dialect.js';
 
 const parameters = (length: number): string[] => Array.from({ length }, (_, index) => `$${index + 1}`);
-const COMMIT = `select * from diascope.diascope_commit(${parameters(27)})`;
+const COMMIT = `select * from diascope.diascope_commit(${parameters(28)})`;
 const COMMIT_ONE = `select diascope.diascope_commit_one(${parameters(15)})`;
 
 const DOCUMENT_TEXTS = ['tenant', 'type', 'id', 'expected', 'version', 'payload'] as const;
@@ -57,7 +57,8 @@ export function commit(
   origin: string,
   known: MarkedPosition,
 ): Checked<CommitOutcome> {
-  const isLone = request.events.length === 1 && request.unmatched.length + request.documents.length === 0;
+  const { events, unmatched, documents, stamp } = request;
+  const isLone = events.length === 1 && unmatched.length + documents.length === 0 && stamp === undefined;
   return isLone ? commitOne(db, request, origin, known) : commitAll(db, request, origin, known);
 }
 
@@ -122,6 +123,7 @@ async function commitAll(
     integers(unmatched.map(({ after }) => after)),
     integers(documents.map((document) => document.generation)),
     ...DOCUMENT_TEXTS.map((field) => texts(documents, (document) => document[field])),
+    request.stamp ?? null,
     ...valuesOf(known),
   ]);
   const [storeId, rules, head, idTaken, ...lists] = outcome as [

@@ -14,6 +14,7 @@ import {
   type Selector,
   scanFields,
 } from '../log-store.js';
+import { stampSql } from '../stamps.js';
 import type { Connection } from './connection.js';
 import { dialect } from './dialect.js';
 import { deleteRows, insertAll, writeRows } from './row-access.js';
@@ -33,6 +34,8 @@ const STATE = `select store_id, rules, (select coalesce(max(sequence), 0) from d
 const FIND_ID = 'select 1 from diascope_events where tenant = ? and id = ?';
 
 const VERSION = 'select version from diascope_documents where generation = ? and tenant = ? and type = ? and id = ?';
+
+const STAMP = stampSql(dialect.table, '@stamp');
 
 const NTH_WITH_TAG = 'select sequence from diascope_tags where hash = ? and sequence > ? order by 1 limit 1 offset 63';
 
@@ -94,6 +97,8 @@ export function commit(
     writeRows(connection, DOCUMENTS, written, true);
     deleteRows(connection, DOCUMENTS, deleted);
   }
+  const { stamp } = request;
+  if (mayStore && !idTaken && stamp !== undefined) for (const sql of STAMP) connection.prepare(sql).run({ stamp });
   return { storeId, rules, head, idTaken, matched, conflicts };
 }
 

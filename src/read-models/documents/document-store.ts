@@ -1,12 +1,13 @@
 import type { Database } from '../../db/database.js';
 import type { FoundDocument } from '../../db/document-rows.js';
 import { UNOWNED } from '../../db/document-rows.js';
+import { hasStamp } from '../../db/stamps.js';
 import { checkDocumentName } from '../../log/document-changes.js';
 import type { Log } from '../../log/log.js';
 import { refuseClosed } from '../../log/moved-tenants.js';
 import type { Withdrawal } from '../../log/pending-write.js';
 import { lockLog } from '../../log/position.js';
-import { positionOf } from '../../log/tokens.js';
+import { positionOf, type TokenClaim } from '../../log/tokens.js';
 import { awaitToken, type FreshnessContext, type FreshnessOptions } from '../../runner/freshness.js';
 import type { StoredDocument } from './document-type.js';
 import { loadOwners, notBuiltError, ownedError } from './owners.js';
@@ -38,7 +39,7 @@ export class DocumentStore {
     const claim = freshness?.token === undefined ? undefined : this.#log.tokens.verify(freshness.token, tenant);
     const [[found], isLost] = await Promise.all([
       this.#db.rows(this.#db.dialect.findDocument, [tenant, id, type, type, type]),
-      claim !== undefined && !('append' in claim) && this.#db.history.continuing(positionOf(claim)).then((at) => !at),
+      claim !== undefined && !('append' in claim) && this.#isLost(claim),
     ]);
     const [storeId, version, payload, name, shape, unreadTypes] = found as FoundDocument;
     if (name !== null) {
@@ -72,5 +73,10 @@ export class DocumentStore {
         return tx.run(ofTenant.where('type', '=', type));
       });
     return this.#log.writer.alone(remove, signal);
+  }
+
+  async #isLost(claim: TokenClaim): Promise<boolean> {
+    if (claim.stamp !== undefined) return !(await hasStamp(this.#db, claim.storeId, claim.stamp));
+    return !(await this.#db.history.continuing(positionOf(claim)));
   }
 }
