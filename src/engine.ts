@@ -182,7 +182,7 @@ export class Engine {
 
   #jobs(graph: Graph, ofProjectors: readonly Job[]): Job[] {
     return [
-      repairRewinds(this.db, this.logger, (storeId) => this.#afterRewind(storeId)),
+      repairRewinds(this.db, this.logger, this.erasures, (storeId) => this.#afterRewind(storeId)),
       ...this.feeds.jobs,
       ...this.effects.jobs,
       ...this.timers.jobs,

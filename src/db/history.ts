@@ -14,7 +14,7 @@ import { DiascopeError } from '../common/errors.js';
 import { Mutex } from '../common/mutex.js';
 import type { Dialect } from './dialect.js';
 import type { Executor, Transaction } from './executor.js';
-import { formerIds, renewStoreId, retire } from './former-ids.js';
+import { formerIds, renewStoreId, retire, wasRewound } from './former-ids.js';
 import type { MarkedPosition } from './log-store.js';
 
 /** What a statement gives when the store does not continue the position that it was told to check. */
@@ -28,21 +28,30 @@ const SHORTEST_FAILOVER_MS = 250;
 const POSITIONS_PER_LOOK = 16;
 const MAX_MARKS = 4096;
 const MAX_ERASURES = 1000;
+/** Of all erasures together. They are saved with each new position. */
+export const MAX_ERASED_EVENTS = 5000;
 /** A loss takes the last erasures, and few can have been made since. */
 const ERASURES_PER_CHECK = 32;
 
-/** An erasure that this process made, and one of the events that it emptied. */
+/** Tells an event from one that has its sequence in another history, and says nothing of its content. */
+export type MarkedEvent = readonly [sequence: number, mark: number];
+
+/** An erasure that this process made. */
 export interface MadeErasure {
   readonly id: string;
+  /** Those of the oldest event that it emptied, which a loss takes last. */
   readonly sequence: number;
+  readonly mark: number;
+  /** All that it emptied, unless they are too many to remember. */
+  readonly events?: readonly MarkedEvent[] | undefined;
 }
 
 export interface Rewind {
   /** The newest position that had been seen, and the one that the log had when the loss was noticed. */
   readonly seen: MarkedPosition;
   readonly found: MarkedPosition;
-  /** The ids of the erasures that are known to have been undone. */
-  readonly erasures: readonly string[];
+  /** The erasures that are known to have been undone. */
+  readonly erasures: readonly MadeErasure[];
 }
 
 export interface Memory {
@@ -98,12 +107,23 @@ async function look(db: Executor, others: readonly MarkedPosition[] = []): Promi
   return [{ storeId, head: sequence, mark }, ...answers.map((answer) => answer === 1)];
 }
 
-async function undone(db: Executor, erasures: readonly MadeErasure[]): Promise<string[]> {
-  if (erasures.length === 0) return [];
-  const events = db.sql.selectFrom('diascope_events').select('sequence').where('payload', 'is not', null);
-  const sequences = erasures.map(({ sequence }) => sequence);
-  const back = new Set((await db.all(events.where('sequence', 'in', sequences))).map(({ sequence }) => sequence));
-  return erasures.filter(({ sequence }) => back.has(sequence)).map(({ id }) => id);
+/** Those of `events` that the log has with their payloads. */
+export async function unerased(
+  db: Executor,
+  events: readonly MarkedEvent[],
+): Promise<{ sequence: number; time: number; tenant: string }[]> {
+  if (events.length === 0) return [];
+  const marked = new Set(events.map(String));
+  const sequences = events.map(([sequence]) => sequence);
+  const stored = db.sql.selectFrom('diascope_events').select(['sequence', 'time', 'tenant']);
+  const found = await db.all(stored.where('sequence', 'in', sequences).where('payload', 'is not', null));
+  return found.filter(({ sequence, time }) => marked.has(String([sequence, time])));
+}
+
+async function undone(db: Executor, erasures: readonly MadeErasure[]): Promise<MadeErasure[]> {
+  const oldest = erasures.map(({ sequence, mark }): MarkedEvent => [sequence, mark]);
+  const back = new Map((await unerased(db, oldest)).map(({ sequence, time }) => [sequence, time]));
+  return erasures.filter(({ sequence, mark }) => back.has(sequence) && back.get(sequence) === mark);
 }
 
 /** What one process has seen of a store's log. */
@@ -200,7 +220,12 @@ export class History {
 
   /** An erasure adds no event, so no mark shows that it has been lost. Call this once it has committed. */
   noteErasure(erasure: MadeErasure): void {
-    this.#erasures = [...this.#erasures.slice(1 - MAX_ERASURES), erasure];
+    let room = MAX_ERASED_EVENTS;
+    const newestFirst = [erasure, ...this.#erasures.slice(1 - MAX_ERASURES).reverse()].map((each) => {
+      room -= each.events?.length ?? 0;
+      return room < 0 ? { ...each, events: undefined } : each;
+    });
+    this.#erasures = newestFirst.reverse();
     this.#remember();
   }
 
@@ -256,8 +281,14 @@ export class History {
       if (this.#known?.storeId !== storeId) return;
       const { repair } = this;
       const isLoss = !(await formerIds(this.#db)).includes(storeId);
-      if (isLoss && repair) (await this.#transact((tx) => this.#renew(tx, repair)))?.();
+      const announce = isLoss && repair && (await this.#transact((tx) => this.#renew(tx, repair)));
+      if (announce) announce();
+      // Another process's repair knew nothing of our erasures, so the next check must still find them. What our own
+      // has left undone is reported, and must not count as a new loss.
+      const keepsErasures = repair !== undefined && (await wasRewound(this.#db, storeId));
+      const reported = announce ? await undone(this.#db, this.#erasures) : [];
       await this.#adopt();
+      this.#erasures = this.#erasures.filter((each) => keepsErasures && !reported.includes(each));
       if (isLoss && !repair) throw new DiascopeError('STORE_CHANGED', 'The store has lost writes. Try again.');
     });
   }
@@ -277,7 +308,6 @@ export class History {
     const [current] = await look(this.#db);
     if (this.#memory) this.#formerIds = await formerIds(this.#db);
     this.#marks.clear();
-    this.#erasures = [];
     this.#known = current;
     this.#remember();
     return current;

@@ -17,6 +17,8 @@ export interface DataHolder {
   beforeErasing?(tx: Transaction, tenant: string, tagsOfEvents: readonly Tag[][]): Promise<void>;
   /** Deletes what it holds, in the transaction that erases the events. `later` is for one that works only afterwards. */
   readonly erase: ((tx: Transaction, erasure: Erasure) => Promise<HolderResult>) | 'later';
+  /** Set if `erase` goes by the erased events alone. Only then is it called when an undone erasure is repeated. */
+  readonly needsNoSelector?: true;
   /** Replaces stored error messages, which may quote a row. It runs again after each read model has been recomputed. */
   forgetMessages?(db: Executor, tenant: string): Promise<void>;
   /** Those outside the store to whom it has sent rows. An erasure waits until they have the corrections. */

@@ -36,6 +36,7 @@ export const tablesHolder: DataHolder = {
 };
 
 export const viewsHolder: DataHolder = {
+  needsNoSelector: true,
   beforeErasing: (tx, tenantId, tagsOfEvents) =>
     keepErasedPositions(
       tx,

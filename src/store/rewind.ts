@@ -7,6 +7,7 @@ import { resendAll } from '../outbound/feeds/delivery/requeue.js';
 import { refillAll } from '../read-models/tables/targets/spaces.js';
 import { fenceAllGenerations } from '../runner/checkpoints.js';
 import type { Job } from '../runner/job.js';
+import type { Erasures } from './erasure/erasures.js';
 
 const CHECK_MS = 1000;
 /** More generations, and more revisions of the write rules, than any stretch of lost writes can have added. */
@@ -23,16 +24,26 @@ export interface RewindStatus {
   readonly foundHead: number;
   /** The ids of the erasures that are known to have been undone. Others may have been too. */
   readonly undoneErasures: readonly string[];
+  /** Those of `undoneErasures` whose events in the log have been erased again. */
+  readonly repeatedErasures: readonly string[];
 }
 
 /**
  * Makes this process repair the store when it finds that writes were lost. The job looks even while nothing else runs, and
  * gives the store's ID to `afterRewind` at each look.
  */
-export function repairRewinds(db: Database, logger: Logger, afterRewind: (storeId: string) => Promise<void>): Job {
+export function repairRewinds(
+  db: Database,
+  logger: Logger,
+  erasures: Erasures,
+  afterRewind: (storeId: string) => Promise<void>,
+): Job {
   db.history.repair = async (tx, rewind) => {
-    const status = await repair(tx, rewind);
+    await repair(tx, rewind);
     await restoreJournal(tx, db.sends);
+    const repeated: string[] = [];
+    for (const erasure of rewind.erasures) if (await erasures.repeat(tx, erasure)) repeated.push(erasure.id);
+    const status = await record(tx, rewind, repeated);
     const message =
       'The database has lost writes, as after a failover or a restore, and the store has a new ID. ' +
       'Read models and feeds repair themselves. Repeat the erasures that were made just before the loss';
@@ -52,7 +63,7 @@ export async function lastRewind(db: Executor): Promise<RewindStatus | undefined
 }
 
 /** What is in the database went back together with the log. This repairs what is outside it, and what is in flight. */
-async function repair(tx: Transaction, { seen, found, erasures }: Rewind): Promise<RewindStatus> {
+async function repair(tx: Transaction, { found }: Rewind): Promise<void> {
   await fenceAllGenerations(tx);
   await skipGenerationIds(tx);
   // A writer must not take the rules that it remembers for those that get their number next.
@@ -60,16 +71,24 @@ async function repair(tx: Transaction, { seen, found, erasures }: Rewind): Promi
   await refillAll(tx, found.storeId);
   await holdStreams(tx);
   await resendAll(tx);
+  tx.notify('log');
+}
+
+async function record(
+  tx: Transaction,
+  { seen, found, erasures }: Rewind,
+  repeatedErasures: readonly string[],
+): Promise<RewindStatus> {
   const status = {
     time: new Date().toISOString(),
     formerStoreId: found.storeId,
     seenHead: seen.head,
     foundHead: found.head,
-    undoneErasures: erasures,
+    undoneErasures: erasures.map(({ id }) => id),
+    repeatedErasures,
   };
   const former = tx.sql.updateTable('diascope_former_ids').where('store_id', '=', found.storeId);
   await tx.run(former.set({ details: JSON.stringify(status) }));
-  tx.notify('log');
   return status;
 }
 

@@ -176,9 +176,22 @@ eachLossyDatabase('callers of a log that has gone back', (create) => {
     await book(app, 'ann', 'new1', 'new2');
     expect(await app.backup(early!)).toMatchObject({ head: 3, events: 2 });
     await failsWith(app.backup(late!), 'BACKUP_MISMATCH');
-    await expect(app.backup(erased!)).rejects.toThrow(/undone an erasure/);
-    await erase();
     expect(await app.backup(erased!)).toMatchObject({ head: 3 });
+  });
+
+  it('cannot go on with a backup that holds an erasure which was undone unseen', async () => {
+    const lossy = await create();
+    const file = join(scratchDirectory(), 'backup');
+    let app = await openSeats(lossy);
+    const erase = () => app.tenant('default').erase({ identifiers: { seat: 'kept' } });
+    await book(app, 'ann', 'kept');
+    await lossy.copy();
+    await erase();
+    await app.backup(file);
+    app = await goBackUnseen(lossy, app);
+    await expect(app.backup(file)).rejects.toThrow(/undone an erasure/);
+    await erase();
+    expect(await app.backup(file)).toMatchObject({ head: 1 });
   });
 
   it('learn which erasure was undone, though no event was lost', async () => {

@@ -133,6 +133,34 @@ eachLossyDatabase('read models of a log that has gone back', (create) => {
     await expect.poll(state, SOON).toEqual({ x: 'new', y: 'kept' });
   });
 
+  it.each(['the same', 'another'])(
+    'lose erased events again, and no others, when %s process notices first',
+    async (who) => {
+      const lossy = await create();
+      const { feeds, state } = receiver();
+      const app = await openSeats(lossy, { feeds });
+      const other = await openSeats(lossy);
+      await book(app, 'secret', 'x');
+      await book(app, 'kept', 'y');
+      await app.catchUp();
+      await lossy.copy();
+      await book(app, 'lost', 'x');
+      if (who === 'another') await other.tenant('default').read();
+      const { id } = await app.tenant('default').erase({ identifiers: { seat: 'x' } });
+      await lossy.goBack();
+      await book(other, 'new', 'z');
+      await app.catchUp();
+      expect(await guests(app)).toEqual({ y: 'kept', z: 'new' });
+      expect(state()).toEqual({ y: 'kept', z: 'new' });
+      expect((await app.tenant('default').read()).events.map(({ sequence }) => sequence)).toEqual([2, 3]);
+      await app.catchUp();
+      expect(await app.status()).toMatchObject({
+        erasures: [],
+        lastRewind: { undoneErasures: [id], repeatedErasures: [id] },
+      });
+    },
+  );
+
   it('take back the records that a backup lacks at its restore, and none at the reset before it', async () => {
     const lossy = await create();
     const { feeds, state } = receiver();
@@ -251,3 +279,36 @@ it.each(['before', 'after'])(
     expect(state()).toEqual({ x: 'kept' });
   },
 );
+
+it("erases a tenant's events each time that a SQLite file is copied back, and leaves what has no sequence", async () => {
+  const lossy = lossySqlite();
+  let app = await openSeats(lossy);
+  await book(app, 'secret', 'x', 'y');
+  await app.tenant('default').transaction(({ documents }) => documents.save('note', 'a', 'text'));
+  await app.catchUp();
+  await lossy.copy();
+  await app.tenant('default').erase({ all: true });
+  for (let round = 0; round < 2; round++) {
+    await app.close();
+    lossy.copyBack();
+    app = await openSeats(lossy);
+    expect((await app.tenant('default').read()).events).toEqual([]);
+    await app.catchUp();
+    expect(await guests(app)).toEqual({});
+    expect(await app.tenant('default').documents.get('note', 'a')).toBeDefined();
+  }
+});
+
+it('reports once an undone erasure of more events than it remembers', async () => {
+  const lossy = lossySqlite();
+  const app = await openSeats(lossy, { tables: [] });
+  for (let at = 0; at < 6; at++) await book(app, 'ann', ...Array(1000).fill('x'));
+  await lossy.copy();
+  const { id } = await app.tenant('default').erase({ all: true });
+  await lossy.goBack();
+  await app.catchUp();
+  const { storeId, lastRewind } = await app.status();
+  expect(lastRewind).toMatchObject({ undoneErasures: [id], repeatedErasures: [] });
+  await app.catchUp();
+  expect((await app.status()).storeId).toBe(storeId);
+});

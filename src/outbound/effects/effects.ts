@@ -19,6 +19,7 @@ export interface EffectStatus extends WorkStatus<'live'> {
 
 /** The effects of an open app. */
 export class Effects implements DataHolder {
+  readonly needsNoSelector = true;
   readonly jobs: readonly EffectJob[];
   readonly deadLetters: ParkedEffects;
   readonly #host: EffectHost;

@@ -1,4 +1,5 @@
 import type { Transaction } from '../../db/database.js';
+import { MAX_ERASED_EVENTS, type MadeErasure, type MarkedEvent } from '../../db/history.js';
 import type { Tag } from '../../events/tags.js';
 import type { Doubt, Erasure, HolderResult, Receiver, RowKeys } from '../../log/data-holder.js';
 import { refuseErasure } from '../../log/moved-tenants.js';
@@ -9,7 +10,7 @@ import { fenceGeneration } from '../../runner/checkpoints.js';
 import { type Generation, generationsInUse } from '../../runner/generations.js';
 import { inputsOf, isDerived } from '../../runner/graph/edges.js';
 import type { Graph } from '../../runner/graph/graph.js';
-import { eraseEvents, tagMatcher } from './erase-events.js';
+import { type ErasedEvent, eraseEvents, tagMatcher } from './erase-events.js';
 import { taskOwnerOf } from './erasure-tasks.js';
 import type { Erased, PendingErasure } from './erasure-types.js';
 import { forgetMessages, type Holders, loadReceivers } from './holders.js';
@@ -29,8 +30,8 @@ export interface Begun {
   readonly doubts: Doubt[];
   /** The types of which an event may have been missed, for lack of its identifiers. */
   readonly untagged: PendingErasure[];
-  /** Of one erased event, by which it shows if a failover undoes the erasure. */
-  readonly sequence: number | undefined;
+  /** The erased events, if there are any, by which it shows if a failover undoes the erasure. */
+  readonly emptied: Omit<MadeErasure, 'id'> | undefined;
 }
 
 export interface ErasingParts {
@@ -42,6 +43,13 @@ export interface ErasingParts {
   readonly ownTables: ReadonlySet<number>;
 }
 
+export interface ErasureScope {
+  /** The id of the move that removes its copy of the tenant in this way. */
+  readonly move?: string | undefined;
+  /** Erases just these sequences, and nothing that only a selector could find. */
+  readonly only?: readonly number[];
+}
+
 /**
  * Erases all that the store was given, as opposed to what it made of that. Gives the generations that must be
  * recomputed, and the receivers that were sent their rows. The caller records those in the same transaction.
@@ -51,7 +59,7 @@ export async function eraseSources(
   { tagged, tagCheck, graph, holders, ownTables }: ErasingParts,
   tenant: string,
   wanted: readonly Tag[],
-  move?: string,
+  { move, only }: ErasureScope,
 ): Promise<Begun & { reached: Reached[] }> {
   await tx.lockSchema();
   await refuseErasure(tx, tenant, move);
@@ -59,19 +67,24 @@ export async function eraseSources(
   // No live batch that has read the events commits, nor parks one.
   for (const each of generations) if (each.state === 'live' && !isDerived(each)) await fenceGeneration(tx, each.id);
   const reach = new Reach(graph, wanted.length === 0 ? [] : generations, ownTables);
-  let sequence: number | undefined;
+  let oldest: Pick<MadeErasure, 'sequence' | 'mark'> | undefined;
+  const marked: MarkedEvent[] = [];
   const types = new Map<string, number>();
   let deadLetters = 0;
   const results: HolderResult[] = [];
   const hasTags = tagMatcher(tenant, wanted);
+  const beforeErasing = async (events: readonly ErasedEvent[]): Promise<void> => {
+    for (const { sequence, time } of events) {
+      if (!oldest || sequence < oldest.sequence) oldest = { sequence, mark: time };
+      if (marked.length <= MAX_ERASED_EVENTS) marked.push([sequence, time]);
+    }
+    await reach.add(tx, events);
+    const tags = events.map((event) => event.tags);
+    for (const holder of holders) await holder.beforeErasing?.(tx, tenant, tags);
+  };
   const eraseAfter = async (after: number): Promise<boolean> => {
     const ids = generations.map(({ id }) => id);
-    const found = await eraseEvents(tx, tenant, wanted, after, ids, async (events) => {
-      sequence ??= events[0]?.sequence;
-      await reach.add(tx, events);
-      const tags = events.map((event) => event.tags);
-      for (const holder of holders) await holder.beforeErasing?.(tx, tenant, tags);
-    });
+    const found = await eraseEvents(tx, tenant, wanted, after, ids, beforeErasing, only);
     for (const [type, count] of found.types) types.set(type, (types.get(type) ?? 0) + count);
     deadLetters += found.deadLetters;
     return found.types.size > 0;
@@ -79,7 +92,8 @@ export async function eraseSources(
   const eraseHeld = async (foundEvents: boolean, isRepeat: boolean): Promise<void> => {
     const matches: Erasure['matches'] = (entry) => hasTags(entry.tags) || hasTags(tagged.withTags(entry).tags);
     const erasure: Erasure = { tenant, wanted, foundEvents, isRepeat, isMove: move !== undefined, matches };
-    for (const holder of holders) if (holder.erase !== 'later') results.push(await holder.erase(tx, erasure));
+    for (const holder of holders)
+      if (holder.erase !== 'later' && (!only || holder.needsNoSelector)) results.push(await holder.erase(tx, erasure));
   };
   const head = Math.min((await readPosition(tx)).head, tagCheck?.head ?? Number.POSITIVE_INFINITY);
   await eraseHeld(await eraseAfter(0), false);
@@ -119,7 +133,11 @@ export async function eraseSources(
   };
   return {
     erased,
-    sequence,
+    // A move's removal must never be repeated by itself, since the move may have been lost with it.
+    emptied: oldest && {
+      ...oldest,
+      events: move === undefined && marked.length <= MAX_ERASED_EVENTS ? marked : undefined,
+    },
     doubts: results.flatMap(({ doubts = [] }) => doubts),
     untagged,
     reached: [

@@ -5,18 +5,21 @@
 
 import { randomUUID } from 'node:crypto';
 import { Backoff, retry } from '../../common/backoff.js';
+import { hasCode } from '../../common/errors.js';
 import { groupBy } from '../../common/group-by.js';
 import { Mutex } from '../../common/mutex.js';
 import type { Database, Transaction } from '../../db/database.js';
 import { isUnavailable } from '../../db/database-error.js';
+import { type MadeErasure, unerased } from '../../db/history.js';
 import type { Tag } from '../../events/tags.js';
 import type { Log } from '../../log/log.js';
+import { TENANT_MOVED } from '../../log/moved-tenants.js';
 import { generationsInUse } from '../../runner/generations.js';
 import type { Job } from '../../runner/job.js';
 import { databaseTime, type SignOfLife, withHeartbeat } from '../../runner/leases/heartbeat.js';
 import type { Runner } from '../../runner/runner.js';
 import { describeDoubts, keepDoubts } from './doubts.js';
-import { type Begun, type ErasingParts, eraseSources } from './erase-sources.js';
+import { type Begun, type ErasingParts, type ErasureScope, eraseSources } from './erase-sources.js';
 import { unfinishedErasures } from './erasure-status.js';
 import { addTasks, type ErasureTask, loadTasks, THE_LOG, updateTasks } from './erasure-tasks.js';
 import type { ErasureOptions, ErasureReceipt, ErasureSelector, ErasureStatus } from './erasure-types.js';
@@ -81,16 +84,37 @@ export class Erasures {
     const { graph } = this.#runner();
     const ownTables = dryRun || wanted.length === 0 ? new Set<number>() : await tablesOfOwnCode(db, graph);
     const parts = { tagged: this.#log.tagged, tagCheck, graph, holders: this.#holders, ownTables };
-    const { erased, doubts, untagged, sequence } = await transact(db, (tx) =>
-      this.#begin(tx, parts, id, tenant, wanted, options, move),
+    const { erased, doubts, untagged, emptied } = await transact(db, (tx) =>
+      this.#begin(tx, parts, id, tenant, wanted, options, { move }),
     );
-    if (!dryRun && sequence !== undefined) db.history.noteErasure({ id, sequence });
+    if (!dryRun && emptied) db.history.noteErasure({ id, ...emptied });
     const unsure = [...untagged, ...describeDoubts(doubts)];
     const receipt = { id, tenantId: tenant, time: new Date(), dryRun, ...erased };
     if (!dryRun) logger.info({ erasure: id, tenantId: tenant, events: erased.events }, 'Erased events');
     if (dryRun || !wait) return { ...receipt, complete: false, pending: unsure };
     const pending = [...unsure, ...(await this.#runTasks((task) => task.tenant === tenant, signal)).pending];
     return { ...receipt, complete: pending.length === 0, pending };
+  }
+
+  /**
+   * Erases again, in the store's repair, those of an undone erasure's events that the log still has, and leaves the tasks
+   * to the background work. False if it cannot. The selector was not kept, so what only that could find stays.
+   */
+  async repeat(tx: Transaction, { id, events = [] }: MadeErasure): Promise<boolean> {
+    const back = await unerased(tx, events);
+    if (!back[0]) return false;
+    const { graph } = this.#runner();
+    const ownTables = new Set<number>();
+    const parts = { tagged: this.#log.tagged, tagCheck: undefined, graph, holders: this.#holders, ownTables };
+    const only = back.map(({ sequence }) => sequence);
+    try {
+      await this.#begin(tx, parts, id, back[0].tenant, [], { wait: false }, { only });
+      return true;
+    } catch (error) {
+      // A tenant that is being moved is refused before anything is written.
+      if (hasCode(error, TENANT_MOVED)) return false;
+      throw error;
+    }
   }
 
   async #begin(
@@ -100,9 +124,9 @@ export class Erasures {
     tenant: string,
     wanted: readonly Tag[],
     options: ErasureOptions,
-    move: string | undefined,
+    scope: ErasureScope,
   ): Promise<Begun> {
-    const { reached, ...begun } = await eraseSources(tx, parts, tenant, wanted, move);
+    const { reached, ...begun } = await eraseSources(tx, parts, tenant, wanted, scope);
     if (options.dryRun) throw new DryRun(begun);
     await keepDoubts(tx, erasure, tenant, begun.doubts);
     // The files are scrubbed even if nothing was found, since they may still hold what was deleted by hand earlier.
