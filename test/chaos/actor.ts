@@ -11,6 +11,9 @@ export interface Role {
   onReport(message: any): void;
 }
 
+/** The exit code of `diascope run` when SIGTERM comes while it is still starting. */
+const INTERRUPTED = 143;
+
 /** One process of the suite. It is a violation if it fails, or dies of a signal that the suite did not send. */
 export class Actor {
   readonly name: string;
@@ -38,14 +41,17 @@ export class Actor {
     const abandon = (): void => void child.kill('SIGKILL');
     process.on('exit', abandon);
     [this.#child, this.#isEnding, this.stderr] = [child, false, ''];
+    let hasRun = false;
     child.stdin.on('error', () => {});
     createInterface(child.stdout).on('line', (line) => onReport(JSON.parse(line)));
     child.stderr.setEncoding('utf8').on('data', (text) => {
+      hasRun ||= text.includes('Running.');
       this.stderr = (this.stderr + text).slice(-3000);
     });
     this.#closed = once(child, 'close').then(([code, signal]) => {
       process.off('exit', abandon);
-      if (signal ? !this.#isEnding : code !== 0)
+      const wasInterrupted = signal !== null || (code === INTERRUPTED && !hasRun);
+      if (wasInterrupted ? !this.#isEnding : code !== 0)
         onReport({ violation: `${this.name} ended with ${signal ?? `exit code ${code}`}:\n${this.stderr}` });
     });
   }
