@@ -2,7 +2,7 @@
 // the schema, and a run on made-up data misses a branch, so a fingerprint has both. A needless difference costs a scan,
 // and no wrong result.
 
-import { hash } from 'node:crypto';
+import { digest } from '../common/digest.js';
 import { type EventType, tagsOf } from './define-event.js';
 import { toJsonSchema } from './schema.js';
 import { examplesOf } from './schema-examples.js';
@@ -19,7 +19,7 @@ const MAX_TEXT_FIELDS = 50;
 
 /** `definitions` are those that derive tags for the stored `type`. */
 export function tagFingerprint(type: string, definitions: readonly EventType[]): string {
-  return `${digest(definitions.map((each) => behaviourOf(type, each)))}.${digest(definitions.map(sourceOf))}`;
+  return `${digestOfSet(definitions.map((each) => behaviourOf(type, each)))}.${digestOfSet(definitions.map(sourceOf))}`;
 }
 
 /** Whether two fingerprints differ at most in their source text, as two builds of one program do. */
@@ -28,8 +28,8 @@ export function behaveAlike(left: string, right: string): boolean {
   return withoutSource(left) === withoutSource(right);
 }
 
-function digest(parts: readonly string[]): string {
-  return hash('sha256', JSON.stringify([...new Set(parts)].sort()), 'base64url').slice(0, 12);
+function digestOfSet(parts: readonly string[]): string {
+  return digest(JSON.stringify([...new Set(parts)].sort()), 12);
 }
 
 function sourceOf({ deriveTags, upcasts }: EventType): string {

@@ -5,8 +5,8 @@
 // tagger, with a backfill and a queue of its own. Later processes derive the witness's tags to learn which of the two
 // taggers is theirs, so releases that run side by side cost one backfill.
 
-import { hash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { digest } from '../../common/digest.js';
 import type { Executor } from '../../db/database.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
 import type { LogEntry } from '../log-entry.js';
@@ -108,14 +108,10 @@ async function sampleOf(db: Executor, tagger: Tagger, type: string): Promise<num
 }
 
 function identityOf({ sequence, tenantId, id, payload }: LogEntry): string {
-  return `${sequence}:${digest([tenantId, id, payload])}:`;
+  return `${sequence}:${digest(JSON.stringify([tenantId, id, payload]))}:`;
 }
 
 /** Salted with the payload, so that the tags alone cannot be guessed from it once the event is erased. */
 function witnessOf(catalog: EventCatalog, entry: LogEntry): string {
-  return identityOf(entry) + digest([entry.id, entry.payload, catalog.tagOutcome(entry)]);
-}
-
-function digest(parts: readonly string[]): string {
-  return hash('sha256', JSON.stringify(parts), 'base64url').slice(0, 8);
+  return identityOf(entry) + digest(JSON.stringify([entry.id, entry.payload, catalog.tagOutcome(entry)]));
 }

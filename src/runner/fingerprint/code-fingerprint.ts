@@ -2,13 +2,13 @@
 // inputs tells whether it has changed. Source text would not do: it differs between bundlers, and misses the helpers
 // that it calls.
 
-import { hash } from 'node:crypto';
 import canonicalize from 'canonicalize';
+import { digest } from '../../common/digest.js';
 import { TimeSlice } from '../../common/time-slice.js';
 import { Sampler } from './sampler.js';
 
 export const INPUTS_PER_READ = 100;
-const MAX_TURN_MS = 2;
+export const MAX_TURN_MS = 2;
 /** Slow code gets a smaller sample, so that it does not delay the start. */
 const MAX_RUN_MS = 2000;
 /** The outcome where the code threw. Fixing a throw does not count as a change, so any outcome may follow it. */
@@ -182,8 +182,4 @@ export function attempt<Result>(work: () => Result): Result | undefined {
   } catch {
     return undefined;
   }
-}
-
-export function digest(text: string): string {
-  return hash('sha256', text, 'base64url').slice(0, 8);
 }

@@ -9,11 +9,12 @@
 // comparison ends at the first event that is gone.
 
 import { hash } from 'node:crypto';
+import { digest } from '../../common/digest.js';
 import { TimeSlice } from '../../common/time-slice.js';
 import type { Snapshot } from '../../db/database.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { type EntryRange, entryPages, payloadBytesAt, readEventsAt } from '../../log/read-entries.js';
-import { attempt, digest, FAILED, INPUTS_PER_READ, type Sample } from './code-fingerprint.js';
+import { attempt, FAILED, INPUTS_PER_READ, MAX_TURN_MS, type Sample } from './code-fingerprint.js';
 import { rankOf } from './sampler.js';
 import {
   COMPARE_ONLY,
@@ -37,7 +38,6 @@ const MADE_UP_LENGTH = 1000;
 const MAX_STATE_TEXT = 8 * 2 ** 20;
 /** For each of comparing, searching and recording. */
 const MAX_RUN_MS = 1000;
-const MAX_TURN_MS = 2;
 
 /** What one event does to one subject, such as a document. A null state is no state. */
 export interface StateStep {

@@ -1,5 +1,5 @@
-import { hash } from 'node:crypto';
 import { dropPromise } from '../../../common/callbacks.js';
+import { digest } from '../../../common/digest.js';
 import { sortedJson } from '../../../common/json-value.js';
 import { exceedsBytes } from '../../../common/text.js';
 import { TimeSlice } from '../../../common/time-slice.js';
@@ -184,7 +184,7 @@ export class RowProjector {
   }
 
   #hash(content: string, length = HASH_LENGTH): string {
-    return hash('sha256', this.#salt + content, 'base64url').slice(0, length);
+    return digest(this.#salt + content, length);
   }
 }
 

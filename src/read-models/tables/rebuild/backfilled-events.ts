@@ -2,7 +2,7 @@
 // log, so no other read model sees them. Each takes the sequence that the log's head had at the time, so under
 // `version: 'log'` every later append wins over it.
 
-import { hash } from 'node:crypto';
+import { digest } from '../../../common/digest.js';
 import type { Executor, Transaction } from '../../../db/database.js';
 import { keyedPages } from '../../../db/keyed-pages.js';
 import type { EventRow } from '../../../db/log-store.js';
@@ -68,8 +68,7 @@ export function toBackfilled(
   if (!first) return undefined;
   // The identity starts with the key, so that events are read back nearly in the order in which their rows are stored.
   const start = String(first[0]).slice(0, 36).toWellFormed();
-  const digest = hash('sha256', JSON.stringify([type, targets]), 'base64url').slice(0, 22);
-  return { entry, identity: `${start} ${digest}`, isOrderedByLog };
+  return { entry, identity: `${start} ${digest(JSON.stringify([type, targets]), 22)}`, isOrderedByLog };
 }
 
 /** `purge` is the number of the table's last purge. An event that is backfilled again unchanged keeps its times. */
