@@ -36,7 +36,8 @@ describe.skipIf(!hasNats)('NATS', () => {
       const { app, publish } = await loseAcknowledged(RetentionPolicy.Workqueue);
       await publish(6, 8);
       await expect.poll(() => idsInLog(app), EVENTUALLY).toEqual([...numbered(0, 3), ...numbered(6, 8)]);
-      expect((await app.status()).intakes[1]).toMatchObject({ lost: 3 });
+      // The source counts the loss when it saves its cursor, which is after it has written the events.
+      await expect.poll(async () => (await app.status()).intakes[1], EVENTUALLY).toMatchObject({ lost: 3 });
     });
 
     it('publishes an event that has the id of a lost one', async () => {
