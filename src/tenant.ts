@@ -6,7 +6,7 @@ import type { EventType } from './events/define-event.js';
 import type { NewEvent, StoredEvent } from './events/envelope.js';
 import { type AsyncTransaction, joinTransaction, type SyncTransaction } from './intake/outbox/caller-transaction.js';
 import type { OutboxResult } from './intake/outbox/outbox.js';
-import type { Basis, ReadDocument } from './log/basis.js';
+import type { Basis } from './log/basis.js';
 import { type History, type HistoryOptions, readHistory } from './log/history.js';
 import { EVENTS_OPTIONS, SUBSCRIBE_OPTIONS } from './log/limits.js';
 import type { AppendResult, EventPage, ReadOptions, SubscribeOptions } from './log/log.js';
@@ -140,10 +140,8 @@ export class Tenant {
     options?: TransactionOptions,
   ): Promise<AppendResult & { readonly value: Value }> {
     const { writer } = this.#engine.log;
-    const newBasis = (): Basis & { sequences: number[]; documents: ReadDocument[] } =>
-      this.#cause === undefined
-        ? { revision: writer.rules.revision, sequences: [], documents: [] }
-        : { sequences: [this.#cause], documents: [] };
+    const newBasis = (): Basis & { sequences: number[] } =>
+      this.#cause === undefined ? { revision: writer.rules.revision, sequences: [] } : { sequences: [this.#cause] };
     let basis = newBasis();
     return runTransaction(
       {
@@ -155,11 +153,7 @@ export class Tenant {
           for (const { sequence } of page.events) basis.sequences.push(sequence);
           return page;
         },
-        readDocument: async (type, id) => {
-          const document = await this.documents.get(type, id);
-          if (document) basis.documents.push({ tenant: this.id, type, id, version: document.version });
-          return document;
-        },
+        readDocument: (type, id) => this.documents.get(type, id),
         append: (events, write) => this.#append(events, write, basis) as Promise<AppendResult>,
       },
       (tx) => {

@@ -46,6 +46,8 @@ export interface HttpLimits {
   /** Also caps the conditions of a write, which are counted apart. */
   readonly maxEventsPerWrite: number;
   readonly maxProjectionsPerWrite: number;
+  /** The documents that a write only checks, which are those that a transaction only read. */
+  readonly maxChecksPerWrite: number;
   readonly maxRequestBodySize: number;
   /** The large request bodies that are read or handled at once. Others wait, unread. 64 MiB by default. */
   readonly maxPendingBodyBytes: number;

@@ -48,7 +48,7 @@ export interface LogCommit {
   /** Those of `events` whose ids may have been stored before. */
   readonly unusedIds: readonly EventRecord[];
   readonly unmatched: readonly Selector[];
-  /** Each document once. */
+  /** At most one of them changes any one document. All are checked before any is stored. */
   readonly documents: readonly DocumentRecord[];
   /** From `nextStamp`, if one of its writes is of documents alone. */
   readonly stamp?: number | undefined;

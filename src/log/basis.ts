@@ -3,16 +3,7 @@
 // a write is checked against the log only when the revision has changed, and no erasure fits between the check and the commit.
 
 import { DiascopeError } from '../common/errors.js';
-import { show } from '../common/text.js';
 import type { Executor } from '../db/database.js';
-import type { FoundDocument } from '../db/document-rows.js';
-
-export interface ReadDocument {
-  readonly tenant: string;
-  readonly type: string;
-  readonly id: string;
-  readonly version: string;
-}
 
 /** What a write was made of. */
 export interface Basis {
@@ -20,8 +11,6 @@ export interface Basis {
   readonly revision?: number;
   /** The events that were read. A row does not say which events made it, so it gives `unknown`, and any erasure counts. */
   readonly sequences: readonly number[] | 'unknown';
-  /** The documents that were found. Recomputing them after an erasure raises the revision once more. */
-  readonly documents?: readonly ReadDocument[];
 }
 
 /** Gives what throws for those of `bases` that an erasure may have reached. */
@@ -31,23 +20,11 @@ export async function checkBases(db: Executor, bases: readonly Basis[]): Promise
   const read = oneOf('sequence', parameter(1), all);
   const sql = `select sequence from ${table('diascope_events')} where ${read.sql} and payload is null`;
   const erased = new Set(all.length > 0 ? (await db.rows(sql, [read.parameter])).flat() : []);
-  const changed = new Set<ReadDocument>();
-  for (const document of bases.flatMap(({ documents = [] }) => documents)) {
-    const { tenant, type, id, version } = document;
-    const [found] = (await db.rows(db.dialect.findDocument, [tenant, id, type, type, type])) as [FoundDocument];
-    if (found[1] !== version) changed.add(document);
-  }
-  return ({ sequences, documents = [] }) => {
+  return ({ sequences }) => {
     if (sequences === 'unknown' || sequences.some((sequence) => erased.has(sequence)))
       throw new DiascopeError(
         'CONDITION_FAILED',
         'This write was made of data that has been erased since, so nothing was written.',
-      );
-    const document = documents.find((each) => changed.has(each));
-    if (document)
-      throw new DiascopeError(
-        'DOCUMENT_CONFLICT',
-        `The ${document.type} document ${show(document.id)} has changed since it was read, so nothing was written.`,
       );
   };
 }

@@ -42,7 +42,8 @@ export class CommitGroup {
   }
 
   #note({ tenant, fresh, named, documents }: PendingWrite): void {
-    for (const document of documents) this.#marks.add(documentMark(tenant, document));
+    for (const document of documents)
+      if (document.operation !== 'check') this.#marks.add(documentMark(tenant, document));
     for (const { id } of named) this.#marks.add(idMark(tenant, id));
     for (const { type, tagHashes } of fresh) {
       this.#marks.add(tenant).add(typeMark(tenant, type));

@@ -26,6 +26,8 @@ export interface DocumentChanges {
   /** Each must be at the given version. */
   readonly replace?: readonly (DocumentContent & { readonly version: string })[] | undefined;
   readonly delete?: readonly (DocumentKey & { readonly version: string })[] | undefined;
+  /** Each must be at the given version, or without one must not exist. It stays as it is, and may be a projector's. */
+  readonly check?: readonly (DocumentKey & { readonly version?: string | undefined })[] | undefined;
 }
 
 /** The new version of each document that a write created or replaced, in the order given. */
@@ -37,6 +39,8 @@ export interface DocumentVersions {
 export type DocumentOperation = keyof DocumentChanges;
 
 export interface DocumentChange extends DocumentRecord {
+  /** For a check, the rules set it to the one that serves the type. */
+  generation: number;
   readonly operation: DocumentOperation;
   readonly index: number;
   /** Whether the writer chose `version`. */
@@ -50,14 +54,14 @@ export class DocumentConflictError extends DiascopeError {
   readonly index: number;
 
   constructor(change: DocumentChange) {
-    const problem = change.operation === 'create' ? 'already exists' : 'is not at the given version';
+    const problem = change.expected === null ? 'already exists' : 'is not at the given version';
     super('DOCUMENT_CONFLICT', `${placeOf(change)}: ${describeDocument(change)} ${problem}. Read it again, and retry.`);
     this.operation = change.operation;
     this.index = change.index;
   }
 }
 
-export const OPERATIONS = ['create', 'replace', 'delete'] as const;
+export const OPERATIONS = ['create', 'replace', 'delete', 'check'] as const;
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export function placeOf({ operation, index }: Pick<DocumentChange, 'operation' | 'index'>): string {
@@ -83,7 +87,7 @@ export function checkChanges(tenant: string, changes: DocumentChanges): Document
     const list = changes[operation] ?? [];
     if (!Array.isArray(list)) throw invalid(`documents.${operation}`, `must be an array, but is ${show(list)}`);
     if (checked.size + list.length > LIMITS.documentsPerAppend) {
-      const problem = `changes more than ${LIMITS.documentsPerAppend} documents`;
+      const problem = `names more than ${LIMITS.documentsPerAppend} documents`;
       throw new DiascopeError('APPEND_TOO_LARGE', `This append ${problem}. Split it into several.`);
     }
     for (const [index, item] of list.entries()) {
@@ -120,14 +124,18 @@ function checkChange(tenant: string, operation: DocumentOperation, index: number
   const { type, id, version, nextVersion, payload } = item as Record<string, unknown>;
   checkDocumentName('type', type);
   checkDocumentName('id', id);
-  if (operation !== 'create' && (typeof version !== 'string' || version === '')) {
+  const exists = operation === 'check' ? version !== undefined : operation !== 'create';
+  const writes = operation === 'create' || operation === 'replace';
+  if (exists && (typeof version !== 'string' || version === '')) {
     throw invalid('version', `must be the one that a read or a write gave, but is ${show(version)}`);
   }
-  if (operation !== 'delete') checkDocumentPayload(payload);
-  const chosen = operation !== 'delete' && nextVersion !== undefined;
+  if (writes) checkDocumentPayload(payload);
+  const chosen = writes && nextVersion !== undefined;
   if (chosen && (typeof nextVersion !== 'string' || !UUID.test(nextVersion) || nextVersion === version)) {
     throw invalid('nextVersion', `must be a new UUID in lower case, but is ${show(nextVersion)}`);
   }
+  // A version that could not even be stored is a mismatch like any other.
+  const expected = !exists ? null : nameFault(version, LIMITS.idBytes) ? '' : (version as string);
   return {
     chosen,
     operation,
@@ -136,10 +144,9 @@ function checkChange(tenant: string, operation: DocumentOperation, index: number
     tenant,
     type,
     id,
-    // A version that could not even be stored is a mismatch like any other.
-    expected: operation === 'create' ? null : nameFault(version, LIMITS.idBytes) ? '' : (version as string),
-    version: operation === 'delete' ? null : chosen ? (nextVersion as string) : randomUUID(),
-    payload: operation === 'delete' ? null : (payload as string),
+    expected,
+    version: chosen ? (nextVersion as string) : writes ? randomUUID() : operation === 'check' ? expected : null,
+    payload: writes ? (payload as string) : null,
   };
 }
 

@@ -109,7 +109,7 @@ export class PendingWrite {
 
   /** Whether it changes documents and has no event, whose sequence would show that the store has it. */
   get needsStamp(): boolean {
-    return this.#records.length === 0 && this.#changes.length > 0;
+    return this.#records.length === 0 && this.#changes.some(({ operation }) => operation !== 'check');
   }
 
   /** Whether the stored documents could show that it was made before, or are needed to answer it as a repeat. */
@@ -134,7 +134,7 @@ export class PendingWrite {
   get versions(): DocumentVersions {
     const versions = { create: [] as { version: string }[], replace: [] as { version: string }[] };
     for (const { operation, version } of this.#changes)
-      if (operation !== 'delete') versions[operation].push({ version: version as string });
+      if (operation === 'create' || operation === 'replace') versions[operation].push({ version: version as string });
     return versions;
   }
 

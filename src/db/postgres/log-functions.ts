@@ -143,7 +143,7 @@ begin
     on conflict (generation, tenant, type, id) do update set version = excluded.version, payload = excluded.payload;
     if array_position(_doc_versions, null) is not null then
       delete from diascope.diascope_documents where ctid = any(array(
-        select (select d.ctid from ${CHANGED_DOCUMENT}) from ${CHANGES} where c.version is null
+        select (select d.ctid from ${CHANGED_DOCUMENT}) from ${CHANGES} where c.version is null and c.expected is not null
       ));
     end if;
   end if;

@@ -41,9 +41,10 @@ export async function sendWrite(
       replace: documents.replace?.map(versioned),
     },
   };
-  const settles = (error: unknown): boolean =>
-    events.length > 0 && hasCode(error, 'CONDITION_FAILED', 'DOCUMENT_CONFLICT', 'ID_CONFLICT');
   const { create = [], replace = [], delete: deleted = [] } = write.documents ?? {};
+  const settles = (error: unknown): boolean =>
+    (events.length > 0 || create.length + replace.length + deleted.length === 0) &&
+    hasCode(error, 'CONDITION_FAILED', 'DOCUMENT_CONFLICT', 'ID_CONFLICT');
   const onlyCreates = create.length > 0 && events.length + replace.length + deleted.length === 0;
   const bodyInDoubt = (): unknown =>
     onlyCreates && { documents: { replace: create.map((change) => ({ ...change, version: crypto.randomUUID() })) } };

@@ -14,6 +14,7 @@ const Limits = z
     maxProjectionSize: limit(65_536),
     maxEventsPerWrite: limit(100, LIMITS.eventsPerAppend),
     maxProjectionsPerWrite: limit(500),
+    maxChecksPerWrite: limit(10_000, LIMITS.documentsPerAppend),
     maxRequestBodySize: limit(8 * 2 ** 20, LIMITS.bytesPerAppend),
     maxPendingBodyBytes: limit(64 * 2 ** 20, Number.MAX_SAFE_INTEGER),
     maxQueuedWrites: limit(100),

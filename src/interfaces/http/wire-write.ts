@@ -25,11 +25,12 @@ const Condition = z.strictObject({
   store: optional(z.string()),
 });
 
-/** The parts of a write's body. `event` and `document` are fields beyond the protocol's. */
-export function writeSchemas<Event extends z.ZodRawShape, Document extends z.ZodRawShape>(
+/** The parts of a write's body. `event`, `document` and `lists` are fields beyond the protocol's. */
+export function writeSchemas<Event extends z.ZodRawShape, Document extends z.ZodRawShape, Lists extends z.ZodRawShape>(
   limits: HttpLimits,
   event: Event,
   document: Document,
+  lists: Lists,
 ) {
   const perWrite = { count: limits.maxEventsPerWrite, name: 'maxEventsPerWrite' };
   const changes = <Item extends z.ZodType>(change: Item) =>
@@ -49,9 +50,15 @@ export function writeSchemas<Event extends z.ZodRawShape, Document extends z.Zod
         create: changes(item({ ...key, payload: Text }, document)),
         replace: changes(item({ ...key, version: Text, payload: Text }, document)),
         delete: changes(item({ ...key, version: Text }, {})),
+        ...lists,
       }),
     ),
   };
+}
+
+export function checksSchema({ maxChecksPerWrite: count }: HttpLimits) {
+  const check = item({ type: Text, id: Text }, { version: optional(z.string()) });
+  return optional(list(check, { count, name: 'maxChecksPerWrite' }));
 }
 
 export interface Write {
@@ -66,7 +73,7 @@ export interface Write {
  */
 export function admitWrite(tenant: string, write: Write, limits: HttpLimits, catalog: EventCatalog): NewEvent[] {
   const { events = [], conditions, documents } = write;
-  const count = countChanges(documents);
+  const count = countDocuments(documents) - (documents?.check?.length ?? 0);
   if (count > limits.maxProjectionsPerWrite) {
     throw invalidRequest(
       `The write has ${count} projections, and the limit (maxProjectionsPerWrite) is ${limits.maxProjectionsPerWrite}`,
@@ -115,7 +122,7 @@ function mayBeOver({ type, payload, identifiers, metadata }: NewEvent, limit: nu
   return !(length * 3 <= limit);
 }
 
-export function countChanges(documents: DocumentChanges | undefined): number {
+export function countDocuments(documents: DocumentChanges | undefined): number {
   return OPERATIONS.reduce((sum, operation) => sum + (documents?.[operation]?.length ?? 0), 0);
 }
 

@@ -37,6 +37,10 @@ export class DocumentFold {
     return [...this.#documents.values()];
   }
 
+  has(tenant: string, key: DocumentKey): boolean {
+    return this.#documents.has(documentMark(tenant, key));
+  }
+
   #include(generation: number, tenant: string, key: DocumentKey): FoldedDocument {
     const mark = documentMark(tenant, key);
     let document = this.#documents.get(mark);

@@ -20,6 +20,8 @@ export interface AtomicOwner {
 interface Owners {
   readonly revision: number;
   readonly byType: Map<string, string>;
+  /** The generation of each type that is served from one. */
+  readonly served: Map<string, number>;
   readonly atomic: readonly AtomicOwner[];
 }
 
@@ -32,14 +34,16 @@ export async function loadOwners(db: Executor): Promise<Owners> {
     [],
   )) as [number, string | null, string, number, number, string | null][];
   const byType = new Map<string, string>();
+  const served = new Map<string, number>();
   const atomic = new Map<string, AtomicOwner>();
   for (const [, type, projector, generation, version, shape] of rows) {
     if (type !== null) byType.set(type, projector);
     if (shape === null) continue;
+    served.set(type as string, generation);
     const { mode, events }: ProjectorShape = JSON.parse(shape);
     if (mode === 'atomic') atomic.set(projector, { projector, generation, version, shape, events });
   }
-  return { revision: rows[0]?.[0] as number, byType, atomic: [...atomic.values()] };
+  return { revision: rows[0]?.[0] as number, byType, served, atomic: [...atomic.values()] };
 }
 
 /** Claims those of the projector's types that it does not own yet. */

@@ -2,8 +2,9 @@ import { DiascopeError, locate } from '../../common/errors.js';
 import { show } from '../../common/text.js';
 import { TimeSlice } from '../../common/time-slice.js';
 import type { Database } from '../../db/database.js';
+import { UNOWNED } from '../../db/document-rows.js';
 import type { EventRecord } from '../../db/log-store.js';
-import { placeOf } from '../../log/document-changes.js';
+import { DocumentConflictError, placeOf } from '../../log/document-changes.js';
 import { closedTenants, type Move, movedError } from '../../log/moved-tenants.js';
 import type { PendingWrite } from '../../log/pending-write.js';
 import { toEntry } from '../../log/to-record.js';
@@ -32,6 +33,7 @@ export class OwnershipRules implements WriteRules {
   readonly #projectors: readonly Projector[];
   /** The projector of each owned type of document. */
   #owners = new Map<string, string>();
+  #served = new Map<string, number>();
   /** By type of event. */
   #duties = new Map<string, Duty[]>();
   #closed = new Map<string, Move['state']>();
@@ -42,11 +44,12 @@ export class OwnershipRules implements WriteRules {
   }
 
   async refresh(): Promise<void> {
-    const { revision, byType, atomic } = await loadOwners(this.#db);
+    const { revision, byType, served, atomic } = await loadOwners(this.#db);
     // Read after the revision, so that a change in between fails the next commit.
     this.#closed = await closedTenants(this.#db);
     this.revision = revision;
     this.#owners = byType;
+    this.#served = served;
     this.#duties = new Map();
     for (const owner of atomic) {
       const local = this.#projectors.find(({ definition }) => definition.name === owner.projector);
@@ -60,6 +63,9 @@ export class OwnershipRules implements WriteRules {
     writes: readonly PendingWrite[],
     documents: Pick<Database, 'loadRows'> = this.#db,
   ): Promise<WritePlan> | undefined {
+    for (const write of writes)
+      for (const change of write.documents)
+        if (change.operation === 'check') change.generation = this.#served.get(change.type) ?? UNOWNED;
     const hasClosed = this.#closed.size > 0 && writes.some(({ tenant }) => this.#closed.has(tenant));
     return this.#owners.size === 0 && !hasClosed ? undefined : this.#plan(writes, documents);
   }
@@ -72,7 +78,7 @@ export class OwnershipRules implements WriteRules {
       try {
         const closed = this.#closed.get(write.tenant);
         if (closed) throw movedError(write.tenant, closed);
-        this.#checkDocuments(write);
+        this.#checkDocuments(write, fold);
         for (const event of write.fresh) {
           this.#prepare(write, index, event, fold, applications);
           if (slice.isOver()) await slice.next();
@@ -97,10 +103,13 @@ export class OwnershipRules implements WriteRules {
     return { documents: fold.records() };
   }
 
-  #checkDocuments({ documents }: PendingWrite): void {
+  #checkDocuments({ tenant, documents }: PendingWrite, ahead: DocumentFold): void {
     for (const change of documents) {
       const owner = this.#owners.get(change.type);
-      if (owner) throw locate(ownedError(change.type, owner), placeOf(change));
+      if (!owner) continue;
+      if (change.operation !== 'check') throw locate(ownedError(change.type, owner), placeOf(change));
+      // The commit would check it as it was before the writes ahead. This refusal only puts it off until they are stored.
+      if (ahead.has(tenant, change)) throw new DocumentConflictError(change);
     }
   }
 

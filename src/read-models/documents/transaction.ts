@@ -77,6 +77,7 @@ export async function runTransaction<Value, Written extends object, Event extend
       } catch (cause) {
         if (!hasCode(cause, ...CONFLICTS)) throw cause;
         if (attempt === attempts) throw outOfAttempts(attempts, cause, options.documents);
+        tx.noteConflict(cause, options.documents);
       }
       // The winner may be in another process. The pause is random, so that the two do not meet again.
       if (!(await turns.take(self, tx, signal)))
@@ -103,7 +104,7 @@ export interface PendingEvent extends NewEvent {
 }
 
 export interface TransactionDocuments {
-  /** The document's data as this transaction has left it so far. */
+  /** The document's data as this transaction has left it so far. The commit holds only if nobody else has changed it. */
   get<Data = string>(type: DocumentTypeOrName<Data>, id: string): Promise<Data | undefined>;
   /** Replaces the version that `get` found. A document that was not read is created, and must not exist. */
   save<Data = string>(type: DocumentTypeOrName<Data>, id: string, data: NoInfer<Data>): void;
@@ -146,6 +147,8 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
   /** By query and starting point. A later read of the same keeps the first one's condition, which is the stricter. */
   readonly #conditions = new Map<string, AppendCondition>();
   readonly #tracked = new Map<string, Tracked>();
+  /** The document that it only read, and whose change failed its commit. */
+  #lostOver: string | undefined;
   #ended = false;
 
   readonly documents: TransactionDocuments = {
@@ -199,11 +202,20 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
   /** Whether committing this attempt would make the commit of `other` fail. */
   invalidates(other: AnyAttempt): boolean {
     if (this.#store.tenant !== other.#store.tenant) return false;
-    for (const [key, { payload }] of this.#tracked)
-      if (payload !== undefined && other.#tracked.get(key)?.payload !== undefined) return true;
+    for (const [key, { payload }] of this.#tracked) {
+      // It may be a projector's, which those who read it change by their events.
+      const mayChange = payload !== undefined || (key === other.#lostOver && this.#events.length > 0);
+      if (mayChange && other.#tracked.has(key)) return true;
+    }
     return [...other.#conditions.values()].some(
       ({ failIfEventsMatch = '*' }) => this.#appended(failIfEventsMatch).length > 0,
     );
+  }
+
+  /** Over HTTP, only the message says which document it was. */
+  noteConflict(error: unknown, { check }: DocumentChanges): void {
+    const lost = check?.[Number(/^documents\.check\[(\d+)\]/.exec(messageOf(error))?.[1])];
+    this.#lostOver = lost && keyOf(lost);
   }
 
   /** The events of this attempt that match. */
@@ -229,7 +241,7 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
     for (const event of events) this.#events.push(event);
   }
 
-  /** The write that commits it. One that changes nothing has no conditions. */
+  /** The write that commits it. One that changes nothing is checked only to show that several reads fit together. */
   async end(): Promise<{ events: NewEvent[]; conditions: AppendCondition[]; documents: DocumentChanges }> {
     this.#ended = true;
     const [create, replace, remove] = [[], [], []] as [
@@ -237,28 +249,33 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
       StoredDocument[],
       (DocumentKey & { version: string })[],
     ];
+    const check: (DocumentKey & { version: string | undefined })[] = [];
     for (const { type, id, stored, payload } of this.#tracked.values()) {
-      if (payload === undefined) continue;
-      const version = (await stored)?.version;
-      if (payload === null) {
-        if (version !== undefined) remove.push({ type, id, version });
-      } else if (version === undefined) create.push({ type, id, payload });
-      else replace.push({ type, id, version, payload });
+      // A read that failed has shown the callback nothing.
+      const found = await (payload === undefined ? stored?.catch(() => null) : stored);
+      if (found === null) continue;
+      const version = found?.version;
+      if (typeof payload === 'string') {
+        if (version === undefined) create.push({ type, id, payload });
+        else replace.push({ type, id, version, payload });
+      } else if (payload === null && version !== undefined) remove.push({ type, id, version });
+      else check.push({ type, id, version });
     }
     const changes = this.#events.length + create.length + replace.length + remove.length;
-    const conditions = changes > 0 ? [...this.#conditions.values()] : [];
+    const isChecked = changes > 0 || this.#conditions.size + check.length > 1;
+    const conditions = isChecked ? [...this.#conditions.values()] : [];
     // The empty condition always holds. Like any other, it makes the write fail under an erased id.
     if (conditions.length === 0 && this.#events.some((event) => event?.id !== undefined)) conditions.push({});
     return {
       events: this.#events,
       conditions,
-      documents: { create, replace, delete: remove },
+      documents: { create, replace, delete: remove, ...(isChecked && check.length > 0 && { check }) },
     };
   }
 
   #track(type: string, id: string): Tracked {
     this.#checkOpen();
-    const key = JSON.stringify([type, id]);
+    const key = keyOf({ type, id });
     const tracked = this.#tracked.get(key) ?? { type, id };
     this.#tracked.set(key, tracked);
     return tracked;
@@ -278,6 +295,8 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
     }
   }
 }
+
+const keyOf = ({ type, id }: DocumentKey): string => JSON.stringify([type, id]);
 
 function matches({ types, identifiers = [], metadata = [] }: QueryItem, event: PendingEvent): boolean {
   const hasAll = (pairs: readonly TagPair[], tags: Tags): boolean =>

@@ -3,13 +3,14 @@ import { DiascopeError } from '../../../common/errors.js';
 import type { AppendResult } from '../../../log/log.js';
 import { PendingWrite } from '../../../log/pending-write.js';
 import { HEADERS } from '../../client/headers.js';
+import { may } from '../authenticate.js';
 import { readCloudEvents } from '../read-cloud-events.js';
 import { optional } from '../read-input.js';
 import { json, noContent } from '../respond.js';
 import { type Call, type Route, route } from '../route.js';
 import type { Server } from '../server.js';
 import { Sequence, toWireTime } from '../wire-events.js';
-import { admitWrite, countChanges, type Write, writeSchemas } from '../wire-write.js';
+import { admitWrite, checksSchema, countDocuments, type Write, writeSchemas } from '../wire-write.js';
 
 const Erased = z.literal(true).optional().describe('Its id names an erased event, so it was not stored.');
 const Position = z.object({ sequence: Sequence, time: z.iso.datetime(), erased: Erased });
@@ -24,7 +25,8 @@ const BEYOND_PROTOCOL = {
 
 export function writeRoutes(server: Server): Route[] {
   const { limits, dev } = server.settings;
-  const { documents: projections, ...parts } = writeSchemas(limits, {}, {});
+  const { documents: projections, ...parts } = writeSchemas(limits, {}, {}, {});
+  const check = checksSchema(limits).describe('Each must be at its version, or without one must not exist.');
   const routes = [
     route({
       method: 'POST',
@@ -51,7 +53,7 @@ export function writeRoutes(server: Server): Route[] {
       path: '/v1/write',
       summary: 'Writes events and documents, all or none, and tells which events were stored before',
       access: 'write',
-      body: z.strictObject(writeSchemas(limits, BEYOND_PROTOCOL.event, BEYOND_PROTOCOL.document)),
+      body: z.strictObject(writeSchemas(limits, BEYOND_PROTOCOL.event, BEYOND_PROTOCOL.document, { check })),
       response: {
         schema: z.object({
           events: z.array(Stored),
@@ -60,6 +62,12 @@ export function writeRoutes(server: Server): Route[] {
         headers: ['store', 'token'],
       },
       async handle(call) {
+        // The outcome of a check tells of a document, even of a projector's.
+        if (
+          call.body.documents?.check?.length &&
+          (!may(call.principal, 'read') || (await server.isBound(call.principal)))
+        )
+          throw new DiascopeError('FORBIDDEN', 'documents.check needs the right to read documents.');
         const written = await write(server, call, call.body);
         return json({ events: written.events, documents: written.documents }, headersOf(written));
       },
@@ -106,7 +114,7 @@ async function write(
   const { log, events: catalog } = server.engine;
   const { conditions, documents } = given;
   const events = admitWrite(tenant.id, given, server.settings.limits, catalog);
-  if (events.length + (conditions?.length ?? 0) + countChanges(documents) === 0) return log.appendNothing(tenant.id);
+  if (events.length + (conditions?.length ?? 0) + countDocuments(documents) === 0) return log.appendNothing(tenant.id);
   // A write that is wrong is told so even when the queue is full, since trying it again could not help.
   if (!server.takesWrites) new PendingWrite(tenant.id, events, { conditions, documents });
   return server.queue(context, (signal) => log.append(tenant.id, events, { conditions, documents, signal }));
