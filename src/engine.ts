@@ -221,7 +221,7 @@ export class Engine {
     // A failover loses the last writes, so a timer whose generation has survived still has its time.
     await this.timers.register(this.#openedAt);
     this.#registered = await addFirstGenerations(this.db, this.runner.models);
-    await announceNewTypes(this.db, this.runner.models);
+    this.log.tokens.ahead = await announceNewTypes(this.db, this.runner.models);
   }
 
   /** A read model that was dropped keeps a retired generation, so a drop does not count as a loss. */

@@ -7,8 +7,13 @@ const MIN_KEY_LENGTH = 32;
 const MAX_KEYS = 8;
 const MAX_LENGTH = 4096;
 
+interface Issued {
+  /** The issuer's `Tokens.ahead`. */
+  readonly ahead?: readonly string[] | undefined;
+}
+
 /** What a write proves: these sequences of this store belong to it. A write of no events has `last` 0. */
-export interface TokenClaim {
+export interface TokenClaim extends Issued {
   readonly storeId: string;
   readonly tenant: string;
   readonly first: number;
@@ -25,7 +30,7 @@ export function positionOf({ storeId, last, mark }: TokenClaim): MarkedPosition 
 }
 
 /** What an append to the outbox proves. It has no sequences yet, so it names itself and, if they are few, its events. */
-export interface OutboxClaim {
+export interface OutboxClaim extends Issued {
   readonly tenant: string;
   readonly append: string;
   readonly ids: readonly string[] | null;
@@ -38,6 +43,8 @@ export function rangeOf(events: readonly { readonly sequence: number }[]): { fir
 
 /** Signs and checks freshness tokens. The first key signs, and any of them verifies. */
 export class Tokens {
+  /** Names the live read models that lacked event types of this process's release when it began. Every token says so. */
+  ahead: readonly string[] = [];
   readonly #keys: readonly string[];
 
   constructor(keys: readonly string[]) {
@@ -49,10 +56,9 @@ export class Tokens {
       'append' in claim
         ? [null, claim.tenant, claim.append, claim.ids]
         : [claim.storeId, claim.tenant, claim.first, claim.last];
-    const proof = 'append' in claim ? [] : (claim.mark ?? claim.stamp ?? []);
-    const body = Buffer.from(JSON.stringify([...fields, Date.now() + TOKEN_LIFETIME_MS].concat(proof))).toString(
-      'base64url',
-    );
+    const proof = 'append' in claim ? null : (claim.mark ?? claim.stamp);
+    const text = JSON.stringify([...fields, Date.now() + TOKEN_LIFETIME_MS, proof, ...this.ahead]);
+    const body = Buffer.from(text).toString('base64url');
     return `${body}.${sign(this.#keys[0] as string, body)}`;
   }
 
@@ -66,10 +72,12 @@ export class Tokens {
       return given.length === expected.length && timingSafeEqual(given, expected);
     };
     if (!this.#keys.some(signedWith)) return undefined;
-    const [storeId, owner, first, last, expires, proof] = JSON.parse(Buffer.from(body, 'base64url').toString());
+    const [storeId, owner, first, last, expires, proof, ...ahead] = JSON.parse(
+      Buffer.from(body, 'base64url').toString(),
+    );
     if (owner !== tenant || Date.now() >= expires) return undefined;
-    if (storeId === null) return { tenant, append: first, ids: last };
-    return last === 0 ? { storeId, tenant, first, last, stamp: proof } : { storeId, tenant, first, last, mark: proof };
+    if (storeId === null) return { tenant, append: first, ids: last, ahead };
+    return { storeId, tenant, first, last, ahead, [last === 0 ? 'stamp' : 'mark']: proof ?? undefined };
   }
 }
 

@@ -86,7 +86,7 @@ export async function awaitToken(
     fresh = !isHopeless && (position as number) >= claim.last;
     // The wait goes on, since the swap may come in time.
     if (fresh && (unreadTypes !== null || (definition && definition.version !== version)))
-      fresh = !(await passesOver(db, id as number, definition, claim, tenant));
+      fresh = !(await passesOver(db, id as number, definition, { ...claim, ahead: proven?.ahead }, tenant));
     return fresh || isHopeless || paused === 1;
   };
   const shared = checkpointAt(db, model.name, partition, claim.last);

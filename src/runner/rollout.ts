@@ -1,22 +1,33 @@
 // During a rollout, a generation passes over the event types that only another release reads, and its checkpoint moves
 // all the same. A token for such an event must not count as applied. A process that defines the other release sees this
 // from the two shapes. For those that do not, the new release records its new types on the live generation.
+//
+// A type that was in the log before is one that the old release writes without reading it. Its own tokens for that type
+// must stay fresh, even if the new release is given up. So such a type counts only in the tokens of the new release.
 
+import { digest } from '../common/digest.js';
 import type { Database, Executor } from '../db/database.js';
 import type { TokenClaim } from '../log/tokens.js';
 import { fenceGeneration } from './checkpoints.js';
 import { type Generation, generationsInUse, liveGeneration } from './generations.js';
 import { type ReadModel, typesRead } from './read-model.js';
 
-/** Records the types that this process's higher versions introduce. It must run before the process writes any event. */
-export async function announceNewTypes(db: Database, models: readonly ReadModel[]): Promise<void> {
+type Announced = [type: string, wasInLog: boolean];
+
+/**
+ * Records the types that this process's higher versions add, and names the live versions that lack them. It must run before
+ * the process writes any event.
+ */
+export async function announceNewTypes(db: Database, models: readonly ReadModel[]): Promise<string[]> {
+  const ahead: string[] = [];
   for (const live of models.length > 0 ? await generationsInUse(db) : []) {
     const model = models.find(({ name, version }) => name === live.name && version > live.version);
     if (!model || live.state !== 'live') continue;
-    const introduced: string[] = [];
-    // The old release lives with the types that are in the log already. If the new one is abandoned, their tokens must work.
-    for (const type of typesLacking(live, model))
-      if (!announcedTypes(live).includes(type) && !(await isInLog(db, type))) introduced.push(type);
+    const lacking = typesLacking(live, model);
+    if (lacking.length > 0) ahead.push(nameOf(live));
+    const known = new Map(announcedTypes(live));
+    const introduced: Announced[] = [];
+    for (const type of lacking) if (!known.has(type)) introduced.push([type, await isInLog(db, type)]);
     if (introduced.length === 0) continue;
     await db.transaction(async (tx) => {
       await tx.lockSchema();
@@ -24,15 +35,16 @@ export async function announceNewTypes(db: Database, models: readonly ReadModel[
       if (current?.id !== live.id) return;
       // The generation's workers load it again before they commit another batch.
       await fenceGeneration(tx, live.id);
-      const unread_types = JSON.stringify([...new Set([...announcedTypes(current), ...introduced])]);
+      const unread_types = JSON.stringify([...new Map([...introduced, ...announcedTypes(current)])]);
       await tx.run(tx.sql.updateTable('diascope_generations').set({ unread_types }).where('id', '=', live.id));
     });
   }
+  return ahead;
 }
 
 /** The announced types that `next` passes over too, as it stores them when it replaces `old`. */
 export function stillUnread(old: Generation, next: Generation): string | null {
-  const types = announcedTypes(old).filter((type) => !typesRead(next)?.has(type));
+  const types = announcedTypes(old).filter(([type]) => !typesRead(next)?.has(type));
   return types.length > 0 ? JSON.stringify(types) : null;
 }
 
@@ -41,11 +53,14 @@ export async function passesOver(
   db: Executor,
   generation: number,
   own: ReadModel | undefined,
-  { first, last }: TokenClaim,
+  { first, last, ahead }: TokenClaim,
   tenant: string,
 ): Promise<boolean> {
   const [stored] = await db.all(db.sql.selectFrom('diascope_generations').selectAll().where('id', '=', generation));
-  const types = stored ? [...announcedTypes(stored), ...(own ? typesLacking(stored, own) : [])] : [];
+  if (!stored) return false;
+  const types = own ? typesLacking(stored, own) : [];
+  for (const [type, wasInLog] of announcedTypes(stored))
+    if (!wasInLog || ahead?.includes(nameOf(stored))) types.push(type);
   if (types.length === 0) return false;
   const ofWrite = eventsOf(db, types).where('tenant', '=', tenant).where('sequence', '>=', first);
   return (await db.all(ofWrite.where('sequence', '<=', last))).length > 0;
@@ -56,7 +71,11 @@ function typesLacking(generation: Generation, model: ReadModel): string[] {
   return read ? [...(typesRead(model) ?? [])].filter((type) => !read.has(type)) : [];
 }
 
-function announcedTypes({ unread_types }: Generation): string[] {
+function nameOf({ name, version }: Generation): string {
+  return digest(`${version} ${name}`);
+}
+
+function announcedTypes({ unread_types }: Generation): Announced[] {
   return JSON.parse(unread_types ?? '[]');
 }
 

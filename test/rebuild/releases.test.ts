@@ -71,6 +71,23 @@ eachDatabase('a release', (database) => {
       expect(await old.cents()).toEqual([3, 2]);
     });
 
+    test('calls its own token stale in an old process, though the type was in use before', async () => {
+      const { old, release } = await deployed(kind());
+      const tip = (version: number) => [Tipped({ id: 'a', kind: 'tip', cents: version, version })];
+      await old.app.tenant('acme').append(tip(2));
+      const next = await release({ version: 2, events: [Paid, Tipped] });
+      const ofOld = await old.app.tenant('acme').append(tip(3));
+      const { token } = await next.app.tenant('acme').append(tip(4));
+      const unread = await next.app.tenant('acme').append([{ type: 'unread', payload: '' }]);
+      await old.app.catchUp();
+      expect(await old.find('a', { token, waitMs: 0 })).toEqual({ cents: 1, stale: true });
+      for (const { token } of [ofOld, unread])
+        expect(await old.find('a', { token })).toEqual({ cents: 1, stale: false });
+      await next.app.catchUp();
+      const reader = name === 'table in a store' ? next : old;
+      expect(await reader.find('a', { token })).toEqual({ cents: 4, stale: false });
+    });
+
     test('calls no token fresh, in either process, before its new event type is read', async () => {
       const { old, release } = await deployed(kind());
       await old.app.start();
