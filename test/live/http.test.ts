@@ -12,7 +12,7 @@ import { startWire } from '../chaos/wire.js';
 import { SECRET, signToken } from '../http/start-server.js';
 import { eachDatabase, onPostgres, onSqlite, type TestDatabase } from '../support/databases.js';
 import { nginx, startNginx } from '../support/nginx.js';
-import { CardDeleted, card, cards, follow, ListSaved, openCards } from './cards.js';
+import { CardDeleted, card, cards, follow, ListSaved, openCards, settle } from './cards.js';
 
 const poll = (read: () => unknown) => expect.poll(read, { timeout: 10_000 });
 const tokenOf = (claims = {}) => signToken({ tenant: 'acme', scope: 'read:all', ...claims });
@@ -266,6 +266,52 @@ onSqlite("a client's watches", (database) => {
     release();
     await poll(() => [late, ...stores].every((store) => store.getSnapshot().rows.length === 1)).toBe(true);
     expect(await registerMetrics(app).metrics()).toMatch(/^diascope_watches 2001$.*^diascope_live_queries 1$/ms);
+  });
+});
+
+onPostgres('a watch in an outage', (database) => {
+  async function watching() {
+    const location = await database.create();
+    const direct = await openCards(location);
+    await direct.write(card('a'));
+    const wire = await startWire(location);
+    const { app, acme, server } = await start(wire.url);
+    const watches = [follow(acme.table(cards)), follow(spyingClient(server.url).table)];
+    async function expectAll(stale: boolean, ...titles: string[]) {
+      for (const { results } of watches)
+        await expect.poll(() => results.at(-1)).toMatchObject({ stale, rows: titles.map((title) => ({ title })) });
+    }
+    await expectAll(false, 'a');
+    await settle(app);
+    return { direct, wire, watches, expectAll };
+  }
+
+  it('is stale until it is current again, in the library and the client', async () => {
+    const { direct, wire, watches, expectAll } = await watching();
+    onTestFinished(wire.stop);
+    wire.stop();
+    await expectAll(true, 'a');
+    await wire.start();
+    await expectAll(false, 'a');
+
+    wire.stop();
+    await expectAll(true, 'a');
+    const counts = watches.map(({ results }) => results.length);
+    await direct.write(card('b'));
+    await wire.start();
+    await expectAll(false, 'a', 'b');
+    for (const [at, { results }] of watches.entries())
+      expect(results.slice(counts[at]).filter(({ stale, rows }) => !stale && rows.length < 2)).toEqual([]);
+  });
+
+  it('is stale while the database gives no answer', async () => {
+    const { direct, wire, expectAll } = await watching();
+    onTestFinished(wire.stop);
+    await engineOf(direct.app).db.transaction(async (tx) => {
+      await tx.rows(`lock table ${tx.dialect.table('diascope_changes')}`, []);
+      await expectAll(true, 'a');
+    });
+    await expectAll(false, 'a');
   });
 });
 

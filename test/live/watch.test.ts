@@ -1,5 +1,6 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { engineOf } from '../../src/app.js';
+import { DatabaseError } from '../../src/db/database-error.js';
 import { sweep } from '../../src/read-models/tables/live/change-log.js';
 import { eachDatabase, onPostgres } from '../support/databases.js';
 import { eachLossyDatabase } from '../support/failover.js';
@@ -117,6 +118,26 @@ eachDatabase('a watch', (database) => {
     await watch.shows('a');
     expect(watch.results).toHaveLength(2);
     expect(watch.results[1].rows[0]).toBe(watch.results[0].rows[0]);
+  });
+
+  it('gives only its last rows, as stale, while an outage fails its access rule', async () => {
+    let isDown = false;
+    const ruled = cardsOf(1, undefined, () => {
+      if (isDown) throw new DatabaseError('DATABASE_UNAVAILABLE', 'down');
+      return true;
+    });
+    const { acme, write } = await start({ tables: [lists, ruled] });
+    await write(card('a'));
+    const watch = follow(acme.as({ id: 'u', type: 'user' }).table(ruled));
+    await watch.shows('a');
+    isDown = true;
+    const now = performance.now.bind(performance);
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 60_000);
+    onTestFinished(() => clock.mockRestore());
+    await write(card('b'));
+    await watch.last().toMatchObject({ stale: true, rows: [{ title: 'a' }] });
+    isDown = false;
+    await watch.last().toMatchObject({ stale: false, rows: [{ title: 'a' }, { title: 'b' }] });
   });
 
   it('follows a batch too large to pass on, a swap to another version and a reset', async () => {

@@ -3,7 +3,7 @@ import type { WatchConnection, WatchRequest, WatchResult } from './watch-connect
 
 /**
  * - `loading`: there is no result yet.
- * - `live`: the result is current.
+ * - `live`: the result is current, unless it says that it is `stale`.
  * - `reconnecting`: the result is the last that came.
  * - `error`: the watch has ended, and has no rows.
  */

@@ -142,17 +142,20 @@ async function printResults(
     readonly rows: unknown[];
     readonly total?: number | undefined;
     readonly facets?: object | undefined;
+    readonly stale: boolean;
   }>,
 ): Promise<void> {
   let last: unknown;
-  for await (const { rows, total, facets } of results) {
-    const shown = total === undefined ? { rows: facets ? countsOf(facets) : (rows as object[]) } : { count: total };
+  for await (const { rows, total, facets, stale } of results) {
+    const content = total === undefined ? { rows: facets ? countsOf(facets) : (rows as object[]) } : { count: total };
+    const shown = { ...content, ...(stale && { stale }) };
+    const mark = stale ? ' (stale)' : '';
     // A count is watched through a row, which may change alone.
     if (isDeepEqual(shown, last)) continue;
     last = shown;
-    if (cli.json || !shown.rows) await cli.print(shown, String(total));
+    if (cli.json || !shown.rows) await cli.print(shown, `${total}${mark}`);
     else {
-      await cli.write([`${new Date().toISOString()}: ${counted(shown.rows.length, 'row')}`]);
+      await cli.write([`${new Date().toISOString()}: ${counted(shown.rows.length, 'row')}${mark}`]);
       await cli.printRows(shown.rows);
       await cli.write(['']);
     }

@@ -11,6 +11,8 @@ import { type Interest, InterestIndex, type Listener } from './interests.js';
 
 /** A failover sends no signal. */
 const POLL_MS = 1000;
+/** A database that is cut off gives no error for a long time. So a read that takes this long counts as an outage. */
+const SILENCE_MS = 5000;
 const RENEW_MS = 20_000;
 
 interface Stream {
@@ -75,8 +77,9 @@ export class ChangeFollower {
     const backoff = new Backoff();
     for (await this.#alarm.wait(POLL_MS); this.#streams.size > 0; await this.#alarm.wait(POLL_MS)) {
       const waiting = [...this.#waiting];
+      const silence = setInterval(() => interrupt(this.#streams.values()), SILENCE_MS).unref();
       try {
-        await this.#poll();
+        await this.#poll().finally(() => clearInterval(silence));
         backoff.succeed();
         for (const callback of waiting) if (this.#waiting.delete(callback)) callback();
       } catch (error) {
@@ -146,10 +149,18 @@ export class ChangeFollower {
   #fail(error: unknown, streams: readonly Stream[]): void {
     if (streams.length === 0) return;
     this.#logger.error({ err: error }, 'The changes of watched tables could not be read');
-    if (isUnavailable(error)) return;
-    for (const { tenants } of streams)
-      for (const { all } of tenants.values()) for (const { listener } of all) listener.fail(error);
+    if (isUnavailable(error)) interrupt(streams.filter(({ cursor }) => !cursor));
+    else for (const listener of listenersOf(streams)) listener.fail(error);
   }
+}
+
+function* listenersOf(streams: Iterable<Stream>): Generator<Listener> {
+  for (const { tenants } of streams)
+    for (const { all } of tenants.values()) for (const { listener } of all) yield listener;
+}
+
+function interrupt(streams: Iterable<Stream>): void {
+  for (const listener of listenersOf(streams)) listener.interrupt();
 }
 
 function deliver(stream: Stream, entries: readonly Entry[], touched: Set<Listener>): void {

@@ -17,6 +17,8 @@ export interface Listener {
   invalidate(): void;
   /** It has been told of all the changes up to some commit. */
   flush(): void;
+  /** Changes may have been committed that it cannot be told of for now. */
+  interrupt(): void;
   fail(error: unknown): void;
 }
 

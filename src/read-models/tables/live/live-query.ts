@@ -57,6 +57,8 @@ type TableInterest = Interest & { readonly table: QueryTable };
 export interface Subscription {
   /** Undefined until the result has all that was committed when the subscription began. It throws what ended the query. */
   read(): LiveResult | undefined;
+  /** Whether an outage keeps the result from following its tables. */
+  isInterrupted(): boolean;
   close(): void;
 }
 
@@ -80,6 +82,7 @@ export class LiveQuery implements Listener {
   #isOutdated = true;
   #isSettled = false;
   #isRefreshing = false;
+  #isInterrupted = false;
   /** The number of the last query that has begun, and of the last that has succeeded. */
   #begun = 0;
   #succeeded = 0;
@@ -112,6 +115,7 @@ export class LiveQuery implements Listener {
         if (this.#failure) throw this.#failure.error;
         return this.#succeeded >= needed ? this.#result : undefined;
       },
+      isInterrupted: () => this.#isInterrupted,
       close: () => {
         cancel?.();
         this.#wakers.delete(waker);
@@ -137,6 +141,19 @@ export class LiveQuery implements Listener {
       // The window goes on with the objects that the watches have.
       Object.assign(window.rows, this.#result?.rows);
     } else this.invalidate();
+  }
+
+  interrupt(): void {
+    if (this.#isInterrupted) return;
+    this.#isInterrupted = true;
+    this.#wakeAll();
+    const resume = (): void => {
+      // In each of these cases a query is yet to come, which ends the interruption.
+      if (this.#isOutdated || this.#succeeded < this.#begun || !this.#hearsAll) return;
+      this.#isInterrupted = false;
+      this.#wakeAll();
+    };
+    this.#context.follower.whenCurrent(resume, false);
   }
 
   fail(error: unknown): void {
@@ -213,6 +230,7 @@ export class LiveQuery implements Listener {
       } catch (error) {
         if (!isUnavailable(error)) return this.fail(error);
         this.#isOutdated = true;
+        this.interrupt();
         backoff.fail(error);
         restMs = backoff.waitMs;
       }
@@ -245,6 +263,7 @@ export class LiveQuery implements Listener {
     // A page of wide rows may end before its limit, and then fills no window.
     const shown = window?.page();
     this.#succeeded = number;
+    if (this.#hearsAll) this.#isInterrupted = false;
     this.#publish(shown ?? page);
 
     const dependencies = new Dependencies((request) => this.#readKeys(request), this.#tooLarge);

@@ -36,6 +36,7 @@ export async function* watch(queries: LiveQueries, request: WatchRequest): Async
   let checkAt = 0;
   let retryMs = FIRST_RETRY_MS;
   let seen: LiveResult | undefined;
+  let wasInterrupted = false;
   let given: LiveResult | undefined;
 
   const isOpen = (): boolean => queries.watches.has(end);
@@ -69,25 +70,25 @@ export async function* watch(queries: LiveQueries, request: WatchRequest): Async
   signal?.addEventListener('abort', end);
   try {
     while (isOpen()) {
+      let isChecked = true;
       try {
         if (performance.now() >= checkAt) await check();
       } catch (error) {
         if (!isOpen()) return;
         if (!isOutage(error) && !(subscription && hasCode(error, HANDLER_TIMEOUT))) throw error;
-        // Nothing is given until access has been checked.
-        await alarm.wait(nextRetryMs());
-        continue;
+        isChecked = false;
       }
-      const result = isOpen() ? subscription?.read() : undefined;
-      if (!result || result === seen) {
-        await alarm.wait(checkAt - performance.now());
-        continue;
+      if (!isOpen()) return;
+      const isInterrupted = !isChecked || subscription?.isInterrupted() === true;
+      // No other rows are given until access has been checked.
+      const result = (isChecked ? subscription?.read() : undefined) ?? (isInterrupted ? given : undefined);
+      const last = given;
+      if (result && (result !== seen || isInterrupted !== wasInterrupted)) {
+        [seen, wasInterrupted] = [result, isInterrupted];
+        given = successor(last, stale || isInterrupted ? { ...result, stale: true } : result);
       }
-      seen = result;
-      const next = successor(given, stale ? { ...result, stale } : result);
-      if (next === given) continue;
-      given = next;
-      yield next;
+      if (given && given !== last) yield given;
+      else await alarm.wait(isChecked ? checkAt - performance.now() : nextRetryMs());
     }
   } finally {
     end();
