@@ -1,9 +1,19 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
-import type { Executor } from './database.js';
+import type { Executor, Snapshot } from './database.js';
 import type { Dialect } from './dialect.js';
+import { RowMap } from './row-map.js';
 import { columnList, columnsAt, keyColumns, type Row, type RowShape, rowReader, toParameter } from './row-shape.js';
 import type { StoreTables } from './store-tables.js';
-import { BATCH_BYTES, bytesOfRow, guardedList, isTooWide, maxWidth, refuseTooWide, rowBytesSql } from './wide-rows.js';
+import {
+  BATCH_BYTES,
+  bytesOfRow,
+  fewerAfter,
+  guardedList,
+  isTooWide,
+  maxWidth,
+  refuseTooWide,
+  rowBytesSql,
+} from './wide-rows.js';
 
 const FIRST_PAGE = 100;
 const MAX_PAGE = 10_000;
@@ -71,6 +81,33 @@ export async function rowsAfter(
     limit,
   ]);
   return refuseTooWide(selected, width).map(rowReader(dialect, shape.columns));
+}
+
+/** The stored rows that have these keys, each once, in pages of bounded size. */
+export async function* pagesAt(
+  db: Snapshot,
+  shape: RowShape,
+  keys: AsyncIterable<readonly Row[]>,
+): AsyncGenerator<Row[]> {
+  const seen = new RowMap<true>(shape.keyLength);
+  for await (const page of keys) {
+    const left: Row[] = [];
+    for (const key of page) {
+      if (!seen.get(key)) left.push(key);
+      seen.set(key, true);
+    }
+    for (let size = left.length; left.length > 0; ) {
+      const piece = left.slice(0, size);
+      const rows = await db
+        .loadRows(shape, piece, piece.length > 1 ? BATCH_BYTES : undefined)
+        .catch((error: unknown) => {
+          size = fewerAfter(error, piece.length);
+        });
+      if (!rows) continue;
+      left.splice(0, piece.length);
+      yield rows.filter((row) => row !== undefined);
+    }
+  }
 }
 
 /** The pages of any ordered query. `read` gives at most `limit` items behind `last`, or the first ones without it. */

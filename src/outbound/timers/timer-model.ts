@@ -6,8 +6,7 @@ import { refusePromise } from '../../common/callbacks.js';
 import { DiascopeError } from '../../common/errors.js';
 import { show } from '../../common/text.js';
 import { TimeSlice } from '../../common/time-slice.js';
-import type { Snapshot, Transaction } from '../../db/database.js';
-import { keyedPages } from '../../db/keyed-pages.js';
+import type { Transaction } from '../../db/database.js';
 import { createTableSql, type Row, type RowShape } from '../../db/row-shape.js';
 import { BATCH_BYTES, inPieces } from '../../db/wide-rows.js';
 import { describeFault } from '../../log/fault.js';
@@ -63,7 +62,10 @@ export class TimerModel implements DerivedModel {
         JSON.stringify([key(row), [...layout.fields].map(([name, { slot }]) => [name, row[slot]]).sort()]),
       data: this.present,
       outcome: (row) => this.#timeOf(row) ?? null,
-      pages: (db) => this.#visibleRows(db),
+      async series(db) {
+        const live = await liveGeneration(db, source.name);
+        return live && isGenerationOf(source, live) ? source.sampleSeries(db, live.id) : [];
+      },
     });
   }
 
@@ -160,13 +162,5 @@ export class TimerModel implements DerivedModel {
       `create index ${schedule.table}_due on ${table} (${DUE_COLUMN}) where ${DUE_COLUMN} is not null`,
       ...(dialect.rowSecurity?.seal(table) ?? []),
     ]);
-  }
-
-  async *#visibleRows(db: Snapshot): AsyncGenerator<Row[]> {
-    const [source] = this.inputs;
-    const live = await liveGeneration(db, source.name);
-    if (!live || !isGenerationOf(source, live)) return;
-    for await (const page of keyedPages(db, source.storage(live.id).rows))
-      yield page.filter((row) => source.plan.isVisible(row));
   }
 }

@@ -1,9 +1,11 @@
 import type { Snapshot, Transaction } from '../../db/database.js';
+import type { Row } from '../../db/row-shape.js';
 import type { EventType } from '../../events/define-event.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { TailLeftError } from '../../runner/batch-group.js';
 import type { Batch, Consumer } from '../../runner/consumer.js';
-import type { CodeCheck } from '../../runner/fingerprint/stored-fingerprint.js';
+import { attempt } from '../../runner/fingerprint/code-fingerprint.js';
+import { type CodeCheck, sampledEvents } from '../../runner/fingerprint/stored-fingerprint.js';
 import type { Generation } from '../../runner/generations.js';
 import { changeReporter } from '../../runner/graph/changes.js';
 import type { Graph } from '../../runner/graph/graph.js';
@@ -11,9 +13,10 @@ import type { Lifecycle, LogModel, ReplayInputs, TenantRecompute } from '../../r
 import type { RebuildContext } from '../../runner/rebuild/rebuild-types.js';
 import { outdateIfReplayNeeded } from '../../runner/rebuild/retire.js';
 import type { Table } from './define/define-table.js';
-import { eventsOf, type Mapping, mappingsOf } from './fold/event-mapping.js';
+import { eventsOf, type Mapping, mapEvent, mappingsOf } from './fold/event-mapping.js';
 import { Fold } from './fold/fold.js';
 import { mapperCheck } from './fold/mapper-fingerprint.js';
+import type { EventData } from './fold/part.js';
 import { readPurges } from './purge/purge-log.js';
 import { backfill } from './rebuild/backfill.js';
 import { withoutDeltas } from './rebuild/backfilled-events.js';
@@ -22,11 +25,14 @@ import { withRefold } from './rebuild/refold.js';
 import { replayBarriers } from './rebuild/replay-barriers.js';
 import type { FreshCopy } from './store/fresh-copy.js';
 import { storageLifecycle } from './store/generation-storage.js';
-import { type EventTable, StoredTable, type VerifyScope } from './store/stored-table.js';
+import { type EventTable, type Pages, StoredTable, type VerifyScope } from './store/stored-table.js';
 import { type BatchMemory, TableBatch } from './store/table-batch.js';
 import { describeTable } from './store/table-shape.js';
 import { TableWriter } from './store/table-writer.js';
 import { WrittenKeys } from './store/written-keys.js';
+
+/** Of one `each` event, which may have very many. */
+const SAMPLED_ITEMS = 5;
 
 /** A table that is folded from the log, as a node of the graph. */
 export class TableModel extends StoredTable implements LogModel, EventTable {
@@ -125,6 +131,15 @@ export class TableModel extends StoredTable implements LogModel, EventTable {
     return withRefold({ ...scope, model: this, generation: id, retry: true }, async (refold) =>
       work(refold.copy, await refold.advance(db)),
     );
+  }
+
+  protected async *scatteredKeys(db: Snapshot, generation: number): Pages {
+    const keysOf = (entry: LogEntry, mapping: Mapping): Row[] => {
+      const mapped = attempt(() => mapEvent(mapping, entry.data(mapping.event) as EventData, entry));
+      return mapped?.items?.slice(0, SAMPLED_ITEMS) ?? (mapped && !mapped.lookup ? [mapped.row] : []);
+    };
+    for await (const entries of sampledEvents(db, generation))
+      yield entries.flatMap((entry) => this.mappings.get(entry.type)?.flatMap((each) => keysOf(entry, each)) ?? []);
   }
 
   #keysWrittenBy(entries: readonly LogEntry[]): string[] | undefined {

@@ -8,9 +8,9 @@ import type { StoredEvent } from '../../events/envelope.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
 import { type EntryRange, entryPages, readEventsAt } from '../../log/read-entries.js';
-import { CodeFingerprint, type FingerprintedCode, type Sample } from './code-fingerprint.js';
+import { CodeFingerprint, type FingerprintedCode, INPUTS_PER_READ, type Sample } from './code-fingerprint.js';
 
-/** Rows change, so they cannot be sampled incrementally. A start reads at most this many of them. */
+/** Rows change, so they cannot be sampled incrementally. A start reads at most this many of each series. */
 export const MAX_ROWS = 25_000;
 
 /** A check does not stop for lack of time before it has seen this many events, so that a busy machine samples them too. */
@@ -76,6 +76,16 @@ export async function findCodeChange(
 
 export async function deleteFingerprint(db: Executor, generation: number): Promise<void> {
   await db.run(db.sql.deleteFrom('diascope_fingerprints').where('generation', '=', generation));
+}
+
+/** The events on which a generation's code is fingerprinted, in pages. */
+export async function* sampledEvents(db: Executor, generation: number): AsyncGenerator<LogEntry[]> {
+  const [stored] = await db.all(
+    db.sql.selectFrom('diascope_fingerprints').select('samples').where('generation', '=', generation),
+  );
+  const sequences = (JSON.parse(stored?.samples ?? '[]') as Sample[]).map(([position]) => position);
+  for (let start = 0; start < sequences.length; start += INPUTS_PER_READ)
+    yield await readEventsAt(db, sequences.slice(start, start + INPUTS_PER_READ));
 }
 
 /** How events are told apart, whichever code takes them. */
@@ -157,22 +167,28 @@ async function offerPage(fingerprint: CodeFingerprint<LogEntry>, entries: readon
 /** Code that takes rows. A row's `key` is any text that stays the same for as long as the row exists. */
 export interface RowCode<Row> extends Omit<FingerprintedCode<Row>, 'position' | 'kind'> {
   key(row: Row): string;
-  pages(db: Snapshot): AsyncIterable<readonly Row[]>;
+  /** Each gives pages of rows, and is sampled by itself. */
+  series(db: Snapshot): Promise<AsyncIterable<readonly Row[]>[]>;
 }
 
 /** Samples the rows afresh. The choice follows their keys, so the rows that have not changed are mostly chosen again. */
 export function rowCodeCheck<Row>(code: RowCode<Row>): CodeCheck {
   return async (db, stored) => {
-    const fingerprint = new CodeFingerprint<Row>({ ...code, position: (row) => crc32(code.key(row)), kind: () => '' });
-    let count = 0;
-    for await (const rows of code.pages(db)) {
-      for (const row of rows) fingerprint.offer(row);
-      await fingerprint.update();
-      count += rows.length;
-      if (count >= MAX_ROWS) break;
+    const counts: number[] = [];
+    const kind = (): string => String(counts.length);
+    const fingerprint = new CodeFingerprint<Row>({ ...code, position: (row) => crc32(code.key(row)), kind });
+    for (const pages of await code.series(db)) {
+      let count = 0;
+      for await (const rows of pages) {
+        for (const row of rows) fingerprint.offer(row);
+        await fingerprint.update();
+        count += rows.length;
+        if (count >= MAX_ROWS) break;
+      }
+      counts.push(count);
     }
     if (fingerprint.differsFrom(stored.samples)) return { changed: 'a stored row' };
     // Without rows to look at, as while a table is of another version, the old samples are the better ones.
-    return count === 0 ? stored : { through: 0, samples: fingerprint.samples };
+    return counts.some(Boolean) ? { through: 0, samples: fingerprint.samples } : stored;
   };
 }

@@ -5,10 +5,12 @@ import { keyedPages } from '../../../db/keyed-pages.js';
 import { createTableSql, type Row, type RowShape } from '../../../db/row-shape.js';
 import { checkTenant } from '../../../log/names.js';
 import { loadCheckpoints } from '../../../runner/checkpoints.js';
+import { attempt } from '../../../runner/fingerprint/code-fingerprint.js';
 import {
   COMPARE_ONLY,
   type CodeCheck,
   findCodeChange,
+  MAX_ROWS,
   rowCodeCheck,
 } from '../../../runner/fingerprint/stored-fingerprint.js';
 import { type Generation, generationsInUse } from '../../../runner/generations.js';
@@ -31,7 +33,7 @@ import type { Layout } from '../fold/layout.js';
 import { type FreshCopy, withScratch } from '../store/fresh-copy.js';
 import { storageLifecycle } from '../store/generation-storage.js';
 import { storeChanges } from '../store/row-changes.js';
-import { StoredTable, type VerifyScope } from '../store/stored-table.js';
+import { type Pages, StoredTable, type VerifyScope } from '../store/stored-table.js';
 import { describeColumns, describeTable } from '../store/table-shape.js';
 import type { SideTable, TableStorage } from '../store/table-storage.js';
 import { DerivedPlan, type RelatedRows } from './derived-plan.js';
@@ -39,7 +41,7 @@ import { apartFromBacklog, refuseLostRows } from './lost-rows.js';
 import { PARKED_ROWS } from './parked-rows.js';
 import { RowDerivation } from './row-derivation.js';
 
-/** Related rows are read for each row of a fingerprint, so it looks at fewer than one without relations does. */
+/** Related rows are read for each row of a fingerprint, so it looks at fewer of the first rows than one without relations does. */
 const SAMPLED_WITH_RELATIONS = 2000;
 
 type Input = StoredTable & ReadModel;
@@ -172,24 +174,39 @@ export class DerivedTable extends StoredTable implements DerivedModel {
         const output = plan.outputOf(row, related());
         return output ? outputValues(output) : null;
       },
-      pages: (db) => this.#samples(db),
+      series: (db) => this.#series(db),
     });
   }
 
-  async *#samples(db: Snapshot): AsyncGenerator<Sample[]> {
-    const plan = this.derivedPlan;
+  protected async *scatteredKeys(db: Snapshot): Pages {
+    const [scattered = []] = await this.#series(db);
+    for await (const samples of scattered)
+      yield samples.flatMap(([row, related]) => {
+        const output = attempt(() => this.derivedPlan.outputOf(row, related()));
+        return output ? [output] : [];
+      });
+  }
+
+  async #series(db: Snapshot): Promise<AsyncIterable<Sample[]>[]> {
     const live = (await generationsInUse(db)).filter(
       (each) => each.state === 'live' && this.inputs.some((input) => isGenerationOf(input, each)),
     );
-    if (live.length < this.inputs.length) return;
+    if (live.length < this.inputs.length) return [];
     const storages = this.storagesOf(live);
+    const from = this.inputs[0] as Input;
+    const [scattered, first] = from.sampleSeries(db, (live.find(({ name }) => name === from.name) as Generation).id);
+    const most = this.derivedPlan.relations.length > 0 ? SAMPLED_WITH_RELATIONS : MAX_ROWS;
+    return [this.#samples(db, storages, scattered, MAX_ROWS), this.#samples(db, storages, first, most)];
+  }
+
+  async *#samples(db: Snapshot, storages: TableStorage[], pages: Pages, most: number): AsyncGenerator<Sample[]> {
     const storageOf = (table: unknown): TableStorage => storages.find((each) => each.plan === table) as TableStorage;
-    let left = plan.relations.length > 0 ? SAMPLED_WITH_RELATIONS : Number.POSITIVE_INFINITY;
-    for await (const page of keyedPages(db, (storages[0] as TableStorage).rows)) {
-      const rows = page.filter((row) => plan.source.isVisible(row)).slice(0, left);
+    let left = most;
+    for await (const page of pages) {
+      const rows = page.slice(0, left);
       const samples: Sample[] = [];
       // Only the first piece is taken, since all the related rows of a page may not fit in memory together.
-      await plan.withRelated(new InputRows(db), storageOf, rows, async (piece, relatedAt) => {
+      await this.derivedPlan.withRelated(new InputRows(db), storageOf, rows, async (piece, relatedAt) => {
         if (samples.length === 0)
           for (const [index, row] of piece.entries()) samples.push([row, () => relatedAt(index)]);
       });

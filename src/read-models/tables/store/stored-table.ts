@@ -1,4 +1,6 @@
 import type { Snapshot } from '../../../db/database.js';
+import { keyedPages, pagesAt } from '../../../db/keyed-pages.js';
+import type { Row } from '../../../db/row-shape.js';
 import type { EventType } from '../../../events/define-event.js';
 import type { Batch, ChangeReporter } from '../../../runner/consumer.js';
 import type { CodeCheck } from '../../../runner/fingerprint/stored-fingerprint.js';
@@ -10,6 +12,8 @@ import { TablePlan } from '../fold/table-plan.js';
 import type { FreshCopy } from './fresh-copy.js';
 import { type RelatedBy, type SideTable, TableStorage } from './table-storage.js';
 import type { TableWriter } from './table-writer.js';
+
+export type Pages = AsyncIterable<readonly Row[]>;
 
 export interface VerifyScope {
   /** All tenants by default. */
@@ -43,6 +47,23 @@ export abstract class StoredTable {
     this.#storages.set(generation, storage);
     return storage;
   }
+
+  /** The visible rows on which the code that reads this table is fingerprinted: some from all over it, and its first ones. */
+  sampleSeries(db: Snapshot, generation: number): [scattered: Pages, first: Pages] {
+    const { rows } = this.storage(generation);
+    const keys = this.scatteredKeys(db, generation);
+    return [this.#visible(pagesAt(db, rows, keys)), this.#visible(keyedPages(db, rows))];
+  }
+
+  async *#visible(pages: Pages): Pages {
+    for await (const page of pages) yield page.filter((row) => this.plan.isVisible(row));
+  }
+
+  /**
+   * The keys that the sampled events lead to. Those events are from the whole log and have every rare value. They find
+   * the same rows again at the next start, although a fingerprint must not hold a key, which may be personal data.
+   */
+  protected abstract scatteredKeys(db: Snapshot, generation: number): Pages;
 
   /** Computes what the generation should hold as `db` sees it, and gives that to `work` with its position in the log. */
   abstract withFreshCopy<Result>(
