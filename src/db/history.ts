@@ -231,8 +231,7 @@ export class History {
 
   /** Looks for a loss of events or of erasures, and repairs the store after one. Gives the store's ID. */
   async check(): Promise<string> {
-    const { storeId } = await this.position();
-    if ((await undone(this.#db, this.#erasures.slice(-ERASURES_PER_CHECK))).length > 0) await this.reportLoss(storeId);
+    await this.#checkErasures(await this.position());
     return (this.#known as MarkedPosition).storeId;
   }
 
@@ -276,14 +275,18 @@ export class History {
     this.#remember();
   }
 
-  #recover({ storeId }: MarkedPosition): Promise<void> {
-    return this.#mutex.take(async () => {
+  async #checkErasures({ storeId }: MarkedPosition): Promise<void> {
+    if ((await undone(this.#db, this.#erasures.slice(-ERASURES_PER_CHECK))).length > 0) await this.reportLoss(storeId);
+  }
+
+  async #recover({ storeId }: MarkedPosition): Promise<void> {
+    await this.#mutex.take(async () => {
       if (this.#known?.storeId !== storeId) return;
       const { repair } = this;
       const isLoss = !(await formerIds(this.#db)).includes(storeId);
       const announce = isLoss && repair && (await this.#transact((tx) => this.#renew(tx, repair)));
       if (announce) announce();
-      // Another process's repair knew nothing of our erasures, so the next check must still find them. What our own
+      // Another process's repair knew nothing of our erasures, so the check below must still find them. What our own
       // has left undone is reported, and must not count as a new loss.
       const keepsErasures = repair !== undefined && (await wasRewound(this.#db, storeId));
       const reported = announce ? await undone(this.#db, this.#erasures) : [];
@@ -291,6 +294,7 @@ export class History {
       this.#erasures = this.#erasures.filter((each) => keepsErasures && !reported.includes(each));
       if (isLoss && !repair) throw new DiascopeError('STORE_CHANGED', 'The store has lost writes. Try again.');
     });
+    await this.#checkErasures(this.#known as MarkedPosition);
   }
 
   async #renew(tx: Transaction, repair: Repair): Promise<(() => void) | undefined> {

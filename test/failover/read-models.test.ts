@@ -161,6 +161,31 @@ eachLossyDatabase('read models of a log that has gone back', (create) => {
     },
   );
 
+  it('lose erased events again before the eraser reads them, when another process has repaired the store', async () => {
+    const lossy = await create();
+    const [eraser, other] = [await openSeats(lossy), await openSeats(lossy)];
+    await book(eraser, 'secret', 'x');
+    await lossy.copy();
+    await book(other, 'lost', 'y');
+    await eraser.tenant('default').erase({ identifiers: { seat: 'x' } });
+    await lossy.goBack();
+    await book(other, 'new', 'z');
+    expect((await eraser.tenant('default').read()).events.map(({ sequence }) => sequence)).toEqual([2]);
+  });
+
+  it('lose erased events again when no event was lost, and the eraser is idle and runs no worker', async () => {
+    const lossy = await create();
+    const [eraser, worker] = [await openSeats(lossy), await openSeats(lossy)];
+    await book(eraser, 'secret', 'x');
+    await book(eraser, 'kept', 'y');
+    await worker.catchUp();
+    await lossy.copy();
+    await eraser.tenant('default').erase({ identifiers: { seat: 'x' } });
+    await lossy.goBack();
+    worker.start();
+    await expect.poll(() => guests(worker), { timeout: 40_000 }).toEqual({ y: 'kept' });
+  });
+
   it('take back the records that a backup lacks at its restore, and none at the reset before it', async () => {
     const lossy = await create();
     const { feeds, state } = receiver();

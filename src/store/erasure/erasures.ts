@@ -4,7 +4,7 @@
 //                                         └▶ killed, or no definition here: any worker that has it carries on
 
 import { randomUUID } from 'node:crypto';
-import { Backoff, retry } from '../../common/backoff.js';
+import { Backoff, backoffMs, retry } from '../../common/backoff.js';
 import { hasCode } from '../../common/errors.js';
 import { groupBy } from '../../common/group-by.js';
 import { Mutex } from '../../common/mutex.js';
@@ -31,6 +31,10 @@ import { UntaggedEvents } from './untagged-events.js';
 
 const ATTEMPTS = 5;
 const POLL_MS = 1000;
+/** Longer than a pool keeps an idle connection, so that the checks keep no process alive. */
+const LONGEST_CHECK_MS = 15_000;
+/** About a quarter of an hour. A loss that goes further back takes events too, which any use of the log notices. */
+const CHECKS_PER_ERASURE = 64;
 
 /** Thrown to roll a dry run back. */
 class DryRun {
@@ -48,6 +52,7 @@ export class Erasures {
   readonly #backoff = new Backoff();
   readonly #mutex = new Mutex();
   readonly #untagged = new UntaggedEvents();
+  #nextCheck: NodeJS.Timeout | undefined;
 
   /** The runner is made later, since it needs this one's job. */
   constructor(log: Log, holders: Holders, runner: () => Runner) {
@@ -87,7 +92,10 @@ export class Erasures {
     const { erased, doubts, untagged, emptied } = await transact(db, (tx) =>
       this.#begin(tx, parts, id, tenant, wanted, options, { move }),
     );
-    if (!dryRun && emptied) db.history.noteErasure({ id, ...emptied });
+    if (!dryRun && emptied) {
+      db.history.noteErasure({ id, ...emptied });
+      this.#checkForLoss(0);
+    }
     const unsure = [...untagged, ...describeDoubts(doubts)];
     const receipt = { id, tenantId: tenant, time: new Date(), dryRun, ...erased };
     if (!dryRun) logger.info({ erasure: id, tenantId: tenant, events: erased.events }, 'Erased events');
@@ -115,6 +123,19 @@ export class Erasures {
       if (hasCode(error, TENANT_MOVED)) return false;
       throw error;
     }
+  }
+
+  /** Only this process can tell that its erasure was undone, so it looks even if it runs no background work. */
+  #checkForLoss(checks: number): void {
+    const { db, signal } = this.#runner().context;
+    const check = async (): Promise<void> => {
+      if (signal.aborted) return;
+      if (checks < CHECKS_PER_ERASURE) this.#checkForLoss(checks + 1);
+      // While the database is away, the next check will do.
+      if (!this.#runner().started) await db.history.check().catch(() => {});
+    };
+    clearTimeout(this.#nextCheck);
+    this.#nextCheck = setTimeout(check, backoffMs(checks, POLL_MS, LONGEST_CHECK_MS, 0)).unref();
   }
 
   async #begin(
