@@ -22,6 +22,11 @@ export default defineConfig({ events: [Paid] });
 
 const click = (data: unknown = {}, rest = {}) => ({ type: 'click', data, ...rest });
 
+const EDITED = {
+  code: 1,
+  stderr: expect.stringMatching(/events of an earlier import.*--source.*\nNothing was stored/),
+};
+
 async function store(database: TestDatabase) {
   const { log, target } = await openLog(await database.create());
   const args = ['--db', target];
@@ -90,17 +95,14 @@ eachDatabase('import', (database) => {
     const { log, args } = await store(database);
     const load = (numbers: number[], ...more: string[]) =>
       project.cli(['import', project.write('edited.ndjson', ndjson(numbers.map((n) => click(n)))), ...args, ...more]);
-    const refused = (end: string) => ({
-      code: 1,
-      stderr: expect.stringMatching(new RegExp(`${end} like an earlier import.*--source.*\\nNothing was stored`)),
-    });
     await load([1, 2, 3]);
-    expect(await load([1, 2, 4])).toMatchObject(refused('begins'));
-    expect(await load([1, 3], '--dry-run')).toMatchObject(refused('begins'));
-    expect(await load([2, 3])).toMatchObject(refused('ends'));
+    expect(await load([1, 2, 4])).toMatchObject(EDITED);
+    expect(await load([1, 3], '--dry-run')).toMatchObject(EDITED);
+    expect(await load([2, 3])).toMatchObject(EDITED);
+    expect(await load([0, 2, 4])).toMatchObject(EDITED);
     await load([1, 2, 3, 4]);
     await load([1, 2, 3, 4, 12]);
-    expect(await load([1, 2, 3, 4, 125])).toMatchObject(refused('begins'));
+    expect(await load([1, 2, 3, 4, 125])).toMatchObject(EDITED);
     expect(await load([1, 2, 3])).toMatchObject({ code: 0 });
     expect((await log.position()).head).toBe(5);
 
@@ -109,6 +111,49 @@ eachDatabase('import', (database) => {
     await load([1, 2, 4], '--tenant', 'other');
     await load([1, 2, 4], '--source', 'new');
     expect((await log.position()).head).toBe(14);
+  });
+
+  it('refuses any edit that leaves a good share of a file, and takes the next export', async () => {
+    const { args } = await store(database);
+    const load = (name: string, records: unknown[]) =>
+      project.cli(['import', project.write(`${name}.ndjson`, ndjson(records)), ...args]);
+    const day = range(1, 3000).map((n) => click(n));
+    await load('day', day);
+    for (const edited of [
+      [click(-1), ...day.slice(1, -1), click(-2)],
+      day.map((each, index) => (index % 2 === 0 ? click(-index) : each)).reverse(),
+      day.slice(1000, 1400),
+      day.slice(-3),
+    ])
+      expect(await load('day', edited)).toMatchObject(EDITED);
+    for (const next of [
+      [day[0], ...range(4001, 4500).map((n) => click(n)), day.at(-1)],
+      day.map((each) => ({ ...each, occurredAt: '2026-01-02T00:00:00Z' })),
+      day.map((each) => ({ ...each, identifiers: { day: '3' } })),
+    ])
+      expect(await load('day', next)).toMatchObject({ code: 0 });
+
+    // Every day has the same records here, so only their order tells an edit from another day.
+    for (const kinds of [5, 1000]) {
+      const clicks = (seed: number) =>
+        range(1, 2000).map((n) => click(hash('sha256', `${seed} ${n}`, 'buffer').readUInt32BE() % kinds));
+      for (const seed of [1, 2]) expect(await load(`of${kinds}`, clicks(seed))).toMatchObject({ code: 0 });
+      expect(await load(`of${kinds}`, clicks(1).slice(1, -1))).toMatchObject(EDITED);
+    }
+  });
+
+  it('keeps nothing of a record but its id, and knows an edited file by what an erasure has left', async () => {
+    const { args } = await store(database);
+    const records = range(1, 6).map((n) => click(n, { identifiers: { user: `u${n}` } }));
+    const load = (some: unknown[]) => project.cli(['import', project.write('users.ndjson', ndjson(some)), ...args]);
+    await load(records);
+    await project.json(['erase', '--tenant', 'default', '--identifier', 'user=u1', ...args]);
+    const { db } = await openLog(args[1] as string);
+    const rows = await db.all(db.sql.selectFrom('diascope_imports').selectAll());
+    const ids = await db.all(db.sql.selectFrom('diascope_events').select('id'));
+    const ofName = hash('sha256', JSON.stringify(['name', 'users.ndjson'])).slice(0, 24);
+    expect(new Set(JSON.stringify(rows).match(/[0-9a-f]{24}/g))).toEqual(new Set([ofName, ids[0].id.slice(0, 24)]));
+    expect(await load(records.slice(1, -1))).toMatchObject(EDITED);
   });
 
   it('finishes an import that had stopped, from the file that has grown since', async () => {
@@ -252,7 +297,7 @@ onSqlite('import', (database) => {
     await project.json(['backup', backup, ...from.args]);
     await project.json(['restore', backup, ...to.args]);
     const { code, stderr } = await project.cli(['import', project.write('cut.csv', `${rows}5\n`), ...to.args]);
-    expect([code, stderr]).toEqual([1, expect.stringContaining('begins like an earlier import')]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('events of an earlier import')]);
   });
 
   it('takes an edited file whose earlier import left nothing in the log', async () => {

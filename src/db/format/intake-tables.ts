@@ -26,8 +26,12 @@ export const INTAKE_TABLES = {
       lost: 'integer or null',
     },
   },
-  // The imports of files, by a mark of their first or last record. `source` and `ordinal` make the id of an import's first event.
-  diascope_imports: { key: { mark: 'text', source: 'text' }, others: { tenant: 'text', ordinal: 'integer' } },
+  // The imports of files. `source` and `ordinal` make the id of an import's first event, and `sample` lists some others.
+  diascope_imports: {
+    key: { name: 'text', source: 'text' },
+    others: { tenant: 'text', ordinal: 'integer', time: 'integer', sample: 'text' },
+    wide: true,
+  },
   // What could not enter the log. The tenant and the type are empty where they could not be read.
   diascope_parked: {
     key: { name: 'text', id: 'text' },

@@ -110,8 +110,12 @@ export async function checkInput(
       } catch (error) {
         throw locate(error instanceof DiascopeError ? error : asInvalid(error), `${unit} ${record.number}`);
       }
-      const unnamed = checked.find(({ event }) => event.id === undefined)?.event;
-      sources.add(record.text, events, unnamed && { ordinal: unnamed.ordinal, tenant: unnamed.tenantId });
+      const unnamed = checked.filter(({ event }) => event.id === undefined);
+      sources.add(
+        record.text,
+        events,
+        unnamed.map(({ event }) => ({ ordinal: event.ordinal, tenant: event.tenantId })),
+      );
       if (checked.length === 0) dropped++;
       size += record.text.length;
       for (const each of checked) {

@@ -4,8 +4,9 @@
 import { createHash } from 'node:crypto';
 import type { Database } from '../../db/database.js';
 import { findStoredIds } from '../../log/stored-ids.js';
-import type { FileOutline, ImportStart } from './earlier-imports.js';
-import { contentSource, importId, recordMark } from './import-id.js';
+import type { FileOutline } from './earlier-imports.js';
+import { contentSource, importId } from './import-id.js';
+import { RunSampler } from './overlap.js';
 
 /** After a find, the records behind it are asked about again. Starting small keeps that cheap in a file that grew often. */
 const FIRST_STEP = 16;
@@ -14,11 +15,6 @@ const FIRST_STEP = 16;
 interface Unnamed {
   readonly ordinal: number;
   readonly tenant: string;
-}
-
-interface UnnamedRecord {
-  readonly text: string;
-  readonly unnamed: Unnamed;
 }
 
 interface Ending {
@@ -38,10 +34,8 @@ export class FileSources {
   readonly #digest = createHash('sha256');
   /** The earlier imports that the input begins with, by their last event. */
   readonly #earlier: Ending[] = [];
-  readonly #starts: ImportStart[] = [];
+  readonly #sampler = new RunSampler<Unnamed>();
   #unasked: Ending[] = [];
-  #firstRecord: UnnamedRecord | undefined;
-  #lastRecord: UnnamedRecord | undefined;
   /** The first event without an id behind those imports. The next import stored it before any other of its own. */
   #first: Unnamed | undefined;
 
@@ -51,10 +45,11 @@ export class FileSources {
     this.#mayHaveGrown = mayHaveGrown && fileName !== undefined;
   }
 
-  add(text: string, ordinal: number, unnamed: Unnamed | undefined): void {
+  /** `allUnnamed` are the record's events that need an id. */
+  add(text: string, ordinal: number, allUnnamed: readonly Unnamed[]): void {
     this.#digest.update(`${text}\n`);
-    if (unnamed) this.#lastRecord = { text, unnamed };
-    this.#firstRecord ??= this.#lastRecord;
+    for (const each of allUnnamed) this.#sampler.add(each);
+    const [unnamed] = allUnnamed;
     if (this.#mayHaveGrown && (unnamed || this.#first || this.#unasked.length > 0))
       this.#unasked.push({ ordinal, unnamed, source: this.#sourceSoFar() });
   }
@@ -74,9 +69,7 @@ export class FileSources {
       const stored = (await findStoredIds(this.#db, keys)).get(tenant);
       const found = keys.findIndex(({ id }) => stored?.has(id));
       if (found >= 0) {
-        const ending = asked[found] as Ending;
-        this.#earlier.push(ending);
-        this.#starts.push({ source: ending.source, tenant, ordinal });
+        this.#earlier.push(asked[found] as Ending);
         this.#first = undefined;
       }
       [start, step] = found < 0 ? [start + step, step * 4] : [start + found + 1, FIRST_STEP];
@@ -97,15 +90,18 @@ export class FileSources {
 
   /** Call it with `finish`. Undefined for a pipe, and if no event needs a new id. */
   outline(): FileOutline | undefined {
-    const [fileName, first, last] = [this.#fileName, this.#firstRecord, this.#lastRecord];
-    const start = this.#mayHaveGrown ? this.#first : first?.unnamed;
-    if (fileName === undefined || !first || !last || !start) return undefined;
+    const [fileName, sample, sourceOf] = [this.#fileName, this.#sampler.sample, this.finish()];
+    const start = this.#mayHaveGrown ? this.#first : sample[0]?.[1];
+    if (fileName === undefined || !start) return undefined;
     return {
       fileName,
-      firstMark: recordMark(fileName, 'first', first.unnamed.tenant, first.text),
-      lastMark: recordMark(fileName, 'last', last.unnamed.tenant, last.text),
-      earlier: this.#starts,
+      earlier: this.#earlier.map(({ source }) => source),
       own: { ...start, source: this.#sourceSoFar() },
+      sample: sample.map(([index, { tenant, ordinal }]) => ({
+        tenant,
+        id: importId(sourceOf(ordinal), ordinal),
+        index,
+      })),
     };
   }
 

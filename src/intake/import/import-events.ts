@@ -76,7 +76,7 @@ async function prepare(target: ImportTarget, input: Input, spool: Spool, options
     map,
     onProgress: options.onChecked,
   });
-  if (checked.outline && checked.mayRepeat) await refuseEditedFile(target.db, checked.outline);
+  if (checked.outline && checked.mayRepeat) await refuseEditedFile(target.db, checked.outline, spool.pages());
   const beforeStoring = await options.planStoring?.([...checked.types.keys()]);
   const storing = { unit: records.unit, sourceOf: checked.sourceOf, signal: options.stopSignal(), beforeStoring };
   // The same JSON always gives the same events. What a map or a definition makes of a record may have changed.

@@ -12,9 +12,9 @@ export function contentSource(fileName: string | undefined, digest: string): str
   return sourceOf(['content', fileName, digest]);
 }
 
-/** Stands for the first or the last record of a file in one tenant, and holds none of its data. */
-export function recordMark(fileName: string, end: 'first' | 'last', tenant: string, record: string): string {
-  return sourceOf([end, fileName, tenant, record]);
+/** Stands for a file's name, which may itself be personal. */
+export function nameDigest(fileName: string): string {
+  return sourceOf(['name', fileName]);
 }
 
 /** The id of an event that has none. */
