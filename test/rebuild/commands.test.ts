@@ -49,7 +49,12 @@ eachDatabase('the commands', (database) => {
       stdout: expect.stringContaining('refused'),
       stderr: expect.stringContaining('--accept-loss'),
     });
-    expect(await run(['migrate', '--accept-loss'], faulty)).toMatchObject({ code: 0 });
+    expect(await run(['run', '--once'])).toMatchObject({ code: 0, stdout: expect.stringContaining('refused') });
+    expect(await run(['migrate', '--accept-loss'], faulty)).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining('1 event could not be applied'),
+    });
+    expect(await run(['migrate'], faulty)).toMatchObject({ code: 0 });
     expect(await run(['run', '--once'])).toMatchObject({ code: 1, stderr: expect.stringContaining('--downgrade') });
     expect(await run(['rebuild', NAME, '--downgrade'])).toMatchObject({ code: 0 });
     expect(await rowsOf(app, tasks())).toMatchObject([{ comments: 8 }]);

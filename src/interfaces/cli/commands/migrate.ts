@@ -3,6 +3,7 @@ import { engineOf } from '../../../app.js';
 import { openDriver } from '../../../db/connect.js';
 import { migrationSql } from '../../../store/migration-sql.js';
 import { type Cli, isMissingFile } from '../cli.js';
+import { reportParked } from '../print-status.js';
 import { logProgress } from '../terminal.js';
 
 export function define(command: Command, cli: Cli): void {
@@ -22,6 +23,13 @@ async function migrate(cli: Cli, acceptLoss: boolean | undefined): Promise<void>
     onProgress: (progress) => cli.progress(logProgress(progress)),
   });
   await cli.print(result, [...result.rebuilt.map((name) => `Rebuilt ${name}.`), 'The store is up to date.']);
+  if (result.rebuilt.length === 0) return;
+  const { readModels } = await app.status();
+  reportParked(
+    cli,
+    'event',
+    readModels.filter(({ name }) => result.rebuilt.includes(name)),
+  );
 }
 
 async function printSql(cli: Cli): Promise<void> {

@@ -54,6 +54,8 @@ async function runOnce(cli: Cli, app: App, names: readonly string[] | undefined)
   const feeds = status.feeds.filter(({ name }) => names?.includes(name) ?? true);
   const effects = status.effects.filter(({ name }) => names?.includes(name) ?? true);
   await printStatus(cli, { ...status, readModels, feeds, effects });
-  reportParked(cli, 'event', [...readModels, ...effects, ...status.intakes]);
+  // What another release's version has parked is missing from no row that is served.
+  const served = readModels.filter(({ state }) => state !== 'refused' && state !== 'building');
+  reportParked(cli, 'event', [...served, ...effects, ...status.intakes]);
   reportParked(cli, 'record', feeds);
 }
