@@ -48,7 +48,7 @@ function appliedByLive(name: string): DiascopeError {
   return new DiascopeError(
     'ALREADY_APPLIED',
     `A rebuild of ${name} has parked events that the served rows include, so nothing was discarded. ` +
-      `Name the ones to discard by id, or keep them as dead deadLetters with \`diascope rebuild ${name} --accept-loss\`.`,
+      `Name the ones to discard by id, or keep them as dead letters with \`diascope rebuild ${name} --accept-loss\`.`,
   );
 }
 
