@@ -1,6 +1,7 @@
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
+import { engineOf } from '../../src/app.js';
 import { redisStore } from '../../src/connectors/redis/index.js';
 import {
   clear,
@@ -18,6 +19,7 @@ import { rowStoreConformance } from '../../src/interfaces/conformance/index.js';
 import { eachDatabase, onSqlite } from '../support/databases.js';
 import { type RedisServer, startRedis } from '../support/redis.js';
 import { requireProgram } from '../support/require-program.js';
+import { gate } from '../views/fixtures.js';
 import { board, openApp, rowsOf, saved, TaskDeleted, TaskSaved } from './taskboard.js';
 
 const program = requireProgram('redis-server');
@@ -160,6 +162,35 @@ eachDatabase('a table in memory', (database) => {
     const app = await openApp(path, { tables: [tasks], stores: { cache: memoryStore() } });
     await expect(app.tenant('acme').table(tasks).count()).rejects.toMatchObject({ code: 'TABLE_NOT_READY' });
     expect(await rowsOf(app, tasks)).toEqual([{ taskId: 't1', title: 'v1' }]);
+  });
+
+  it('has the write of a token, though a read from before a swap finds the earlier rows meanwhile', async () => {
+    // The earlier rows stay, as they do until the process that swapped has removed them.
+    const cache = Object.assign(memoryStore(), { drop: async () => {} });
+    const config = { tables: [tasks], stores: { cache } };
+    const path = await database.create();
+    const [worker, reader] = [await openApp(path, config), await openApp(path, config)];
+    await worker.tenant('acme').append([saved('t1')]);
+    await worker.catchUp();
+
+    const [model] = engineOf(reader).tables.targets.models;
+    const [found, resumed] = [gate(), gate()];
+    const space = model.space.bind(model);
+    vi.spyOn(model, 'space').mockImplementationOnce(async (generation) => {
+      const earlier = await space(generation);
+      found.open();
+      return resumed.opened.then(() => earlier);
+    });
+    const acme = reader.tenant('acme');
+    const slow = acme.table(tasks).count();
+    await found.opened;
+    await worker.rebuild(tasks.name);
+    const { token } = await worker.tenant('acme').append([saved('t2')]);
+    await worker.catchUp();
+    await acme.waitFor(token, [tasks]);
+    resumed.open();
+    await slow;
+    expect(await acme.table(tasks).get({ taskId: 't2' })).toMatchObject({ taskId: 't2' });
   });
 });
 

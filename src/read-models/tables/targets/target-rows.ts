@@ -22,19 +22,19 @@ export class TargetRows {
   readonly model: TargetModel;
   readonly #app: FreshnessContext;
   #place: Place | undefined;
+  /** A search that began before this was last raised may end after it, with the place of an earlier generation. */
+  #doubts = 0;
 
   constructor(app: FreshnessContext, model: TargetModel) {
     this.#app = app;
     this.model = model;
     // What this process does itself, such as a reset, shows at once.
-    app.db.signals.on('progress', () => {
-      this.#place = undefined;
-    });
+    app.db.signals.on('progress', () => this.#forget());
   }
 
   async isStale(tenant: string, options: FreshnessOptions): Promise<boolean> {
     const isFresh = await awaitToken(this.#app, this.model, tenant, options);
-    this.#place = undefined;
+    this.#forget();
     return !isFresh;
   }
 
@@ -45,7 +45,7 @@ export class TargetRows {
       const place = known?.mark && performance.now() - known.foundAt < TRUST_MS ? known : await this.#find();
       const result = await work(place.source);
       if ((await this.model.store.mark(place.space)) >= place.mark) return result;
-      this.#place = undefined;
+      this.#forget();
     }
     throw this.#refilling();
   }
@@ -54,9 +54,14 @@ export class TargetRows {
     throw cannotExplain(this.model.plan);
   }
 
+  #forget(): void {
+    this.#place = undefined;
+    this.#doubts++;
+  }
+
   async #find(): Promise<Place> {
     const { model } = this;
-    const foundAt = performance.now();
+    const [foundAt, doubts] = [performance.now(), this.#doubts];
     const generation = await liveGeneration(this.#app.db, model.name);
     if (generation) refuseSilentChange(model, generation);
     if (!generation || !isGenerationOf(model, generation))
@@ -65,8 +70,9 @@ export class TargetRows {
     if (!space) return this.#find();
     if (space.position < space.full_at) throw this.#refilling();
     const name = spaceName(space);
-    this.#place = { space: name, mark: space.mark, source: new TargetSource(model, name), foundAt };
-    return this.#place;
+    const place = { space: name, mark: space.mark, source: new TargetSource(model, name), foundAt };
+    if (doubts === this.#doubts) this.#place = place;
+    return place;
   }
 
   #refilling(): DiascopeError {
