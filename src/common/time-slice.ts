@@ -40,6 +40,14 @@ export class TimeSlice {
     this.restart();
   }
 
+  /** Waits for work that is not the users' code. The slice goes on afterwards, without that time. */
+  async during<Result>(work: () => Promise<Result>): Promise<Result> {
+    const began = performance.now();
+    const result = await work();
+    this.#start += performance.now() - began;
+    return result;
+  }
+
   /** For a loop that has let the event loop turn in another way. */
   restart(): void {
     this.#start = performance.now();

@@ -4,13 +4,11 @@
 
 import canonicalize from 'canonicalize';
 import { digest } from '../../common/digest.js';
-import { TimeSlice } from '../../common/time-slice.js';
 import { Sampler } from './sampler.js';
+import { type ReadInputs, TimedRun } from './timed-run.js';
 
-export const INPUTS_PER_READ = 100;
-export const MAX_TURN_MS = 2;
-/** Slow code gets a smaller sample, so that it does not delay the start. */
-const MAX_RUN_MS = 2000;
+export { INPUTS_PER_READ } from './timed-run.js';
+
 /** The outcome where the code threw. Fixing a throw does not count as a change, so any outcome may follow it. */
 export const FAILED = '';
 
@@ -40,8 +38,6 @@ export interface Verdict<Input> {
   readonly isPartial?: boolean;
 }
 
-type ReadInputs<Input> = (positions: readonly number[]) => Promise<readonly Input[]>;
-
 export class CodeFingerprint<Input> {
   readonly #code: FingerprintedCode<Input>;
   readonly #samplers = new Map<string, Sampler>();
@@ -68,25 +64,23 @@ export class CodeFingerprint<Input> {
     const positions = new Set(stored.map(([position]) => position));
     for (const position of this.#samples.keys()) if (!positions.has(position)) this.#samples.delete(position);
     const unknown = stored.filter(([position]) => !this.#samples.has(position));
-    const slice = new TimeSlice(MAX_TURN_MS);
     let hasGaps = false;
-    for (let start = 0; start < unknown.length; start += INPUTS_PER_READ) {
-      const page = unknown.slice(start, start + INPUTS_PER_READ);
-      const found = await read(page.map(([position]) => position));
-      const inputs = new Map(found.map((input) => [this.#code.position(input), input]));
-      for (const earlier of page) {
-        if (slice.isOver() && !(await hasTimeAfterTurn(slice))) return { hasGaps, isPartial: true };
-        const input = inputs.get(earlier[0]);
+    let changed: Input | undefined;
+    const isWhole = await new TimedRun(read, this.#code.position).each(
+      unknown.map(([position]) => position),
+      (input, index) => {
+        const earlier = unknown[index] as Sample;
         const sample = input === undefined ? undefined : this.#sample(input);
         if (input === undefined || !sample?.[1].startsWith(earlier[1])) hasGaps = true;
-        else if (differ(earlier, sample)) return { changed: input };
+        else if (differ(earlier, sample)) changed = input;
         else {
           this.#choose(input);
           this.#samples.set(sample[0], sample);
         }
-      }
-    }
-    return { hasGaps };
+        return changed === undefined;
+      },
+    );
+    return changed === undefined ? { hasGaps, isPartial: !isWhole } : { changed };
   }
 
   /** For inputs that cannot be looked up: whether a stored sample of an input that is sampled here has another outcome. */
@@ -95,6 +89,11 @@ export class CodeFingerprint<Input> {
       const sample = this.#samples.get(earlier[0]);
       return sample?.[1] === earlier[1] && differ(earlier, sample);
     });
+  }
+
+  /** Whether the input would be among the first few of its kind. */
+  wouldBeFirst(input: Input): boolean {
+    return !this.#samplers.get(this.#code.kind(input))?.hasAllFirst;
   }
 
   /** Considers an input for the sample. It is held until `update`. Pass `data` if that is already at hand. */
@@ -117,27 +116,19 @@ export class CodeFingerprint<Input> {
     this.#released = [];
     const chosen = new Set(this.chosen);
     for (const position of this.#samples.keys()) if (!chosen.has(position)) this.#samples.delete(position);
-    const slice = new TimeSlice(MAX_TURN_MS);
-    const toRead = released.filter((position) => chosen.has(position));
-    for (let start = 0; read && start < toRead.length; start += INPUTS_PER_READ) {
-      const positions = toRead.slice(start, start + INPUTS_PER_READ);
-      const found = new Map((await read(positions)).map((input) => [this.#code.position(input), input]));
-      const inputs = positions.flatMap((position) => found.get(position) ?? []);
-      if (!(await this.#run(inputs, slice))) return true;
-    }
-    await this.#run(
-      pending.filter((input) => chosen.has(this.#code.position(input))),
-      slice,
+    const held = new Map(pending.map((input) => [this.#code.position(input), input]));
+    const readOrHeld: ReadInputs<Input> = async (positions) => {
+      const toRead = positions.filter((position) => !held.has(position));
+      const found = read && toRead.length > 0 ? await read(toRead) : [];
+      return [...found, ...positions.map((position) => held.get(position)).filter((input) => input !== undefined)];
+    };
+    await new TimedRun(readOrHeld, this.#code.position).each(
+      [...released, ...held.keys()].filter((position) => chosen.has(position)),
+      (input) => {
+        if (input !== undefined) this.#samples.set(this.#code.position(input), this.#sample(input));
+        return true;
+      },
     );
-    return true;
-  }
-
-  /** False if the time ran out. */
-  async #run(inputs: readonly Input[], slice: TimeSlice): Promise<boolean> {
-    for (const input of inputs) {
-      if (slice.isOver() && !(await hasTimeAfterTurn(slice))) return false;
-      this.#samples.set(this.#code.position(input), this.#sample(input));
-    }
     return true;
   }
 
@@ -164,12 +155,6 @@ export class CodeFingerprint<Input> {
     });
     return [this.#code.position(input), digest(identity), outcome ?? FAILED];
   }
-}
-
-/** Lets the event loop turn, and says whether the run may go on. */
-async function hasTimeAfterTurn(slice: TimeSlice): Promise<boolean> {
-  await slice.next();
-  return slice.spentMs < MAX_RUN_MS;
 }
 
 function differ(earlier: Sample, now: Sample): boolean {

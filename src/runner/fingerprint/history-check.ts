@@ -14,7 +14,7 @@ import { TimeSlice } from '../../common/time-slice.js';
 import type { Snapshot } from '../../db/database.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { type EntryRange, entryPages, payloadBytesAt, readEventsAt } from '../../log/read-entries.js';
-import { attempt, FAILED, INPUTS_PER_READ, MAX_TURN_MS, type Sample } from './code-fingerprint.js';
+import { attempt, FAILED, type Sample } from './code-fingerprint.js';
 import { rankOf } from './sampler.js';
 import {
   COMPARE_ONLY,
@@ -23,13 +23,14 @@ import {
   EVENT_INPUTS,
   type StoredFingerprint,
 } from './stored-fingerprint.js';
+import { MAX_TURN_MS, TimedRun } from './timed-run.js';
 
 /** Real histories are looked for among this many of the first events. */
 const MAX_SEARCHED = 25_000;
 /** The search is repeated whenever the events have grown by this share. */
 const GROWTH = 0.1;
 /** The events of the longest histories together, and as many again of the random ones. */
-const EVENTS_PER_CHOICE = 2000;
+export const MAX_HISTORY_LENGTH = 2000;
 const MAX_RANDOM_LENGTH = 200;
 /** Of each choice. Every history costs a read. */
 const MAX_HISTORIES = 150;
@@ -47,6 +48,12 @@ export interface StateStep {
 }
 
 type StepsOf = (entry: LogEntry) => readonly StateStep[];
+
+interface Step {
+  /** Describes the event, unless it is gone. */
+  readonly event?: string;
+  readonly sample: Sample;
+}
 
 interface Histories {
   /** The last search saw `searched` events, which lie up to the sequence `through`. */
@@ -68,7 +75,7 @@ export function withHistories(check: CodeCheck, types: readonly string[], stepsO
     let histories: Histories = stored.histories ? JSON.parse(stored.histories) : NO_HISTORIES;
     const key = await keyOf(db, histories);
     const verdict = key === passed ? 'same' : await compare(new Replayer(db, stepsOf), histories);
-    if (typeof verdict === 'object') return { changed: describeEvent(verdict) };
+    if (typeof verdict === 'object') return verdict;
     if (verdict === 'same') passed = key;
     if (effort === COMPARE_ONLY) return stored;
     if (verdict === 'outdated') histories = NO_HISTORIES;
@@ -106,66 +113,58 @@ async function keyOf(db: Snapshot, histories: Histories): Promise<string> {
 }
 
 /** Gives the first event of which the code now makes something else. Outdated histories must be recorded again. */
-async function compare(replayer: Replayer, { madeUp, real }: Histories): Promise<LogEntry | 'same' | 'outdated'> {
+async function compare(
+  replayer: Replayer,
+  { madeUp, real }: Histories,
+): Promise<{ changed: string } | 'same' | 'outdated'> {
   let isOutdated = false;
   for (const history of [...real, madeUp]) {
-    let index = 0;
-    for await (const { entry, sample } of replayer.replay(sequencesOf(history), history === madeUp)) {
-      const [, identity, outcome] = history[index++] as Sample;
-      if (entry && sample[1] === identity && sample[2] === outcome) continue;
-      // After a failure that has been fixed, the later steps rightly start from another state.
-      if (entry && sample[1] === identity && outcome !== FAILED) return entry;
-      isOutdated = true;
-      break;
-    }
+    const steps = await replayer.replay(sequencesOf(history), history === madeUp);
+    const index = steps.findIndex(({ sample }, at) => sample.join() !== history[at]?.join());
+    const [step, earlier] = [steps[index], history[index]];
+    if (!step || !earlier) continue;
+    // After a failure that has been fixed, the later steps rightly start from another state.
+    if (step.event && step.sample[1] === earlier[1] && earlier[2] !== FAILED) return { changed: step.event };
+    isOutdated = true;
   }
   return isOutdated ? 'outdated' : 'same';
 }
 
 /** Runs histories, for a limited time in all. */
 class Replayer {
-  readonly #db: Snapshot;
+  readonly #run: TimedRun<LogEntry>;
   readonly #stepsOf: StepsOf;
-  readonly #slice = new TimeSlice(MAX_TURN_MS);
 
   constructor(db: Snapshot, stepsOf: StepsOf) {
-    this.#db = db;
+    this.#run = new TimedRun((sequences) => readEventsAt(db, sequences), EVENT_INPUTS.position, MAX_RUN_MS);
     this.#stepsOf = stepsOf;
   }
 
   async record(sequences: readonly number[], isMadeUp: boolean): Promise<Sample[]> {
-    const samples: Sample[] = [];
-    for await (const { entry, sample } of this.replay(sequences, isMadeUp)) if (entry) samples.push(sample);
-    return samples;
+    return (await this.replay(sequences, isMadeUp)).flatMap(({ event, sample }) => (event ? [sample] : []));
   }
 
-  /** Yields a step for each sequence, until a limit is reached. An event that is gone has no `entry`, and does nothing. */
-  async *replay(sequences: readonly number[], isMadeUp: boolean): AsyncGenerator<{ entry?: LogEntry; sample: Sample }> {
-    const slice = this.#slice;
+  /** Gives a step for each sequence, until a limit is reached. An event that is gone does nothing. */
+  async replay(sequences: readonly number[], isMadeUp: boolean): Promise<Step[]> {
+    const steps: Step[] = [];
     const states = new Map<string, string | null>();
     // All the events so far are the salt, so that no later digest gives away the state that an erased event made.
     let salt = '';
     let length = 0;
-    for (let start = 0; start < sequences.length && slice.spentMs < MAX_RUN_MS; start += INPUTS_PER_READ) {
-      const page = sequences.slice(start, start + INPUTS_PER_READ);
-      await slice.next();
-      const entries = new Map((await readEventsAt(this.#db, page)).map((entry) => [entry.sequence, entry]));
-      slice.restart();
-      for (const sequence of page) {
-        if (slice.isOver()) await slice.next();
-        if (slice.spentMs >= MAX_RUN_MS || length >= MAX_STATE_TEXT) return;
-        const entry = entries.get(sequence);
-        if (!entry) {
-          yield { sample: [sequence, '', FAILED] };
-          continue;
-        }
+    await this.#run.each(sequences, (entry, index) => {
+      if (entry) {
         // The code may read the event's tags, to which a new definition can add.
         salt = hash('sha256', `${salt} ${EVENT_INPUTS.identity(entry)} ${entry.tags}`, 'base64url');
         const made = attempt(() => this.#apply(entry, states, isMadeUp));
         length += made?.length ?? 0;
-        yield { entry, sample: [sequence, digest(salt), made === undefined ? FAILED : digest(salt + made)] };
-      }
-    }
+        steps.push({
+          event: describeEvent(entry),
+          sample: [entry.sequence, digest(salt), made === undefined ? FAILED : digest(salt + made)],
+        });
+      } else steps.push({ sample: [sequences[index] as number, '', FAILED] });
+      return length < MAX_STATE_TEXT;
+    });
+    return steps;
   }
 
   /** Gives the new states as text. An event that fails changes none. */
@@ -227,7 +226,7 @@ function choose(all: readonly number[][]): number[][] {
   const left = new Set(all.filter(({ length }) => length > 1));
   const take = (rank: (history: number[]) => number, maxLength: number): number[][] => {
     const taken: number[][] = [];
-    let room = EVENTS_PER_CHOICE;
+    let room = MAX_HISTORY_LENGTH;
     const ranked = Array.from(left, (history) => ({ history, rank: rank(history) })).sort((a, b) => a.rank - b.rank);
     for (const { history } of ranked) {
       if (room <= 0 || taken.length === MAX_HISTORIES) break;
@@ -240,5 +239,5 @@ function choose(all: readonly number[][]): number[][] {
   };
   const lowestRank = (history: number[]): number =>
     history.reduce((lowest, sequence) => Math.min(lowest, rankOf(sequence)), Number.POSITIVE_INFINITY);
-  return [...take(({ length }) => -length, EVENTS_PER_CHOICE), ...take(lowestRank, MAX_RANDOM_LENGTH)];
+  return [...take(({ length }) => -length, MAX_HISTORY_LENGTH), ...take(lowestRank, MAX_RANDOM_LENGTH)];
 }

@@ -36,10 +36,14 @@ export class Sampler {
   readonly #fields = [this.#root];
   #examples = 0;
 
+  get hasAllFirst(): boolean {
+    return this.#first.length === FIRST_PER_KIND;
+  }
+
   /** Whether the input is chosen. It may later give way to another. */
   offer(position: number, data: unknown): boolean {
     let isChosen = this.#walk(this.#root, data, position, 0);
-    if (this.#first.length < FIRST_PER_KIND) this.#first.push(position);
+    if (!this.hasAllFirst) this.#first.push(position);
     if (rankOf(position) < this.#highestRank) {
       if (this.#random.push(position) >= 2 * RANDOM_PER_KIND) this.#thin();
       isChosen = true;
