@@ -7,6 +7,7 @@ import {
   ProjectionCursorUnavailableError,
   reduce,
 } from '../../src/index.js';
+import { FIRST_PER_KIND } from '../../src/runner/fingerprint/sampler.js';
 import { Added, about, add, memoryHost, scope, total, totalView } from './fixtures.js';
 
 function tamper(store: any, change: (snapshot: any) => unknown) {
@@ -132,6 +133,56 @@ describe('a change of code under the same version', () => {
     const resetting = totalView({ on: [...total.reducers.values(), reduce(Reset, () => ({ total: 0 }))] });
     expect((await afterChange(total, seeded, steps)).state.total).toBe(11);
     expect((await afterChange(total, resetting, steps)).state.total).toBe(0);
+  });
+
+  it.each([
+    [[600], 500],
+    [[300, 200, 100], 550],
+    [[5000], 1500],
+    [[1900, 600], 1950],
+  ])('is found in a branch that needs a long history (appends of %j, branch at %i)', async (appends, limit) => {
+    const capped = (step: number) =>
+      totalView({ on: [reduce(Added, (state: any) => ({ total: state.total + (state.total < limit ? 1 : step) }))] });
+    const { source, store, append } = memoryHost();
+    const hosts = [1, 2].map(() => memoryHost(capped(1), { source, store }));
+    for (const [index, count] of appends.entries()) {
+      append(...Array.from({ length: count }, () => add(1)));
+      expect((await hosts[index % 2].read()).source).toBe(index === 0 ? 'cold' : 'incremental');
+    }
+    expect((await memoryHost(capped(1), { source, store }).read()).source).toBe('incremental');
+    expect(await memoryHost(capped(0), { source, store }).read()).toMatchObject({ state: { total: limit } });
+  });
+
+  it('is found by a running host when another release has replaced its snapshot of the same events', async () => {
+    const capped = (step: number) =>
+      totalView({ on: [reduce(Added, (state: any) => ({ total: state.total + (state.total < 500 ? 1 : step) }))] });
+    const { read, append, source, store } = memoryHost(capped(1));
+    append(...Array.from({ length: 600 }, () => add(1)));
+    const other = memoryHost(capped(0), { source, store });
+    const totals: number[] = [];
+    for (const each of [read, other.read, read, other.read]) totals.push((await each()).state.total);
+    expect(totals).toEqual([600, 500, 600, 500]);
+  });
+
+  it('is not seen in a state that holds one constant in several places', async () => {
+    const none: string[] = [];
+    const listing = () =>
+      defineView('sums/listing', {
+        version: '1',
+        initial: (): string[][] => [],
+        on: [reduce(Added, (lists) => [...lists, none])],
+      });
+    const steps = [[add(1), add(2)], [add(3)], [add(4)]];
+    expect(await afterChange(listing(), listing(), steps)).toMatchObject({ source: 'incremental', eventsApplied: 0 });
+  });
+
+  it('costs a cold read no second run of its history', async () => {
+    let runs = 0;
+    const { read, append, calls } = memoryHost(totalView({ on: [reduce(Added, () => ({ total: ++runs }))] }));
+    append(...Array.from({ length: 2000 }, () => add(1)));
+    await read();
+    expect(runs).toBe(2000 + FIRST_PER_KIND);
+    expect(calls).not.toContain('pick');
   });
 
   it('is found in a reducer whose events came late, need earlier ones, and mostly do nothing', async () => {

@@ -3,12 +3,14 @@ import type { StoredEvent } from '../../events/envelope.js';
 import { CodeFingerprint, type Sample } from '../../runner/fingerprint/code-fingerprint.js';
 import { FIRST_PER_KIND } from '../../runner/fingerprint/sampler.js';
 import { EVENT_INPUTS } from '../../runner/fingerprint/stored-fingerprint.js';
+import type { ReadInputs } from '../../runner/fingerprint/timed-run.js';
 import { applyEvent } from './apply-event.js';
 import type { ViewDefinition } from './define-view.js';
 import type { ProjectionEventSource } from './event-source.js';
 import { sha256 } from './sha256.js';
 import type { ProjectionSnapshot, ProjectionSnapshotStore } from './snapshot-store.js';
 import { decodeState, encodeState } from './state-codec.js';
+import { type Comparison, ViewHistory } from './view-history.js';
 import type { ViewTarget } from './view-target.js';
 
 /** Of the samples' text, which is roughly a hundredth of what a fingerprint takes in memory. */
@@ -16,13 +18,59 @@ const MAX_CACHED_LENGTH = 500_000;
 /** Every sample decodes and encodes the state that it starts from, so that state stops growing here. */
 const MAX_STATE_LENGTH = 4000;
 
-export type ReducerFingerprint = CodeFingerprint<StoredEvent>;
+/** The first events of a snapshot as one history, and samples of those after them. */
+export class ReducerFingerprint {
+  readonly history: ViewHistory;
+  readonly sampled: CodeFingerprint<StoredEvent>;
+
+  constructor(target: ViewTarget) {
+    this.history = new ViewHistory(target);
+    this.sampled = sampledReducers(target);
+  }
+
+  /** Every read loads and checks this text, so it is short: digests, and the steps between sequences. */
+  get text(): string {
+    const { sequences, outcome, isOpen } = this.history;
+    const { samples } = this.sampled;
+    const outcomes = sha256(samples.map(([, , each]) => each).join());
+    const sampled = toSteps(samples.map(([sequence]) => sequence));
+    return [`#${outcomes}`, sampled, outcome, toSteps(sequences), isOpen ? 'open' : ''].join();
+  }
+
+  offer(event: StoredEvent, data: unknown): void {
+    // The first of each type make the state that later samples start from.
+    if (!this.history.isOpen || this.sampled.wouldBeFirst(event)) this.sampled.offer(event, data);
+  }
+
+  /** Adopts the fingerprint of a snapshot, as far as today's reducers agree with it. */
+  async compare(text: string, read: ReadInputs<StoredEvent>): Promise<Comparison> {
+    const [, sampled, outcome = '', sequences, open] = text.split(',');
+    const history = await this.history.verify({ sequences: fromSteps(sequences), outcome, isOpen: !!open }, read);
+    if (history !== 'same') return history;
+    const stored = fromSteps(sampled).map((sequence): Sample => [sequence, '', '']);
+    const { hasGaps, isPartial } = await this.sampled.verify(stored, read);
+    if (hasGaps) return 'missing';
+    return isPartial || this.text === text ? 'same' : 'changed';
+  }
+}
+
+function toSteps(sequences: readonly number[]): string {
+  return sequences.map((sequence, index) => (sequence - (sequences[index - 1] ?? 0)).toString(36)).join(' ');
+}
+
+function fromSteps(text: string | undefined): number[] {
+  let sequence = 0;
+  return (text ? text.split(' ') : []).map((step) => {
+    sequence += Number.parseInt(step, 36);
+    return sequence;
+  });
+}
 
 /**
  * A reducer needs a state. So the first few events of each type form a short history of their own, and every sampled event
  * is reduced into the state that this history has reached by then.
  */
-export function reducerFingerprint(target: ViewTarget): ReducerFingerprint {
+function sampledReducers(target: ViewTarget): CodeFingerprint<StoredEvent> {
   const { reducers } = target.view;
   const counts = new Map<string, number>();
   let state = target.initial;
@@ -40,12 +88,6 @@ export function reducerFingerprint(target: ViewTarget): ReducerFingerprint {
   });
 }
 
-/** Every read loads and checks this text, so it is short: one digest of all the samples, and the steps between their sequences. */
-export function samplesText({ samples }: ReducerFingerprint): string {
-  const steps = samples.map(([sequence], index) => (sequence - (samples[index - 1]?.[0] ?? 0)).toString(36));
-  return [`#${sha256(samples.map(([, , outcome]) => outcome).join())}`, ...steps].join(' ');
-}
-
 /** Checks the fingerprints in snapshots against this host's reducers, and remembers the samples that have passed. */
 export class ReducerFingerprints {
   readonly #source: ProjectionEventSource;
@@ -55,9 +97,11 @@ export class ReducerFingerprints {
   /** By snapshot key. With it, a refresh reads only the sampled events that another host has added. */
   readonly #cached = new LRUCache<string, { samples: string; fingerprint: ReducerFingerprint }>({
     maxSize: MAX_CACHED_LENGTH,
-    sizeCalculation: ({ samples }) => samples.length + MAX_STATE_LENGTH / 100,
+    sizeCalculation: ({ samples, fingerprint }) =>
+      samples.length + Math.ceil((MAX_STATE_LENGTH + (fingerprint.history.keptState?.length ?? 0)) / 100),
   });
   readonly #cleared = new Set<ViewDefinition>();
+  readonly pick: ReadInputs<StoredEvent> = async (sequences) => (await this.#source.pick?.(sequences)) ?? [];
 
   constructor(source: ProjectionEventSource, store: ProjectionSnapshotStore) {
     this.#source = source;
@@ -81,13 +125,13 @@ export class ReducerFingerprints {
     this.#cached.delete(key);
     if (cached?.samples === snapshot.samples) return cached.fingerprint;
     // Without a fingerprint there is no telling which reducers made the snapshot, and a replay is always right.
-    if (!snapshot.samples.startsWith('#')) return target.isOlder(snapshot) ? reducerFingerprint(target) : undefined;
-    if (cached && (await this.#compare(cached.fingerprint, snapshot.samples)) === 'same') return cached.fingerprint;
-    const fingerprint = reducerFingerprint(target);
-    const verdict = await this.#compare(fingerprint, snapshot.samples);
+    if (!snapshot.samples.startsWith('#')) return target.isOlder(snapshot) ? new ReducerFingerprint(target) : undefined;
+    if (cached && (await cached.fingerprint.compare(snapshot.samples, this.pick)) === 'same') return cached.fingerprint;
+    const fingerprint = new ReducerFingerprint(target);
+    const verdict = await fingerprint.compare(snapshot.samples, this.pick);
     if (verdict === 'same') return fingerprint;
     // A higher snapshotVersion announces the change, and upgradeSnapshot makes up for it.
-    if (verdict === 'changed' && target.isOlder(snapshot)) return reducerFingerprint(target);
+    if (verdict === 'changed' && target.isOlder(snapshot)) return new ReducerFingerprint(target);
     if (verdict === 'changed') await this.#clear(target.view);
     return undefined;
   }
@@ -100,21 +144,6 @@ export class ReducerFingerprints {
   ): void {
     this.#passed.set(idOf(target, snapshot), true);
     this.#cached.set(target.keyText + snapshot.storeId, { samples: snapshot.samples, fingerprint });
-  }
-
-  async #compare(fingerprint: ReducerFingerprint, text: string): Promise<'same' | 'changed' | 'missing'> {
-    let sequence = 0;
-    const [, ...steps] = text.split(' ');
-    const stored = steps.map((step): Sample => {
-      sequence += Number.parseInt(step, 36);
-      return [sequence, '', ''];
-    });
-    const { hasGaps, isPartial } = await fingerprint.verify(
-      stored,
-      async (at) => (await this.#source.pick?.(at)) ?? [],
-    );
-    if (hasGaps) return 'missing';
-    return isPartial || samplesText(fingerprint) === text ? 'same' : 'changed';
   }
 
   /**

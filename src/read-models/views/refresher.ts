@@ -6,7 +6,7 @@ import { labelOf } from './define-view.js';
 import { ProjectionCursorUnavailableError, ProjectionIntegrityError } from './errors.js';
 import type { EventPage, ProjectionEventSource } from './event-source.js';
 import type { ProjectionResult } from './query.js';
-import { ReducerFingerprints, reducerFingerprint, samplesText } from './reducer-fingerprints.js';
+import { ReducerFingerprint, ReducerFingerprints } from './reducer-fingerprints.js';
 import { Replay } from './replay.js';
 import type { ProjectionSnapshot, ProjectionSnapshotStore } from './snapshot-store.js';
 import { upgradedData } from './upgrade.js';
@@ -94,6 +94,7 @@ export class Refresher {
     const request = { view: { name: view.name, version: view.version }, parameters, eventFamilies: view.eventFamilies };
     const replay = new Replay(target, { data, cursor, subjectSequences });
     let hasNewSamples = !base || target.isOlder(base);
+    let historyLength: number | undefined;
     let pages = 0;
     let storeId: string | undefined;
     let mark: string | undefined;
@@ -109,12 +110,15 @@ export class Refresher {
       storeId ??= base?.storeId ?? page.storeId;
       if (page.storeId !== storeId) throw new ProjectionCursorUnavailableError(STORE_CHANGED);
       if (this.#source.pick && !replay.fingerprint && (page.events.length > 0 || hasNewSamples)) {
-        replay.fingerprint = base ? await this.#fingerprints.take(target, base) : reducerFingerprint(target);
+        replay.fingerprint = base ? await this.#fingerprints.take(target, base) : new ReducerFingerprint(target);
         if (!replay.fingerprint) throw new ProjectionCursorUnavailableError();
+        historyLength = replay.fingerprint.history.sequences.length;
+        // No replay of the events leads to an upgraded state.
+        if (base && target.isOlder(base)) replay.fingerprint.history.isOpen = false;
       }
       await this.#absorb(replay, page, scope.tenantId);
       eventsRead += page.events.length;
-      if (page.events.length > 0 && ++pages > MAX_HELD_PAGES) replay.fingerprint?.release();
+      if (page.events.length > 0 && ++pages > MAX_HELD_PAGES) replay.fingerprint?.sampled.release();
     }
     if (typeof storeId !== 'string')
       throw new ProjectionIntegrityError(labelOf(view), 'cursor-mismatch', 'the source gave no page with a storeId.');
@@ -126,9 +130,15 @@ export class Refresher {
     if (misnumbered.length > 0)
       replay.repeats.passOver((await this.#source.reportMisnumbered?.(scope.tenantId, misnumbered)) ?? []);
     const { fingerprint } = replay;
-    if (await fingerprint?.update(async (at) => (await this.#source.pick?.(at)) ?? [])) hasNewSamples = true;
-    const samples = fingerprint && hasNewSamples ? samplesText(fingerprint) : (base?.samples ?? '{}');
-    const content = { ...replay.finish(), storeId, ...(mark && { mark }), refreshedAt, samples };
+    const end = replay.finish();
+    if (fingerprint?.history.isOpen && replay.eventsApplied > 0) fingerprint.history.reach(end.data);
+    if (
+      (await fingerprint?.sampled.update(this.#fingerprints.pick)) ||
+      fingerprint?.history.sequences.length !== historyLength
+    )
+      hasNewSamples = true;
+    const samples = fingerprint && hasNewSamples ? fingerprint.text : (base?.samples ?? '{}');
+    const content = { ...end, storeId, ...(mark && { mark }), refreshedAt, samples };
     if (fingerprint) this.#fingerprints.keep(target, content, fingerprint);
     return { content, eventsApplied: replay.eventsApplied, eventsRead };
   }

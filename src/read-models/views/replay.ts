@@ -91,6 +91,7 @@ export class Replay {
     if (reducer) {
       if (this.eventsApplied === 0) this.#state = decodeState(this.#data);
       this.#state = applyEvent(this.#instance, reducer, this.#state, event, this.fingerprint);
+      if (this.fingerprint?.history.isOpen) this.fingerprint.history.add(event, this.#state);
       this.eventsApplied++;
     } else if (view.eventFamilies.includes(familyOf(event.type))) {
       throw this.#fault(

@@ -22,6 +22,15 @@ export function decodeState(text: string): unknown {
   return text.includes('{"$":') ? fromTree(JSON.parse(text)) : JSON.parse(text);
 }
 
+/**
+ * An encoded state by its values alone. Which objects are shared depends on where snapshots were taken, since a constant
+ * that a reducer puts into the state is a copy after each of them.
+ */
+export function withoutSharing(text: string): string {
+  if (!/\{"\$":"(same|dictionary)"/.test(text)) return text;
+  return JSON.stringify(toTree(decodeState(text), { root: 'state', keepShared: false }));
+}
+
 /** `state` as a JSON value. Without `keepShared`, an object that is reached twice is written twice. */
 export function toTree(state: unknown, { root, keepShared }: { root: string; keepShared: boolean }): unknown {
   const numbers = new Map<object, number>();
