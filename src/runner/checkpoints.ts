@@ -128,6 +128,9 @@ export async function fenceGeneration(tx: Transaction, generation: number): Prom
 /** Fences every generation, with revisions beyond any that a process can remember from writes that have been lost. */
 export async function fenceAllGenerations(tx: Transaction): Promise<void> {
   tx.notify('progress');
+  // Batches lock their rows in several steps, so locking all rows one by one would keep deadlocking with them.
+  if (!tx.dialect.hasOneWriter)
+    await tx.script([`lock table ${tx.dialect.table(CHECKPOINTS.table)} in exclusive mode`]);
   const leap = Date.now() * 1000;
   const checkpoints = tx.sql.updateTable('diascope_checkpoints');
   await tx.run(checkpoints.set((column) => ({ revision: column('revision', '+', 1) })));

@@ -7,8 +7,6 @@ import { digest } from '../../common/digest.js';
 import { Sampler } from './sampler.js';
 import { type ReadInputs, TimedRun } from './timed-run.js';
 
-export { INPUTS_PER_READ } from './timed-run.js';
-
 /** The outcome where the code threw. Fixing a throw does not count as a change, so any outcome may follow it. */
 export const FAILED = '';
 

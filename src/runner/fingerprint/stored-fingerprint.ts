@@ -8,7 +8,8 @@ import type { StoredEvent } from '../../events/envelope.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
 import { type EntryRange, entryPages, readEventsAt } from '../../log/read-entries.js';
-import { CodeFingerprint, type FingerprintedCode, INPUTS_PER_READ, type Sample } from './code-fingerprint.js';
+import { CodeFingerprint, type FingerprintedCode, type Sample } from './code-fingerprint.js';
+import { INPUTS_PER_READ } from './timed-run.js';
 
 /** Rows change, so they cannot be sampled incrementally. A start reads at most this many of each series. */
 export const MAX_ROWS = 25_000;
