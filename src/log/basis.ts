@@ -7,6 +7,8 @@ import type { Executor } from '../db/database.js';
 
 /** What a write was made of. */
 export interface Basis {
+  /** If it is set, only this tenant's events count, so that a caller who names sequences learns nothing of other tenants. */
+  readonly tenant?: string;
   /** The writer's revision of the rules before the data was read. Without it, the check always runs. */
   readonly revision?: number;
   /** The events that were read. A row does not say which events made it, so it gives `unknown`, and any erasure counts. */
@@ -15,16 +17,24 @@ export interface Basis {
 
 /** Gives what throws for those of `bases` that an erasure may have reached. */
 export async function checkBases(db: Executor, bases: readonly Basis[]): Promise<(basis: Basis) => void> {
-  const { table, parameter, oneOf } = db.dialect;
-  const all = bases.flatMap(({ sequences }) => (sequences === 'unknown' ? [] : sequences));
-  const read = oneOf('sequence', parameter(1), all);
-  const sql = `select sequence from ${table('diascope_events')} where ${read.sql} and payload is null`;
-  const erased = new Set(all.length > 0 ? (await db.rows(sql, [read.parameter])).flat() : []);
-  return ({ sequences }) => {
-    if (sequences === 'unknown' || sequences.some((sequence) => erased.has(sequence)))
+  const isErased = await findErased(db, bases);
+  return (basis) => {
+    if (isErased(basis))
       throw new DiascopeError(
         'CONDITION_FAILED',
         'This write was made of data that has been erased since, so nothing was written.',
       );
   };
+}
+
+/** Gives what tells, of each of `bases`, whether one of its events may have been erased. */
+export async function findErased(db: Executor, bases: readonly Basis[]): Promise<(basis: Basis) => boolean> {
+  const { table, parameter, oneOf } = db.dialect;
+  const all = bases.flatMap(({ sequences }) => (sequences === 'unknown' ? [] : sequences));
+  const read = oneOf('sequence', parameter(1), all);
+  const sql = `select sequence, tenant from ${table('diascope_events')} where ${read.sql} and payload is null`;
+  const owners = new Map((all.length > 0 ? await db.rows(sql, [read.parameter]) : []) as [number, string][]);
+  return ({ tenant, sequences }) =>
+    sequences === 'unknown' ||
+    sequences.some((sequence) => (tenant === undefined ? owners.has(sequence) : owners.get(sequence) === tenant));
 }

@@ -128,7 +128,13 @@ export class PendingWrite {
       return change.chosen ? change : { ...change, version: current as string };
     });
     this.documents = [];
+    this.#dropChecks();
+  }
+
+  /** A repeat stores nothing, so what has happened since the first write must not fail it. */
+  #dropChecks(): void {
     this.conditions = [];
+    this.basis = undefined;
   }
 
   get versions(): DocumentVersions {
@@ -153,8 +159,7 @@ export class PendingWrite {
     }
     this.fresh = this.fresh.filter(({ id }) => !stored.has(id));
     this.named = this.named.filter(({ id }) => !stored.has(id));
-    // A repeat of an append that succeeded would otherwise fail on its own events.
-    if (this.isRepeat) this.conditions = [];
+    if (this.isRepeat) this.#dropChecks();
   }
 
   /** The ids of its events that were left out because they name erased events. */

@@ -181,10 +181,20 @@ export class Writer {
       this.#db,
       unchecked.map(({ write }) => write.basis as Basis),
     );
+    const errors = new Map<PendingWrite, unknown>();
+    for (const { write } of unchecked) {
+      try {
+        check(write.basis as Basis);
+        write.basis = { ...(write.basis as Basis), revision };
+      } catch (error) {
+        errors.set(write, error);
+      }
+    }
+    // A write that is sent again may have been stored before the erasure. It must then succeed, or it would be made twice.
+    const outdated = unchecked.filter(({ write }) => errors.has(write));
+    if (outdated.length > 0) await this.#dropRepeatedDocuments(await this.#dropStored(outdated));
     return answerFailing(group, (write) => {
-      if (!write.basis || write.basis.revision === revision) return;
-      check(write.basis);
-      write.basis = { ...write.basis, revision };
+      if (write.basis && errors.has(write)) throw errors.get(write);
     });
   }
 

@@ -61,14 +61,23 @@ export class Client {
     options: TransactionOptions = {},
   ): Promise<AppendResult & { readonly value: Value }> {
     const { signal } = options;
+    const madeFrom = new Set<number>();
     return runTransaction(
       {
         origin: this,
-        read: (page) => this.read({ ...page, signal }),
+        read: async (range) => {
+          const page = await this.read({ ...range, signal });
+          for (const { sequence } of page.events) madeFrom.add(sequence);
+          return page;
+        },
         readDocument: async (type, id) => (await this.documents.read(type, id, { signal })).document,
-        append: (events, write) => this.append(events, write),
+        append: (events, write) =>
+          sendWrite(this.#transport, events, write, madeFrom.size > 0 ? [...madeFrom] : undefined),
       },
-      decide,
+      (tx) => {
+        madeFrom.clear();
+        return decide(tx);
+      },
       options,
     );
   }

@@ -20,6 +20,7 @@ export async function sendWrite(
   transport: Transport,
   events: readonly NewEvent[],
   { conditions, documents, signal }: AppendOptions,
+  madeFrom?: readonly number[],
 ): Promise<AppendResult> {
   if (!Array.isArray(events)) throw new DiascopeError('INVALID_ARGUMENT', 'The events of an append must be an array.');
   const now = Date.now();
@@ -35,6 +36,7 @@ export async function sendWrite(
       tenantId,
     })),
     conditions,
+    madeFrom,
     documents: documents && {
       ...documents,
       create: documents.create?.map(versioned),

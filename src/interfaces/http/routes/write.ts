@@ -18,6 +18,10 @@ const Stored = Position.extend({ id: z.string(), duplicate: z.boolean() });
 const Version = z.object({ version: z.string() });
 const Versions = z.object({ create: z.array(Version), replace: z.array(Version) });
 
+const MadeFrom = optional(z.array(Sequence)).describe(
+  'The sequences of the events that it was made from. It fails if one of them has been erased.',
+);
+
 const BEYOND_PROTOCOL = {
   event: { tenantId: optional(z.string()).describe("The write is refused unless this is the credential's tenant.") },
   document: { nextVersion: optional(z.string()).describe('A new UUID. It makes the write safe to repeat.') },
@@ -53,7 +57,9 @@ export function writeRoutes(server: Server): Route[] {
       path: '/v1/write',
       summary: 'Writes events and documents, all or none, and tells which events were stored before',
       access: 'write',
-      body: z.strictObject(writeSchemas(limits, BEYOND_PROTOCOL.event, BEYOND_PROTOCOL.document, { check })),
+      body: z
+        .strictObject(writeSchemas(limits, BEYOND_PROTOCOL.event, BEYOND_PROTOCOL.document, { check }))
+        .extend({ madeFrom: MadeFrom }),
       response: {
         schema: z.object({
           events: z.array(Stored),
@@ -109,7 +115,7 @@ export async function tokenHeader({ engine }: Server, tenant: string): Promise<R
 async function write(
   server: Server,
   { tenant, context }: Pick<Call, 'tenant' | 'context'>,
-  given: Write,
+  given: Write & { readonly madeFrom?: readonly number[] | undefined },
 ): Promise<AppendResult> {
   const { log, events: catalog } = server.engine;
   const { conditions, documents } = given;
@@ -117,7 +123,8 @@ async function write(
   if (events.length + (conditions?.length ?? 0) + countDocuments(documents) === 0) return log.appendNothing(tenant.id);
   // A write that is wrong is told so even when the queue is full, since trying it again could not help.
   if (!server.takesWrites) new PendingWrite(tenant.id, events, { conditions, documents });
-  return server.queue(context, (signal) => log.append(tenant.id, events, { conditions, documents, signal }));
+  const basis = given.madeFrom && { tenant: tenant.id, sequences: given.madeFrom };
+  return server.queue(context, (signal) => log.append(tenant.id, events, { conditions, documents, signal }, basis));
 }
 
 function headersOf({ storeId, token }: AppendResult): Record<string, string> {
