@@ -146,8 +146,8 @@ export class Engine {
     );
     this.events = new EventCatalog([...(config.events ?? []), ...readers, ...eventsOfViews(views)]);
     log.tagged.define({ catalog: this.events, onTagged: dropRescopedSnapshots });
-    log.writer.onErased = (tenantId, ids) =>
-      logger.warn({ tenantId, count: ids.length, ids: ids.slice(0, 10) }, 'Left out events whose ids are erased');
+    log.writer.onErased = (tenantId, ids, erased) =>
+      logger.warn({ tenantId, count: ids.length, ids: ids.slice(0, 10) }, `Left out events whose ${erased} are erased`);
     this.#connectors = connectors.map((each) => each.attach({ ...store, admit: (event) => this.events.admit(event) }));
     this.intakes = [outboxIntake(this.events), ...this.#connectors.flatMap(({ intake }) => intake ?? [])];
 

@@ -91,7 +91,9 @@ export class Tenant {
         return Promise.reject(error);
       }
     }
-    return isOutbox ? log.outbox.append(this.id, events, options) : log.append(this.id, events, options, basis);
+    return isOutbox
+      ? log.outbox.append(this.id, events, options, this.#cause)
+      : log.append(this.id, events, options, basis);
   }
 
   /** This tenant's rows of a table. */

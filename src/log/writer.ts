@@ -41,8 +41,8 @@ type ExclusiveWork = () => Promise<void>;
 
 export class Writer {
   rules: WriteRules = NO_RULES;
-  /** Hears of events that are left out because their ids are erased. The outbox and sources have no caller to tell. */
-  onErased: (tenant: string, ids: readonly string[]) => void = () => {};
+  /** Hears of events that are left out because their ids or causes are erased. The outbox and sources have no caller to tell. */
+  onErased: (tenant: string, ids: readonly string[], erased: 'ids' | 'causes') => void = () => {};
   readonly tagged: TaggedLog;
   readonly #db: Database;
   readonly #queue: (Waiting | ExclusiveWork)[] = [];
@@ -217,7 +217,7 @@ export class Writer {
     return answerFailing(group, (write) => {
       write.dropStored(stored.get(write.tenant) ?? new Map(), this.tagged.eventualTags);
       const { tenant, erasedIds } = write;
-      if (erasedIds.length > 0) this.onErased(tenant, erasedIds);
+      if (erasedIds.length > 0) this.onErased(tenant, erasedIds, 'ids');
     });
   }
 }

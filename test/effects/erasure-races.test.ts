@@ -2,6 +2,7 @@ import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { type App, engineOf } from '../../src/app.js';
 import { defineDocument, defineProjector, evolve } from '../../src/index.js';
+import { connectApplication, idsInLog, note } from '../outbox/application.js';
 import { eachDatabase, onPostgres } from '../support/databases.js';
 import { Assigned, assigned, Escalated, fail, notify, openApp, Saved, saved, sla, tickets } from './helpdesk.js';
 
@@ -103,6 +104,60 @@ eachDatabase('an erasure between a read and a write', (database) => {
     await app.catchUp();
     expect([done, (await payloads(app)).includes('ann')]).toEqual([[2], false]);
     expect((await app.status()).effects).toMatchObject([{ lag: 0, deadLetters: 0 }]);
+  });
+});
+
+eachDatabase("an effect's append in the application's own transaction", (database) => {
+  /** Gives the handles that the handlers of Ann's and Bob's events were given. */
+  async function setUp() {
+    const url = await database.create();
+    const handles: any[] = [];
+    const { effect } = notify({ concurrency: 1 }, (_, { tenant }) => handles.push(tenant));
+    const warn = vi.fn();
+    const app = await openApp(url, { effects: [effect], logger: { info() {}, warn, error() {} } });
+    await app.tenant('acme').append([assigned(1, 'ann'), assigned(2, 'bob')]);
+    await app.catchUp();
+    const { connection: transaction, sql } = await connectApplication(url, app);
+    const [forAnn, forBob] = handles.map((tenant) => async (id: string) => {
+      await sql('begin');
+      await tenant.append([note(id)], { transaction });
+      await sql('commit');
+    });
+    return { url, app, warn, forAnn: forAnn!, forBob: forBob! };
+  }
+
+  it.each(['before the append', 'while it is relayed'])('is left out if its event is erased %s', async (when) => {
+    const { url, app, warn, forAnn, forBob } = await setUp();
+    const other = await openApp(url);
+    // The erasure would otherwise relay the append itself.
+    vi.spyOn(engineOf(other).log.outbox, 'takeIn').mockResolvedValue();
+    const erase = () => other.tenant('acme').erase(ANN);
+    if (when === 'before the append') await erase();
+    else beforeNextCommit(app, erase);
+    await forBob('first');
+    await forAnn('hers');
+    await forBob('last');
+    await app.catchUp();
+    expect((await idsInLog(app)).slice(1)).toEqual(['first', 'last']);
+    expect((await app.status()).intakes).toMatchObject([{ waiting: 0, deadLetters: 0 }]);
+    expect(warn).toHaveBeenCalledWith(expect.objectContaining({ ids: ['hers'] }), expect.stringContaining('erased'));
+  });
+
+  it('follows its tenant to another store, although the move erases its event', async () => {
+    const { app, forAnn } = await setUp();
+    const target = await openApp(await database.create(), { effects: [notify().effect] });
+    const { erasures, log } = engineOf(app);
+    const erase = erasures.erase.bind(erasures);
+    vi.spyOn(erasures, 'erase').mockImplementationOnce(async (...args) => {
+      const receipt = await erase(...args);
+      await forAnn('during');
+      await log.outbox.takeIn('acme');
+      return receipt;
+    });
+    await app.moveTenant('acme', { to: target });
+    await forAnn('after');
+    await app.moveTenant('acme', { to: target });
+    expect((await idsInLog(target)).slice(2)).toEqual(['during', 'after']);
   });
 });
 

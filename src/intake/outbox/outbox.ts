@@ -51,10 +51,11 @@ export class Outbox implements PendingAppends {
     tenant: string,
     events: readonly NewEvent[],
     options: AppendOptions & { readonly transaction?: unknown },
+    cause?: number,
   ): OutboxResult | Promise<OutboxResult> {
     const joined = joinTransaction(options.transaction);
-    if (!joined.sync) return this.#appendAsync(joined, tenant, events, options);
-    const { row, result } = this.#prepare(tenant, events, options);
+    if (!joined.sync) return this.#appendAsync(joined, tenant, events, options, cause);
+    const { row, result } = this.#prepare(tenant, events, options, cause);
     try {
       if (events.length > 0) joined.run(this.#insert, row);
     } catch (error) {
@@ -145,8 +146,9 @@ export class Outbox implements PendingAppends {
     tenant: string,
     events: readonly NewEvent[],
     options: AppendOptions,
+    cause: number | undefined,
   ): Promise<OutboxResult> {
-    const { row, result } = this.#prepare(tenant, events, options);
+    const { row, result } = this.#prepare(tenant, events, options, cause);
     try {
       if (events.length > 0) await joined.run(this.#insert, row);
     } catch (error) {
@@ -159,6 +161,7 @@ export class Outbox implements PendingAppends {
     tenant: string,
     given: readonly NewEvent[],
     options: AppendOptions,
+    cause: number | undefined,
   ): { row: unknown[]; result: OutboxResult } {
     checkOptions(options, [...APPEND_OPTIONS, 'transaction'], 'INVALID_ARGUMENT');
     const { conditions, documents, signal } = options;
@@ -173,7 +176,8 @@ export class Outbox implements PendingAppends {
     const time = Date.now();
     const append = newEventId(time);
     const events = given.map(({ id = newEventId(time), type, occurredAt, identifiers, metadata, payload }) => {
-      return { id, type, occurredAt, identifiers, metadata, payload };
+      // A column for the cause would make an upgrade wait for the application's open transactions.
+      return { id, type, occurredAt, identifiers, metadata, payload, cause };
     });
     const text = JSON.stringify(events);
     const tokens = this.#tokens;

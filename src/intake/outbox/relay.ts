@@ -10,13 +10,13 @@ import { rangeOf, TOKEN_LIFETIME_MS } from '../../log/tokens.js';
 import type { Writer } from '../../log/writer.js';
 import { type Intake, park, type Refused } from '../parked.js';
 import { type Outcome, writeInOrder } from '../write-in-order.js';
+import { type CausedAppend, checkCauses } from './erased-causes.js';
 import { idsForToken, OUTBOX } from './outbox-claim.js';
 
 const PAGE_APPENDS = 2000;
 const PAGE_SIZE = 4 * 2 ** 20;
 
-interface OutboxItem {
-  readonly tenantId: string;
+interface OutboxItem extends CausedAppend {
   readonly time: number;
   readonly events: readonly NewEvent[] | string;
 }
@@ -56,18 +56,30 @@ export async function relayPage(
     ) page where ahead < ${PAGE_SIZE} order by position`;
   const rows = (await db.rows(sql, tenant === undefined ? [] : [tenant])) as OutboxRow[];
   if (!rows[0]) return { moved: 0, full: false };
-  const items = rows.map(([, tenantId, time, events]) => ({ tenantId, time, events: parse(events) }));
+  const items = rows.map(([, tenantId, time, events]) => ({ tenantId, time, ...parse(events) }));
+  const { erased, bases } = await checkCauses(db, items);
+  if (erased.length > 0) {
+    for (const item of erased) await leaveOut(db, writer, (rows[items.indexOf(item)] as OutboxRow)[0], item);
+    return { moved: erased.length, full: true };
+  }
+  const { read } = outboxIntake(writer.tagged.source.catalog);
   let outcomes: Outcome[];
   try {
-    outcomes = await writeInOrder(writer, items, outboxIntake(writer.tagged.source.catalog).read, rows[0][5]);
+    outcomes = await writeInOrder(writer, items, (item) => ({ ...read(item), basis: bases.get(item) }), rows[0][5]);
   } catch (error) {
-    // The store has lost writes since the page was read, perhaps these very appends, so the page is read again.
+    // Since the page was read, a cause was erased or the store has lost writes, perhaps these very appends. So it is read again.
     if (hasCode(error, 'CONDITION_FAILED')) return { moved: 0, full: true };
     throw error;
   }
   await db.transaction((tx) => settle(tx, rows, items, outcomes));
   const size = rows.reduce((sum, row) => sum + row[4], 0);
   return { moved: rows.length, full: rows.length === PAGE_APPENDS || size >= PAGE_SIZE };
+}
+
+async function leaveOut(db: Database, writer: Writer, id: string, { tenantId, events }: OutboxItem): Promise<void> {
+  const deleted = await db.run(db.sql.deleteFrom('diascope_outbox').where('id', '=', id));
+  const ids = (events as readonly NewEvent[]).map((event) => event.id as string);
+  if (deleted > 0) writer.onErased(tenantId, ids, 'causes');
 }
 
 /** Whichever relay deletes a row speaks for it. */
@@ -84,7 +96,7 @@ async function settle(tx: Transaction, rows: OutboxRow[], items: OutboxItem[], o
     if ('events' in outcome) await leaveReceipt(tx, id, outcome.events);
     else {
       const type = String((item.events[0] as NewEvent | undefined)?.type ?? '');
-      refused.push({ id, item, tenant: item.tenantId, type, fault: outcome.fault });
+      refused.push({ id, item: { ...item, cause: undefined }, tenant: item.tenantId, type, fault: outcome.fault });
     }
   }
   await park(tx, OUTBOX, refused);
@@ -101,13 +113,15 @@ async function leaveReceipt(tx: Transaction, id: string, events: readonly Append
   );
 }
 
-/** Text for a row that was not made by an append. */
-function parse(events: string): OutboxItem['events'] {
+/** Its `events` are text for a row that was not made by an append. */
+function parse(text: string): Pick<OutboxItem, 'events' | 'cause'> {
   try {
-    const parsed: NewEvent[] = JSON.parse(events);
-    return parsed.every(({ id }) => id !== undefined) ? parsed : events;
+    const parsed: (NewEvent & Pick<CausedAppend, 'cause'>)[] = JSON.parse(text);
+    if (parsed.some(({ id }) => id === undefined)) return { events: text };
+    const cause = parsed[0]?.cause;
+    return cause === undefined ? { events: parsed } : { events: parsed.map(({ cause: _, ...event }) => event), cause };
   } catch {
-    return events;
+    return { events: text };
   }
 }
 
