@@ -66,6 +66,8 @@ export interface Receiver {
   readonly tables: readonly string[];
   /** How this process corrects it, or else the reason why this process cannot. */
   readonly corrections: Corrections | string;
+  /** Whether it may hold the tenant's rows of an earlier generation, which may have read any type of event. */
+  mayHoldEarlierRows(tx: Transaction, tenant: string): Promise<boolean>;
 }
 
 export interface Corrections {

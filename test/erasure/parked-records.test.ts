@@ -1,23 +1,30 @@
 import { expect, it } from 'vitest';
 import { z } from 'zod';
-import { defineDomain, hasMany, RecordRejectedError } from '../../src/index.js';
+import {
+  column,
+  defineDomain,
+  defineEvent,
+  defineTable,
+  fullState,
+  group,
+  hasMany,
+  RecordRejectedError,
+} from '../../src/index.js';
 import { collector, tasks } from '../feeds/fixtures.js';
 import { eachDatabase } from '../support/databases.js';
 import { board, openApp, ProjectSaved, saved, TaskSaved } from '../tables/taskboard.js';
-import { ANN, eraseAnn, noted, notes, Struck } from './people.js';
+import { ANN, eraseAnn, Noted, noted, notes, Struck } from './people.js';
 
 const PARKED = { complete: false, pending: [{ name: 'crm', reason: expect.stringContaining('parked') }] };
 const COMPLETE = { complete: true };
 
 /** The rows `n1` and `n1/again` give the same record. */
-const domain = defineDomain('notes', {
-  table: notes,
-  record: z.object({ title: z.string() }),
-  project({ id, text }) {
-    if (text === 'unfit') throw new Error('no record');
-    return { sourceId: id.split('/')[0]!, title: text };
-  },
-});
+function project({ id, text }: { id: string; text: string }) {
+  if (text === 'unfit') throw new Error('no record');
+  return { sourceId: id.split('/')[0]!, title: text };
+}
+
+const domain = defineDomain('notes', { table: notes, record: z.object({ title: z.string() }), project });
 
 eachDatabase("an erasure and a feed's parked records", (database) => {
   /** The receiver takes the `taken` events' records, and rejects those of the others from then on. */
@@ -143,5 +150,68 @@ eachDatabase("an erasure and a feed's parked records", (database) => {
     await app.tenant('acme').append([noted('bob', 'n1', 'mended', 4)]);
     await app.catchUp();
     expect(await erase()).toMatchObject(COMPLETE);
+  });
+});
+
+eachDatabase('an erasure of what an earlier version of a table has sent', (database) => {
+  const Quoted = defineEvent('people.quoted.v1', z.object({ id: z.string(), version: z.int(), text: z.string() }));
+  const textOf = ({ text }: { text: string }) => ({ text });
+  const NEXT_RULES = {
+    'writes to another row': [fullState(Quoted, textOf, { key: ({ id }) => ({ id: `quote of ${id}` }) })],
+    'is no longer read': [],
+  };
+
+  function release(version: number, rules: any[]) {
+    const on = [fullState(Noted, textOf), ...rules];
+    const groups = { note: group({ version: 'version', owns: { text: column.text() }, on }) };
+    const table = defineTable(notes.name, { version, key: { id: column.text() }, groups });
+    const sink = collector([defineDomain('notes', { table, record: z.object({ title: z.string() }), project })]);
+    return { sink, config: { tables: [table], feeds: [sink.feed] } };
+  }
+
+  /** The receiver has Ann's text in Bob's record, which version 2 gives as `his`. */
+  async function setUp(rules: any[], his: string) {
+    const target = await database.create();
+    const first = await openApp(target, release(1, [fullState(Quoted, textOf)]).config);
+    await first.tenant('acme').append([noted('bob', 'n1', his), Quoted({ id: 'n1', version: 2, text: 'hers' }, ANN)]);
+    await first.catchUp();
+    await first.close();
+    const { sink, config } = release(2, rules);
+    sink.fail = ({ record }) => record.source_id === 'n1' && Promise.reject(new RecordRejectedError('no'));
+    return { sink, app: await openApp(target, config) };
+  }
+
+  it.each(Object.entries(NEXT_RULES))('waits for a rejected record, though the event now %s', async (_, rules) => {
+    const { sink, app } = await setUp(rules, 'his');
+    await app.catchUp();
+    expect(await eraseAnn(app)).toMatchObject(PARKED);
+    sink.fail = () => {};
+    await app.deadLetters.retry('crm', { all: true });
+    expect(await eraseAnn(app)).toMatchObject(COMPLETE);
+    expect(sink.brief()).toContain('n1=his');
+  });
+
+  it('waits for a row that now gives no record', async () => {
+    const { app } = await setUp([], 'unfit');
+    await app.catchUp();
+    expect(await eraseAnn(app)).toMatchObject(PARKED);
+  });
+
+  it('waits for a feed that has yet to see the new version', async () => {
+    const { app } = await setUp([], 'his');
+    await app.pause('crm');
+    await app.catchUp();
+    expect(await eraseAnn(app)).toMatchObject({ complete: false, pending: [{ name: 'crm' }] });
+  });
+
+  it('does not wait once the receiver has the new version, whatever it rejects later', async () => {
+    const { sink, app } = await setUp([], 'his');
+    sink.fail = () => {};
+    await app.tenant('acme').append([noted('bob', 'n2')]);
+    await app.catchUp();
+    sink.fail = () => Promise.reject(new RecordRejectedError('no'));
+    await app.tenant('acme').append([noted('bob', 'n2', 'newer', 2)]);
+    await app.catchUp();
+    expect(await eraseAnn(app)).toMatchObject(COMPLETE);
   });
 });

@@ -11,6 +11,7 @@ import {
 } from '../../log/data-holder.js';
 import type { JobRunner } from '../../runner/job.js';
 import { pausedNames } from '../../runner/paused.js';
+import { mayHoldEarlierRows } from './delivery/earlier-generations.js';
 import { FeedJob } from './delivery/feed-job.js';
 import { forgetRemovals } from './delivery/forget-removals.js';
 import { adviceFor, findOutdated, type Outdated, parkAgain } from './delivery/parked.js';
@@ -51,6 +52,7 @@ export class FeedsHolder implements DataHolder {
       name: stream.feed,
       tables: (JSON.parse(stream.watches) as Watch[]).map(({ table }) => table),
       corrections: this.#corrections(stream),
+      mayHoldEarlierRows: (tx, tenant) => mayHoldEarlierRows(tx, stream, tenant),
     }));
   }
 

@@ -119,6 +119,13 @@ export async function eraseSources(
   const stale = generations.filter(isReached);
   const keysOf = ({ id, name }: Generation): RowKeys => (lostInput.has(name) ? undefined : reach.keysOf(id));
   if (stale.length > 0) await forgetMessages(tx, holders, tenant);
+  const receivers = await loadReceivers(tx, holders);
+  const toCorrect = reachedReceivers(receivers, stale, keysOf);
+  for (const receiver of types.size > 0 || lostInput.size > 0 ? receivers : []) {
+    const id = taskOwnerOf(receiver);
+    if (!toCorrect.some((each) => each.id === id) && (await receiver.mayHoldEarlierRows(tx, tenant)))
+      toCorrect.push({ id, rowKeys: new Set() });
+  }
 
   const count = (name: keyof NonNullable<HolderResult['counts']>): number =>
     sum(results.map(({ counts }) => counts?.[name] ?? 0));
@@ -140,10 +147,7 @@ export async function eraseSources(
     },
     doubts: results.flatMap(({ doubts = [] }) => doubts),
     untagged,
-    reached: [
-      ...stale.map((each) => ({ id: each.id, rowKeys: keysOf(each) })),
-      ...reachedReceivers(await loadReceivers(tx, holders), stale, keysOf),
-    ],
+    reached: [...stale.map((each) => ({ id: each.id, rowKeys: keysOf(each) })), ...toCorrect],
   };
 }
 

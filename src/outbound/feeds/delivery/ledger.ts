@@ -31,6 +31,8 @@ export interface LedgerRange {
   readonly liveThrough?: number;
 }
 
+export const hasEarlierState = ({ earlier }: LedgerEntry): boolean => earlier !== EARLIER.none;
+
 /** Whether the receiver may have been sent an entry's record from one of these rows, or without them from any. */
 export function reachedBy(rowKeys: ReadonlySet<string> | undefined): (entry: LedgerEntry) => boolean {
   return ({ rowKey, earlier }) => !rowKeys || rowKeys.has(rowKey) || earlier === EARLIER.ofOtherRows;

@@ -5,7 +5,7 @@ import { pagesById } from '../../../db/keyed-pages.js';
 import type { Row } from '../../../db/row-shape.js';
 import { storeShape } from '../../../db/store-tables.js';
 import { describeFault } from '../../../log/fault.js';
-import { EARLIER, Ledger, reachedBy } from './ledger.js';
+import { hasEarlierState, Ledger, type LedgerEntry, reachedBy } from './ledger.js';
 import { PAGE_SIZE } from './queue.js';
 
 /** A row that gave no record, or with `identity` a record that the receiver rejected. */
@@ -62,10 +62,29 @@ export async function findOutdated(
   tenant: string,
   rowKeys: ReadonlySet<string> | undefined,
 ): Promise<Outdated[]> {
-  const ledger = new Ledger(stream);
   const isReached = reachedBy(rowKeys);
-  const parked = db.sql.selectFrom('diascope_feed_parked').where('stream', '=', stream).where('tenant', '=', tenant);
   const found: Outdated[] = [];
+  for await (const { page, rejected, unfit } of parkedPages(db, stream, tenant)) {
+    const records = new Set(rejected.filter(isReached).map(({ identity }) => identity));
+    const rows = new Set(unfit.filter(isReached).map(({ rowKey }) => rowKey));
+    found.push(...page.filter(({ record, row_key }) => (record ? records.has(record) : rows.has(row_key))));
+  }
+  return found;
+}
+
+interface ParkedPage {
+  readonly page: readonly (Outdated & { readonly row_key: string; readonly record: string | null })[];
+  /** The entries of its rejected records of which another state has gone out. */
+  readonly rejected: readonly LedgerEntry[];
+  /** The live entries of its rows that give no record now. */
+  readonly unfit: readonly LedgerEntry[];
+}
+
+/** What a stream has parked, for one tenant or for all. */
+export async function* parkedPages(db: Snapshot, stream: number, tenant?: string): AsyncGenerator<ParkedPage> {
+  const ledger = new Ledger(stream);
+  const all = db.sql.selectFrom('diascope_feed_parked').where('stream', '=', stream);
+  const parked = tenant === undefined ? all : all.where('tenant', '=', tenant);
   for await (const page of pagesById(db, parked.select(['id', 'row_key', 'record', 'released']), PAGE_SIZE)) {
     const rejected = await ledger.load(
       db,
@@ -75,13 +94,8 @@ export async function findOutdated(
       db,
       page.flatMap(({ record, row_key }) => (record ? [] : row_key)),
     );
-    const records = new Set(
-      rejected.filter((each) => each.earlier !== EARLIER.none && isReached(each)).map(({ identity }) => identity),
-    );
-    const rows = new Set(unfit.filter((each) => !each.deleted && isReached(each)).map(({ rowKey }) => rowKey));
-    found.push(...page.filter(({ record, row_key }) => (record ? records.has(record) : rows.has(row_key))));
+    yield { page, rejected: rejected.filter(hasEarlierState), unfit: unfit.filter(({ deleted }) => !deleted) };
   }
-  return found;
 }
 
 /** Makes dead letters again of those that were discarded. */

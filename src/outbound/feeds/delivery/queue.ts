@@ -82,11 +82,11 @@ export async function unreadItems(db: Executor, stream: number): Promise<string[
   return (await db.all(items.where('kind', '!=', 'owed'))).map(({ id }) => id);
 }
 
-/** The identities of a tenant's records that the ledger has, and the receiver may not. */
-export async function owedRecords(db: Executor, stream: number, tenant: string): Promise<string[]> {
+/** The identities of the records, of one tenant or of all, that the ledger has, and the receiver may not. */
+export async function owedRecords(db: Executor, stream: number, tenant?: string): Promise<string[]> {
   const items = db.sql.selectFrom('diascope_feed_queue').select('keys').where('stream', '=', stream);
   const owed = (await db.all(items.where('kind', '=', 'owed'))).flatMap(({ keys }) => keys.split('\n'));
-  return owed.filter((identity) => JSON.parse(identity)[0] === tenant);
+  return owed.filter((identity) => tenant === undefined || JSON.parse(identity)[0] === tenant);
 }
 
 /** Makes all that waits for another attempt due now. */
