@@ -6,7 +6,7 @@ import { board, openApp } from '../tables/taskboard.js';
 
 const WAITERS = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
 const move = (partition: number) =>
-  `update diascope.diascope_checkpoints set revision = revision + 1 where partition = ${partition}`;
+  `update diascope.diascope_checkpoints set position = position where partition = ${partition}`;
 
 onPostgres('fencing all generations, as a repair and a reset do', (database) => {
   it.each([
