@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { parseEnvelope } from 'diascope';
+import { isRetracted, parseEnvelope, type Retraction } from 'diascope';
 import { Webhook } from 'standardwebhooks';
 import { shop } from './domains.js';
 
@@ -13,15 +13,29 @@ export type ShopEnvelope = ReturnType<typeof parse>;
 /** The other system: it verifies each request, and keeps the newest revision of each record. */
 export async function startReceiver(secret: string, onChange: (envelope: ShopEnvelope) => void) {
   const copy = new Map<string, ShopEnvelope>();
+  const retractions: Retraction[] = [];
   const verifier = new Webhook(secret);
 
   function take(envelope: ShopEnvelope): void {
-    const { tenantId, domain, record, revision } = envelope;
+    const { tenantId, domain, record, revision, retraction } = envelope;
+    if (retraction) retract(retraction);
+    if (retractions.some((each) => isRetracted(envelope, each))) return;
     const key = JSON.stringify([tenantId, domain, record.sourceSystem, record.sourceId]);
     // Delivery is at least once, and a request that timed out may arrive after its successor.
     if (revision <= (copy.get(key)?.revision ?? 0)) return;
     copy.set(key, envelope);
     onChange(envelope);
+  }
+
+  /** The shop's database has lost writes, and what only they made is deleted here. */
+  function retract(retraction: Retraction): void {
+    retractions.push(retraction);
+    for (const [key, held] of copy) {
+      if (held.tombstone || !isRetracted(held, retraction)) continue;
+      const deleted = { ...held, tombstone: { deletedAt: new Date(), reason: 'retracted' } };
+      copy.set(key, deleted);
+      onChange(deleted);
+    }
   }
 
   const server = createServer(async (request, response) => {

@@ -64,6 +64,8 @@ export interface Receiver {
   readonly name: string;
   /** The read models whose rows it was sent. The keys that it is given are those of the first. */
   readonly tables: readonly string[];
+  /** True while it may hold rows from lost writes. No erasure can find their events, so each one waits for it. */
+  readonly mayHoldLostRows?: boolean;
   /** How this process corrects it, or else the reason why this process cannot. */
   readonly corrections: Corrections | string;
   /** Whether it may hold the tenant's rows of an earlier generation, which may have read any type of event. */

@@ -1,7 +1,6 @@
 import type { Logger } from '../common/logger.js';
 import type { Database, Executor, Transaction } from '../db/database.js';
 import type { Rewind } from '../db/history.js';
-import { holdStreams } from '../outbound/feeds/delivery/hold-streams.js';
 import { restoreJournal } from '../outbound/feeds/delivery/lost-sends.js';
 import { resendAll } from '../outbound/feeds/delivery/requeue.js';
 import { refillAll } from '../read-models/tables/targets/spaces.js';
@@ -69,7 +68,6 @@ async function repair(tx: Transaction, { found }: Rewind): Promise<void> {
   // A writer must not take the rules that it remembers for those that get their number next.
   await tx.run(tx.sql.updateTable('diascope_store').set((column) => ({ rules: column('rules', '+', LEAP) })));
   await refillAll(tx, found.storeId);
-  await holdStreams(tx);
   await resendAll(tx);
   tx.notify('log');
 }

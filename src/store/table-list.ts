@@ -5,7 +5,6 @@ import { placeAheadOfNewAppends } from '../intake/outbox/relay.js';
 import type { HolderName } from '../log/data-holder.js';
 import { announceClosed } from '../log/moved-tenants.js';
 import { releaseClaims } from '../outbound/effects/queue.js';
-import { holdStreams } from '../outbound/feeds/delivery/hold-streams.js';
 import { resendAll } from '../outbound/feeds/delivery/requeue.js';
 import { outdateIfReplayNeeded } from '../runner/rebuild/retire.js';
 import { OWED_TO_FEEDS, restartTasks } from './erasure/erasure-tasks.js';
@@ -83,7 +82,7 @@ export const STORE_TABLES: readonly StoreTable[] = [
   },
   { name: 'diascope_erasure_doubts', role: 'kept', erasedBy: 'erasure' },
   { name: 'diascope_erased_positions', role: 'kept', erasedBy: 'views' },
-  { name: 'diascope_feed_streams', role: 'kept', erasedBy: 'feeds', afterRestore: holdStreams },
+  { name: 'diascope_feed_streams', role: 'kept', erasedBy: 'feeds' },
   { name: 'diascope_feed_ledger', role: 'kept', erasedBy: 'feeds' },
   { name: 'diascope_feed_queue', role: 'kept', erasedBy: 'feeds', afterRestore: resendAll },
   { name: 'diascope_feed_parked', role: 'kept', erasedBy: 'feeds' },

@@ -263,7 +263,8 @@ eachLossyDatabase('read models of a log that has gone back', (create) => {
     await lossy.goBack();
     expect(await run({ feeds: old.feeds })).toEqual({ x: 'ann' });
     await run({ feeds: old.feeds });
-    expect(old.sent).toEqual(['x', 'x', 'x']);
+    // The last one carries the retraction.
+    expect(old.sent).toEqual(['x', 'x', 'x', 'x']);
   });
 
   it('send nothing again after a failover that loses nothing, nor after a restart', async () => {

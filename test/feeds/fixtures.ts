@@ -49,10 +49,11 @@ export function collector(domains: any[] = [tasks], options: any = {}) {
     got,
     fail: (_envelope: any): unknown => undefined,
     take: () => got.splice(0),
-    /** Each as `id=title`, with a dagger for a tombstone. */
+    /** Each as `id=title`, with a dagger for a tombstone. The repeat that carries a retraction is left out. */
     brief: () =>
       sink
         .take()
+        .filter(({ retraction }) => !retraction)
         .map(({ record, tombstone }) => `${record.source_id}=${record.title}${tombstone ? '†' : ''}`)
         .sort(),
     feed: defineFeed(options.name ?? 'crm', {

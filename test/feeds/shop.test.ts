@@ -98,7 +98,7 @@ eachDatabase('the shop', (database) => {
     const sink = collector([orders]);
     const app = await openApp(own.url, { feeds: [sink.feed] });
     await app.catchUp();
-    const [{ id: _id, revision: _revision, ...sent }] = sink.take();
+    const [{ id: _id, revision: _revision, sender: _sender, ...sent }] = sink.take();
     expect(sent.record).toMatchObject({ customer_email: null, line_items: [{ source_id: 'L1' }, { source_id: 'L3' }] });
     expect(JSON.stringify(sent)).not.toMatch(/"(o1|c1)"/);
     const project = (table: any, domain?: any, tenantId = 'acme') =>

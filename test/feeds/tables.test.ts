@@ -49,7 +49,13 @@ eachDatabase('a feed of one of our tables', (database) => {
       title: 'Ship',
       project_name: null,
     };
-    const common = { id: expect.any(String), revision: expect.any(Number), domain: 'tasks', tenant_id: 'acme' };
+    const common = {
+      id: expect.any(String),
+      revision: expect.any(Number),
+      sender: expect.any(String),
+      domain: 'tasks',
+      tenant_id: 'acme',
+    };
     expect(sink.take()).toEqual([{ ...common, record, changed_at: record.created_at }]);
 
     await write(ProjectSaved({ projectId: 'p1', name: 'Launch', version: 1 }, at(2)));

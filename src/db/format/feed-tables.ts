@@ -18,6 +18,13 @@ export const FEED_TABLES = {
       error: 'text or null',
       /** The database's `origin()` when the stream last sent. */
       origin: 'text or null',
+      /** Names the stream to receivers. It is drawn at the first send, so copies of an unused store do not share it. */
+      sender: 'text or null',
+      /** The revision of the last page that had records to send. Unlike `revision`, no fence raises it. */
+      sent_revision: 'integer or null',
+      /** The revisions that are yet to be retracted. The first page after the loss sets their end. */
+      lost_after: 'integer or null',
+      lost_through: 'integer or null',
     },
     wide: true,
   },

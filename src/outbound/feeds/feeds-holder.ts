@@ -17,6 +17,7 @@ import { forgetRemovals } from './delivery/forget-removals.js';
 import { adviceFor, findOutdated, type Outdated, parkAgain } from './delivery/parked.js';
 import { owedRecords, unreadItems } from './delivery/queue.js';
 import { requeueErased } from './delivery/requeue.js';
+import { owesRetraction } from './delivery/retract.js';
 import { loadStreams, type Stream, type Watch } from './delivery/streams.js';
 import { RowProjector } from './source/project-rows.js';
 
@@ -51,6 +52,7 @@ export class FeedsHolder implements DataHolder {
       id: stream.id,
       name: stream.feed,
       tables: (JSON.parse(stream.watches) as Watch[]).map(({ table }) => table),
+      mayHoldLostRows: stream.lost_after !== null && stream.watches !== '[]',
       corrections: this.#corrections(stream),
       mayHoldEarlierRows: (tx, tenant) => mayHoldEarlierRows(tx, stream, tenant),
     }));
@@ -111,7 +113,10 @@ export class FeedsHolder implements DataHolder {
         return `The receiver may still hold erased values of parked records of ${domain}. ${adviceFor(feed, parked)}`;
       }
       const left = new Set(unsent.filter((identity) => waiting?.has(identity) ?? true));
-      if (left.size === 0) return undefined;
+      if (left.size === 0) {
+        if (!(await owesRetraction(db, id))) return undefined;
+        return `The receiver may still hold records of ${domain} from lost writes. Their retraction waits for the domain's dead letters, and for any move of a tenant.`;
+      }
       if (left.size === waiting?.size) break;
       waiting = left;
     }

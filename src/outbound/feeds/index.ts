@@ -13,4 +13,5 @@ export type { FeedStatus } from './feed-status.js';
 export type { AppFeeds, ResendOptions, RowReference } from './feeds.js';
 export type { FeedEnvelope, Tombstone, WireEnvelope } from './wire/envelope.js';
 export { parseEnvelope } from './wire/parse-envelope.js';
+export { isRetracted, type Retraction } from './wire/retraction.js';
 export { type SignalWriter, signalWriter } from './write/signal-writer.js';

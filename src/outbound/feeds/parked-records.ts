@@ -68,7 +68,7 @@ export class ParkedRecords implements DeadLetterSource {
   }
 
   async discard(name: string, selection: Selection): Promise<number> {
-    const ids = await this.#release(name, selection, async (tx, { id: stream, watches }, deadLetters) => {
+    const ids = await this.#release(name, selection, async (tx, { id: stream, watches, lost_after }, deadLetters) => {
       const chosen = new Set(deadLetters.map(({ id }) => id));
       const awaited = (await this.#awaited(tx, stream)).filter(({ id }) => chosen.has(id));
       if (awaited.length > 0) {
@@ -76,8 +76,8 @@ export class ParkedRecords implements DeadLetterSource {
           'Nothing was discarded: an erasure waits for records whose erased values the receiver may still hold.';
         throw new DiascopeError('ERASURE_PENDING', `${problem} ${adviceFor(name, awaited)}`);
       }
-      // No erasure reaches the application's own tables.
-      if (watches === '[]')
+      // No erasure reaches the application's own tables, but a retraction must not travel with a discarded record.
+      if (watches === '[]' && lost_after === null)
         await tx.run(tx.sql.deleteFrom('diascope_feed_parked').where('stream', '=', stream).where('released', '=', 1));
     });
     return ids.length;

@@ -163,7 +163,8 @@ function reachedReceivers(
     );
     // Nothing says which records once listed a child.
     if (children.some(Boolean)) return { id, rowKeys: undefined };
-    return own ? { id, rowKeys: keysOf(own) } : [];
+    if (own) return { id, rowKeys: keysOf(own) };
+    return receiver.mayHoldLostRows ? { id, rowKeys: new Set<string>() } : [];
   });
 }
 

@@ -32,10 +32,10 @@ export async function copyLedgers(run: MoveRun): Promise<void> {
   }
 }
 
-/** For the transaction that cancels a move of a frozen tenant, whose undelivered records were passed over too. */
+/** For the transaction that cancels a move of a frozen tenant, whose records were passed over, perhaps in a resend. */
 export async function resendFeeds(tx: Transaction, tenant: string): Promise<void> {
   for (const { id } of await loadStreams(tx))
-    await requeue(tx, (work) => work(tx), { stream: id, kind: 'owed', tenant });
+    await requeue(tx, (work) => work(tx), { stream: id, kind: 'resend', tenant });
 }
 
 export async function forgetLedgers({ db }: MoveStore, tenant: string): Promise<void> {

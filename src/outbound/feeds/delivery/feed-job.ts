@@ -17,6 +17,7 @@ import { LostSends } from './lost-sends.js';
 import { PageSize } from './page-size.js';
 import { differsFromLedger } from './projector-change.js';
 import { hasFailedItems, hurry } from './queue.js';
+import { fromRetraction } from './retract.js';
 import { type Finder, StreamPass } from './stream-pass.js';
 import { type Progress, recordError, registerStreams, restartWalk, type Stream, watchesOf } from './streams.js';
 
@@ -171,6 +172,8 @@ export class FeedJob implements Job {
         stream,
       );
       const more = await pass.run([fromQueue, this.#pacedScan, fromOverlap, fromWalk]);
+      // No page is in flight now, so even a stream that is never idle has nothing unsent.
+      if (stream.lost_after !== null) await pass.run([fromRetraction]);
       if (stream.error !== null && !(await hasFailedItems(db, [stream.id]))) await recordError(db, stream.id, null);
       if (more || this.#checked.has(domain)) return more;
       const isChanged = await differsFromLedger(db, source, projector, new Ledger(stream.id));

@@ -10,6 +10,7 @@ import type { DomainSource } from '../source/domain-source.js';
 import { MAX_BYTES, type SourceRow } from '../source/source.js';
 import { SqlSource } from '../source/sql-source.js';
 import { readStamp, stampLike } from '../source/sql-values.js';
+import type { Retraction } from '../wire/retraction.js';
 import type { Ledger, LedgerEntry } from './ledger.js';
 import { followLinks, hasLinks } from './parent-links.js';
 import { peek, type QueueItem, type QueueKind } from './queue.js';
@@ -39,6 +40,7 @@ export interface Search {
 export interface Work extends Page {
   readonly progress?: Progress;
   readonly items?: readonly QueueItem[];
+  readonly retraction?: Retraction;
 }
 
 export async function fromQueue(search: Search): Promise<Work | undefined> {
@@ -140,7 +142,7 @@ async function beginWalk({ source, progress, revision, feed }: Search): Promise<
   return { ...begun, cursor, movedAt: Date.now(), doubtFrom: cursor && settledBefore(cursor[0], feed) };
 }
 
-async function withRows(
+export async function withRows(
   { source }: Search,
   entries: LedgerEntry[],
   others: readonly string[] = [],

@@ -76,6 +76,11 @@ export async function hasFailedItems(db: Executor, streams: readonly number[]): 
   return (await db.all(items.where('attempts', '>', 0).limit(1))).length > 0;
 }
 
+export async function hasItems(db: Executor, stream: number, kinds: readonly QueueKind[]): Promise<boolean> {
+  const items = db.sql.selectFrom('diascope_feed_queue').select('id').where('stream', '=', stream);
+  return (await db.all(items.where('kind', 'in', kinds).limit(1))).length > 0;
+}
+
 /** The ids of the items that no process has compared with the ledger yet. Each is read once, and is then gone. */
 export async function unreadItems(db: Executor, stream: number): Promise<string[]> {
   const items = db.sql.selectFrom('diascope_feed_queue').select('id').where('stream', '=', stream);

@@ -5,6 +5,7 @@ import { show } from '../../../common/text.js';
 import type { Database, Executor, Transaction } from '../../../db/database.js';
 import type { RowKeys } from '../../../log/data-holder.js';
 import type { Transact } from '../../../runner/rebuild/rebuild-types.js';
+import { holdStream } from './hold-streams.js';
 import { Ledger, type LedgerEntry, reachedBy } from './ledger.js';
 import { enqueue, PAGE_SIZE, type QueueKind } from './queue.js';
 import { loadStreams, type Stream } from './streams.js';
@@ -68,7 +69,15 @@ export async function resendAll(tx: Transaction): Promise<void> {
 export async function resendStream(tx: Transaction, stream: number): Promise<void> {
   // The new revision voids a page that is being prepared.
   const streams = tx.sql.updateTable('diascope_feed_streams').where('id', '=', stream);
-  await tx.run(streams.set((column) => ({ origin: null, revision: column('revision', '+', 1) })));
+  await tx.run(
+    streams.set((column) => ({
+      origin: null,
+      revision: column('revision', '+', 1),
+      lost_after: column.fn.coalesce('lost_after', 'sent_revision'),
+      lost_through: null,
+    })),
+  );
+  await holdStream(tx, stream);
   await new Ledger(stream).doubt(tx);
   await requeue(tx, (work) => work(tx), { stream, kind: 'resend' });
 }

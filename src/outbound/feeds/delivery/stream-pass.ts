@@ -6,8 +6,10 @@
 // revision never stands for two states. Rows are read after the stream's revision, and reserved only if that is still
 // the same. So a higher revision always carries a later reading, whichever process made it.
 
+import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { backoffMs } from '../../../common/backoff.js';
+import { DiascopeError, messageOf } from '../../../common/errors.js';
 import type { Logger } from '../../../common/logger.js';
 import type { Database, Transaction } from '../../../db/database.js';
 import { closedTenants } from '../../../log/moved-tenants.js';
@@ -16,6 +18,7 @@ import type { Feed } from '../define/define-feed.js';
 import type { FeedMessage } from '../destination.js';
 import type { DomainSource } from '../source/domain-source.js';
 import { envelopeOf, type RowProjector } from '../source/project-rows.js';
+import type { Retraction } from '../wire/retraction.js';
 import { markUndelivered } from './earlier-generations.js';
 import type { Search, Work } from './find-work.js';
 import { Ledger, type LedgerEntry } from './ledger.js';
@@ -23,6 +26,7 @@ import type { PageSize } from './page-size.js';
 import { findParked, park, unpark } from './parked.js';
 import { dequeue, enqueue, shorten } from './queue.js';
 import { reconcile } from './reconcile.js';
+import { endOfLoss, RETRACTION_REJECTED, settleRetraction } from './retract.js';
 import { type Outcome, sendAll } from './send-all.js';
 import { lockStream, type Progress, type Stream } from './streams.js';
 
@@ -42,6 +46,7 @@ interface ReservedPage {
   readonly messages: readonly Message[];
   readonly items: readonly string[];
   readonly attempts: number;
+  readonly retraction: Retraction | undefined;
 }
 
 export interface PassParts {
@@ -62,6 +67,7 @@ export class StreamPass {
   readonly #parts: PassParts;
   readonly #stream: Stream;
   readonly #ledger: Ledger;
+  readonly #sender: string;
   #revision: number;
   #progress: Progress;
   /** When a tenant's move changes this set, it also raises the stream's revision. */
@@ -71,6 +77,7 @@ export class StreamPass {
     this.#parts = parts;
     this.#stream = stream;
     this.#ledger = new Ledger(stream.id);
+    this.#sender = stream.sender ?? randomBytes(8).toString('hex');
     this.#revision = stream.revision;
     this.#progress = JSON.parse(stream.progress);
   }
@@ -132,12 +139,19 @@ export class StreamPass {
     const fresh = outgoing.filter((each) => each.revision === revision).map(({ projection }) => projection.identity);
     const fixed = await findParked(db, stream, [...work.rows.map(({ key }) => key), ...(work.gone ?? [])], fresh);
     const progress = { ...this.#progress, ...work.progress };
-    const { items = [] } = work;
+    const { items = [], retraction } = work;
+    const sender = this.#sender;
     const idsOf = (isOwed: boolean): string[] =>
       items.filter(({ kind }) => (kind === 'owed') === isOwed).map(({ id }) => id);
+    const sent = outgoing.length > 0 && { sender, sent_revision: revision };
     const owed = await db.transaction(async (tx) => {
       const own = tx.sql.updateTable('diascope_feed_streams').where('id', '=', stream);
-      const moved = own.set({ revision, progress: JSON.stringify(progress) });
+      const moved = own.set({
+        revision,
+        progress: JSON.stringify(progress),
+        lost_through: endOfLoss(revision),
+        ...sent,
+      });
       if ((await tx.run(moved.where('revision', '=', this.#revision))) === 0) throw new CheckpointMovedError();
       await this.#ledger.write(tx, written);
       await unpark(tx, fixed);
@@ -154,15 +168,17 @@ export class StreamPass {
     this.#progress = progress;
     if (faults.length > 0)
       logger.warn({ feed: feed.name, domain, count: faults.length }, 'Parked rows that gave no record');
+    const fields = JSON.stringify({ sender, retraction }).slice(1, -1);
     const messages = outgoing.map(({ projection, revision }): Message => {
       const { identity, rowKey, tenantId, sourceId } = projection;
-      const { id, body } = envelopeOf(projection, revision);
+      const { id, body } = envelopeOf(projection, revision, fields);
       return { id, domain, tenantId, sourceId, revision, body, identity, rowKey };
     });
     return {
       messages,
       items: [...idsOf(true), ...owed],
       attempts: Math.max(0, ...items.map(({ attempts }) => attempts)),
+      retraction,
     };
   }
 
@@ -189,7 +205,9 @@ export class StreamPass {
     // The stream is locked first, as in a reservation, so that the two cannot deadlock.
     await lockStream(tx, stream, pauseMs > 0 ? { retry_at: Date.now() + pauseMs } : {});
     const settled = await dequeue(tx, stream, flight.items);
-    if (rejected.size + failed.length + unsent.length === 0) return;
+    const { retraction } = flight;
+    if (rejected.size + failed.length + unsent.length === 0)
+      return retraction && settleRetraction(tx, stream, retraction);
     const ours = new Set(settled.flatMap((keys) => keys.split('\n')));
     const identities = (messages: Iterable<Message>): string[] =>
       [...messages].map(({ identity }) => identity).filter((identity) => ours.has(identity));
@@ -204,7 +222,10 @@ export class StreamPass {
     await park(
       tx,
       stream,
-      standing.map(([message, error]) => ({ ...message, error })),
+      standing.map(([message, error]) => ({
+        ...message,
+        error: retraction ? new DiascopeError(RETRACTION_REJECTED, messageOf(error)) : error,
+      })),
     );
   }
 }

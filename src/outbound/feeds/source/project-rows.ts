@@ -194,9 +194,10 @@ export function withChangedAt(projection: Projection, changedAt: number): Projec
   return { ...projection, changedAt, tail };
 }
 
-export function envelopeOf({ hash, tail }: Projection, revision: number): { id: string; body: string } {
+/** `fields` is the JSON of what the envelopes of a page share, without braces. */
+export function envelopeOf({ hash, tail }: Projection, revision: number, fields: string): { id: string; body: string } {
   const id = `${revision}_${hash}`;
-  return { id, body: `{"id":"${id}","revision":${revision},${tail}` };
+  return { id, body: `{"id":"${id}","revision":${revision},${fields},${tail}` };
 }
 
 function tombstoneOf({ at, reason }: NonNullable<SourceRow['deletion']>): string {

@@ -1,6 +1,7 @@
 import type { Json } from '../../../read-models/tables/define/column.js';
 import type { SqlName } from '../../../read-models/tables/define/sql-names.js';
 import type { Domain, RecordKey, RecordOf } from '../define/define-domain.js';
+import type { Retraction } from './retraction.js';
 
 /** What a receiver gets, as JSON. */
 export interface WireEnvelope {
@@ -8,6 +9,10 @@ export interface WireEnvelope {
   readonly id: string;
   /** Of two envelopes for one record, the newer has the higher revision. */
   readonly revision: number;
+  /** Names one domain of one feed of one store. Envelopes of earlier releases lack it. */
+  readonly sender?: string;
+  /** It concerns other records than this one. */
+  readonly retraction?: Retraction;
   readonly domain: string;
   readonly tenant_id: string;
   readonly record: { readonly source_id: string; readonly source_system: string; readonly [field: string]: Json };
@@ -51,6 +56,8 @@ export type FeedEnvelope<Member extends Domain = Domain> = Member extends Domain
   ? {
       readonly id: string;
       readonly revision: number;
+      readonly sender?: string;
+      readonly retraction?: Retraction;
       readonly domain: Member['name'];
       readonly tenantId: string;
       readonly changedAt: Date;

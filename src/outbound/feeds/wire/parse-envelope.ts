@@ -4,6 +4,7 @@ import { isPlainObject, show } from '../../../common/text.js';
 import type { Domain } from '../define/define-domain.js';
 import type { FeedEnvelope, Tombstone } from './envelope.js';
 import { presentRecord, RecordCodec, text } from './record-codec.js';
+import type { Retraction } from './retraction.js';
 
 /**
  * Checks one envelope, as JSON text or parsed, and gives its record with the type of its domain.
@@ -21,12 +22,14 @@ export function parseEnvelope<const Member extends Domain>(
   const known = [domains].flat() as Domain[];
   const domain = known.find(({ name }) => name === wire.domain);
   if (!domain) throw invalid('domain', `one of ${known.map(({ name }) => name).join(', ')}`, wire.domain);
-  const { id, revision, tenant_id: tenantId, record } = wire;
+  const { id, revision, sender, tenant_id: tenantId, record } = wire;
   if (typeof id !== 'string') throw invalid('id', 'text', id);
   if (!Number.isSafeInteger(revision)) throw invalid('revision', 'a whole number', revision);
+  if (sender !== undefined && typeof sender !== 'string') throw invalid('sender', 'text', sender);
   if (typeof tenantId !== 'string') throw invalid('tenant_id', 'text', tenantId);
   if (!isPlainObject(record)) throw invalid('record', 'an object', record);
   const tombstone = parseTombstone(wire.tombstone);
+  const retraction = parseRetraction(wire.retraction);
   const key = {
     sourceId: text(record.source_id, 'source_id'),
     sourceSystem: text(record.source_system, 'source_system'),
@@ -35,6 +38,8 @@ export function parseEnvelope<const Member extends Domain>(
   return {
     id,
     revision,
+    ...(sender !== undefined && { sender }),
+    ...(retraction && { retraction }),
     domain: domain.name,
     tenantId,
     record: isKeyOnly ? key : presentRecord(RecordCodec.of(domain).decode(record)),
@@ -49,6 +54,14 @@ function parseTombstone(wire: unknown): Tombstone | undefined {
   const { reason = null } = wire;
   if (reason !== null && typeof reason !== 'string') throw invalid('tombstone.reason', 'text or null', reason);
   return { deletedAt: time(wire.deleted_at, 'tombstone.deleted_at'), reason };
+}
+
+function parseRetraction(wire: unknown): Retraction | undefined {
+  if (wire === undefined || wire === null) return undefined;
+  const { sender, after, through } = isPlainObject(wire) ? wire : ({} as Record<string, unknown>);
+  if (typeof sender !== 'string' || !Number.isSafeInteger(after) || !Number.isSafeInteger(through))
+    throw invalid('retraction', 'an object with a sender, and whole numbers as after and through', wire);
+  return { sender, after, through } as Retraction;
 }
 
 function parseJson(body: string): unknown {
