@@ -46,11 +46,20 @@ export interface Database extends Snapshot, Pipelining {
   origin?(): Promise<string>;
   /** Only where the database has a place that does not go back with it. */
   readonly sends?: SendJournal;
+  readonly standbys?: Standbys;
   /** Gives back the space of deleted rows, and refreshes the planner's statistics. */
   maintain(options: MaintainOptions): Promise<Maintenance>;
   /** Leaves no deleted value in any file that this process can reach. False when that must be tried again later. */
   scrub(): Promise<boolean>;
   close(): Promise<void>;
+}
+
+/** The servers that could take the database's place, as far as they are connected and this process may see them. */
+export interface Standbys {
+  /** A position that includes every commit so far, or undefined if they all have those on disk already. */
+  unflushedPosition(): Promise<string | undefined>;
+  /** Whether they all have `position` on disk, at the latest after `waitMs`. */
+  haveFlushed(position: string, waitMs: number, signal: AbortSignal): Promise<boolean>;
 }
 
 /** The records of one page that a feed has sent for the first time. */

@@ -64,15 +64,20 @@ export async function createDatabase(serverUrl: string, clauses = ''): Promise<s
   return Object.assign(new URL(serverUrl), { pathname: name }).href;
 }
 
-/** Starts a throwaway PostgreSQL cluster on loopback, with default settings but for `settings`. */
-export async function startPostgres(settings: Record<string, string | number> = {}): Promise<PostgresServer> {
+/** Starts a throwaway PostgreSQL cluster on loopback, with default settings but for `settings`. With `primary`, it is its standby. */
+export async function startPostgres(
+  settings: Record<string, string | number> = {},
+  primary?: PostgresServer,
+): Promise<PostgresServer> {
   const initdb = findProgram('initdb');
   if (!initdb) throw new Error('PostgreSQL was not found. Install it (on Debian: apt-get install postgresql).');
   const program = (name: string): string => join(dirname(realpathSync(initdb)), name);
   const directory = scratchDirectory();
   const user = unprivileged(directory);
   const layout = ['-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'];
-  await promisify(execFile)(initdb, layout, user);
+  const baseBackup = (from: string, ...options: string[]) =>
+    promisify(execFile)(program('pg_basebackup'), ['-d', from, '-c', 'fast', '--no-sync', ...options], user);
+  await (primary ? baseBackup(primary.url, '-D', 'data', '-R') : promisify(execFile)(initdb, layout, user));
 
   const port = await freePort();
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
@@ -104,7 +109,7 @@ export async function startPostgres(settings: Record<string, string | number> = 
 
   async function copy(): Promise<void> {
     rmSync(join(directory, 'replica'), { recursive: true, force: true });
-    await promisify(execFile)(program('pg_basebackup'), ['-d', url, '-D', 'replica', '-c', 'fast', '--no-sync'], user);
+    await baseBackup(url, '-D', 'replica');
   }
 
   async function failOver(): Promise<void> {

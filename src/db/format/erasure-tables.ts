@@ -12,6 +12,8 @@ export const ERASURE_TABLES = {
       row_keys: 'text or null',
       /** Why the last attempt did not finish it. It quotes no event. */
       reason: 'text or null',
+      /** Set when only the standbys are left. It is the position in the write-ahead log that they must reach. */
+      standby_position: 'text or null',
     },
   },
   // The parked messages that may be about what an erasure of the tenant removed. A row counts while its message is parked.

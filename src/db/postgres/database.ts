@@ -29,6 +29,7 @@ import { LOCK_TIMEOUT } from './replace-view.js';
 import { loadRows, matchRows } from './row-access.js';
 import { listenForCommits } from './signal-source.js';
 import { StallWatch } from './stall-watch.js';
+import { standbysOf } from './standbys.js';
 import { runWithoutTimeouts, timeoutSettings } from './timeouts.js';
 import { PostgresTransaction } from './transaction.js';
 
@@ -82,6 +83,7 @@ async function inspect(client: pg.PoolClient): Promise<Server> {
 
 class PostgresDatabase extends PostgresExecutor implements Database {
   readonly signals: Signals;
+  readonly standbys = standbysOf(this);
   readonly history = new History(this, (work) => this.#stalls.during(this.#transact(this.#begin, work)));
   readonly pipelined: Database['pipelined'];
   readonly #pool: pg.Pool;

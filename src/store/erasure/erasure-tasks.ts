@@ -4,6 +4,7 @@
 //   owed        A generation still holds what it made of the events, or a receiver's corrections are not queued yet.
 //   sending     A receiver's corrections are queued, and have not all arrived.
 //   lingering   The erased values remain only in free space. The task is deleted once the files have been scrubbed.
+//               If a standby lacks the erasure then, the log's task stays, with a `standby_position`, until it has it.
 
 import { groupBy } from '../../common/group-by.js';
 import type { Executor } from '../../db/database.js';
@@ -13,13 +14,19 @@ import { databaseTime, type SignOfLife } from '../../runner/leases/heartbeat.js'
 
 export type ErasureTask = StoreTables['diascope_erasure_debts'];
 
-type TaskToWrite = Omit<ErasureTask, 'active_at'> & { readonly active_at: SignOfLife | number };
+type TaskToWrite = Omit<ErasureTask, 'active_at' | 'standby_position'> & {
+  readonly active_at: SignOfLife | number;
+  readonly standby_position?: string | null;
+};
 
 /** After so long without a sign of life, a worker takes over another process's tasks. */
 const SILENCE_MS = 10_000;
 
 /** The `generation` of the task for the events themselves, which needs only the scrub. */
 export const THE_LOG = 0;
+
+/** The name under which an erasure is pending while a failover could still undo it. */
+export const STANDBYS = 'standbys';
 
 /** The change that leaves a task with only the scrub to do. A row's key may be an erased value, so the keys go now. */
 export const AWAITING_SCRUB = { state: 'lingering', row_keys: null, reason: null } as const;

@@ -40,7 +40,7 @@ export interface ErasureReceipt extends Erased {
 }
 
 export interface PendingErasure {
-  /** A read model, a feed, a source, or `files` for what is no longer served but still takes up space, here or in another store. */
+  /** A read model, a feed, a source, `standbys`, or `files` for what is no longer served but still takes up space, here or in another store. */
   readonly name: string;
   readonly reason: string;
 }
@@ -49,7 +49,7 @@ export interface PendingErasure {
 export interface ErasureStatus {
   readonly id: string;
   readonly tenantId: string;
-  /** The read models, feeds and sources that may still hold its events or what was made of them, or else `files`. */
+  /** The read models, feeds and sources that may still hold its events or what was made of them, and `standbys`, or else `files`. */
   readonly pending: string[];
   /** Why the last attempt left each of them unfinished. One that has not been tried yet is absent. */
   readonly reasons: PendingErasure[];

@@ -25,7 +25,7 @@ import { addTasks, type ErasureTask, loadTasks, THE_LOG, updateTasks } from './e
 import type { ErasureOptions, ErasureReceipt, ErasureSelector, ErasureStatus } from './erasure-types.js';
 import type { Holders } from './holders.js';
 import { tablesOfOwnCode } from './reach.js';
-import { combine, runPendingTasks, scrubFiles, type TaskOutcome } from './run-tasks.js';
+import { awaitStandbys, combine, runPendingTasks, scrubFiles, type TaskOutcome } from './run-tasks.js';
 import { toWantedTags } from './selector.js';
 import { UntaggedEvents } from './untagged-events.js';
 
@@ -204,6 +204,7 @@ export class Erasures {
         for (const own of groupBy(pending, ({ tenant }) => tenant).values())
           parts.push(await runPendingTasks(runner, this.#holders, own, signal));
         parts.push(await scrubFiles(runner, this.#holders, signal));
+        parts.push(await awaitStandbys(runner, signal));
         // This process's followers were fenced, and need not find that out by losing a batch.
         await runner.followers.refresh();
         return combine(parts);

@@ -1,4 +1,5 @@
 import { DiascopeError, messageOf } from '../../common/errors.js';
+import { groupBy } from '../../common/group-by.js';
 import type { Database } from '../../db/database.js';
 import type { Receiver } from '../../log/data-holder.js';
 import { describeFault } from '../../log/fault.js';
@@ -18,12 +19,17 @@ import {
   type ErasureTask,
   loadTasks,
   rowKeysOf,
+  STANDBYS,
+  THE_LOG,
   taskOwnerOf,
   updateTasks,
 } from './erasure-tasks.js';
 import type { PendingErasure } from './erasure-types.js';
 import { forgetMessages, type Holders, loadReceivers } from './holders.js';
 import { hasTakenAll, refold } from './refold.js';
+
+/** A standby that lags must not hold up the erasures behind this one. */
+const STANDBY_PATIENCE_MS = 5000;
 
 export interface TaskOutcome {
   /** What this process could not do, and why. */
@@ -144,7 +150,7 @@ function retireAbandoned(db: Database, generation: Generation): Promise<boolean>
 export function scrubFiles(runner: Runner, holders: Holders, signal: AbortSignal): Promise<TaskOutcome> {
   const { db } = runner.context;
   return attempt(runner, 'files', [], signal, async () => {
-    const tasks = (await loadTasks(db)).filter(({ state }) => state === 'lingering');
+    const tasks = (await loadTasks(db)).filter((task) => task.state === 'lingering' && task.standby_position === null);
     if (tasks.length === 0) return undefined;
     await scrubFailures(db);
     for (const holder of holders) {
@@ -153,8 +159,30 @@ export function scrubFiles(runner: Runner, holders: Holders, signal: AbortSignal
     }
     if (!(await db.scrub()))
       throw new DiascopeError('DATABASE_UNAVAILABLE', 'A long read still needs the old pages of the file.');
-    await deleteTasks(db, tasks);
+    // A standby that has an erasure's transaction has its tasks too, so only the log's task must wait for it.
+    const position = await db.standbys?.unflushedPosition();
+    const isKept = ({ generation }: ErasureTask): boolean => position !== undefined && generation === THE_LOG;
+    await updateTasks(db, tasks.filter(isKept), { standby_position: position ?? null });
+    await deleteTasks(
+      db,
+      tasks.filter((task) => !isKept(task)),
+    );
     return undefined;
+  });
+}
+
+/** Ends the erasures that the standbys now have. It waits only at an erasure's first attempt. */
+export async function awaitStandbys(runner: Runner, signal: AbortSignal): Promise<TaskOutcome> {
+  const { db } = runner.context;
+  const tasks = (await loadTasks(db)).filter(({ standby_position }) => standby_position !== null);
+  return attempt(runner, STANDBYS, tasks, signal, async () => {
+    let reason: string | undefined;
+    for (const [position, own] of groupBy(tasks, (task) => task.standby_position as string)) {
+      const waitMs = own.some((task) => task.reason === null) ? STANDBY_PATIENCE_MS : 0;
+      if ((await db.standbys?.haveFlushed(position, waitMs, signal)) ?? true) await deleteTasks(db, own);
+      else reason = 'A standby does not have the erasure yet, so a failover to it would undo it.';
+    }
+    return reason;
   });
 }
 
