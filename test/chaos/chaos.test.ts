@@ -5,17 +5,17 @@ import { runChaos } from './run-chaos.js';
 
 const hasServers = [requireProgram('initdb', 'postgresql'), requireProgram('pgbouncer'), requireProgram('nats-server')];
 
-describe('the fault suite', { timeout: 600_000 }, () => {
+describe.skipIf(!requireProgram('redis-server'))('the fault suite', { timeout: 600_000 }, () => {
   it.skipIf(!hasServers.every(Boolean))('finds nothing lost or doubled on PostgreSQL', async () => {
-    const { violations, injected, command } = await runChaos({ database: 'postgres', seed: 1, faults: 13 });
+    const { violations, injected, command } = await runChaos({ database: 'postgres', seed: 1, faults: 14 });
     expect(violations, command).toEqual([]);
-    expect(Object.keys(injected)).toHaveLength(13);
+    expect(Object.keys(injected)).toHaveLength(14);
   });
 
   it.skipIf(!requireProgram('prlimit', 'util-linux'))('finds nothing lost or doubled on SQLite', async () => {
-    const { violations, injected, command } = await runChaos({ database: 'sqlite', seed: 1, faults: 10 });
+    const { violations, injected, command } = await runChaos({ database: 'sqlite', seed: 1, faults: 11 });
     expect(violations, command).toEqual([]);
-    expect(Object.keys(injected)).toHaveLength(10);
+    expect(Object.keys(injected)).toHaveLength(11);
   });
 
   it.each<[Sabotage, string[], RegExp]>([

@@ -22,7 +22,7 @@ const PER_WAVE = 9;
 
 function kindsOn(stage: Stage): Record<string, Kind> {
   const { workers, clients, actors, servers } = stage;
-  const { postgres, wires, nats, routes } = servers;
+  const { postgres, wires, nats, redis, routes } = servers;
   const pick = <Item>(roll: Roll, items: readonly Item[]): Item => items[roll(items.length)]!;
 
   const restart = (roll: Roll, actor: Actor, signal: 'SIGKILL' | 'SIGTERM') => {
@@ -56,10 +56,24 @@ function kindsOn(stage: Stage): Record<string, Kind> {
     'SIGKILL of a client': (roll) => restart(roll, client(), 'SIGKILL'),
     'SIGSTOP of a client': (roll) => freeze(roll, client()),
   };
+  const common: Record<string, Kind> = {
+    ...ofProcesses,
+    ...storeFaults(stage),
+    'Redis crash'(roll) {
+      const [isSaved, ms] = [roll(2) === 0, roll(LEASE_MS)];
+      // It comes back with the last snapshot, or with nothing.
+      const inject = async () => {
+        if (isSaved) await redis.call('save');
+        await sleep(ms);
+        await redis.kill();
+        await redis.start();
+      };
+      return { targets: ['redis'], inject };
+    },
+  };
   if (!postgres || !wires || !nats) {
     return {
-      ...ofProcesses,
-      ...storeFaults(stage),
+      ...common,
       'full disk'(roll) {
         const share = roll(100) / 100;
         const limit = (bytes: number | string): void => {
@@ -84,8 +98,7 @@ function kindsOn(stage: Stage): Record<string, Kind> {
     };
   }
   return {
-    ...ofProcesses,
-    ...storeFaults(stage),
+    ...common,
     'PostgreSQL shutdown': () => ({ targets: ['postgres'], inject: () => postgres.restart('fast') }),
     'PostgreSQL crash': () => ({ targets: ['postgres'], inject: () => postgres.restart('immediate') }),
     'cut connections'(roll) {

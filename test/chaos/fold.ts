@@ -34,6 +34,7 @@ export function fold(log: readonly LoggedEvent[], version: number): Record<strin
     } else if (type === 'ticked') {
       add(`ticks ${tenant} ${data.lane}`, { lane: data.lane }, { count: 1 });
       add(`released ${tenant} ${data.lane}`, { lane: data.lane }, { count: 1, weight: version });
+      state[`latest ${tenant} ${data.lane}`] = { lane: data.lane, n: Number(event.id.split('-')[1]) };
       add(`view ${tenant} ${data.lane}`, {}, { count: 1 });
     }
   }
@@ -47,6 +48,7 @@ export function fold(log: readonly LoggedEvent[], version: number): Record<strin
       state[`${table} ${task}`] = { taskId, title, projectId, owner, comments: count, projectName };
       state[`feed ${table} ${task}`] = { title, owner, comments: count, project: projectName };
     }
+    state[`titles ${task}`] = { taskId, title };
     add(`load ${tenant} ${projectId}`, { projectId }, { tasks: 1, comments: count });
   }
 

@@ -64,7 +64,7 @@ export class Ledger {
       this.#events.set(event.id, { ...event, tenant, ...(sequence && { sequence: sequence + index }) });
     const count = (this.#counts.get(`${tenant} ${lane}`) ?? 0) + 1;
     this.#counts.set(`${tenant} ${lane}`, count);
-    return { tenant, lane, token, count, failovers: this.failovers };
+    return { tenant, lane, n, token, count, failovers: this.failovers };
   }
 
   /** How `log` departs from the acknowledged events, each once and in each lane's order within a tenant, with no gap. */

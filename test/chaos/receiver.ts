@@ -1,15 +1,17 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { isRetracted, type Retraction } from '../../src/outbound/feeds/wire/retraction.js';
 
-/** A feed's receiver, which keeps the highest revision of each record. It takes an effect's calls too. */
+/** A feed's receiver, which keeps the highest revision of each record, and applies retractions. It takes an effect's calls too. */
 export async function startReceiver(violate: (message: string) => void) {
   const newest = new Map<string, any>();
   const contents = new Map<string, string>();
+  const retractions: Retraction[] = [];
   const performed = new Map<string, string>();
 
   function take(envelope: any): void {
-    const { domain, tenant_id, record, revision, tombstone } = envelope;
+    const { domain, tenant_id, record, revision, sender, tombstone, retraction } = envelope;
     const key = `feed ${domain} ${tenant_id} ${record.source_id}`;
     const { title, owner, comments, project } = record;
     const row = tombstone ? undefined : { title, owner, comments, project };
@@ -17,7 +19,12 @@ export async function startReceiver(violate: (message: string) => void) {
     if (content !== (contents.get(`${key} ${revision}`) ?? content))
       violate(`Revision ${revision} of ${key} came with two contents`);
     contents.set(`${key} ${revision}`, content);
-    if (revision > (newest.get(key)?.revision ?? -1)) newest.set(key, { revision, row });
+    if (retraction) {
+      retractions.push(retraction);
+      for (const held of newest.values()) if (isRetracted(held, retraction)) held.row = undefined;
+    }
+    if (retractions.some((each) => isRetracted(envelope, each))) return;
+    if (revision > (newest.get(key)?.revision ?? -1)) newest.set(key, { revision, sender, row });
   }
 
   function takeEffect({ id, idempotencyKey }: any): void {

@@ -49,6 +49,7 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
       violations.push(...stage.ledger.compare(dump.log), ...(await compareStore(stage, dump)));
       violations.push(...compareReactions(dump, receiver.performed));
       if (violations.length === 0) await stage.watchesAreCurrent();
+      if (violations.length === 0) await stage.subscriptionsHave(dump.log);
     } catch (error) {
       violations.push(String(error));
     }
@@ -109,7 +110,6 @@ async function compareStore(stage: Stage, dump: any): Promise<string[]> {
   const differences = (found: Record<string, unknown>, isOfFeed: boolean): string[] =>
     Object.keys({ ...expected, ...found })
       .filter((key) => key.startsWith('feed ') === isOfFeed && !isDeepStrictEqual(found[key], expected[key]))
-      .filter((key) => key in expected || !stage.orphans.has(key))
       .map((key) => `${key} is ${JSON.stringify(found[key])}, and the fold gives ${JSON.stringify(expected[key])}`);
   faults.push(...differences(state, false));
   if (faults.length > 0) return faults;

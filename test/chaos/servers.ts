@@ -2,12 +2,14 @@ import { type LossyDatabase, lossySqlite } from '../support/failover.js';
 import { type Nats, startNats } from '../support/nats.js';
 import { startPgBouncer } from '../support/pgbouncer.js';
 import { type PostgresServer, startPostgres } from '../support/postgres.js';
+import { type RedisServer, startRedis } from '../support/redis.js';
 import { startWire, type Wire } from './wire.js';
 
 export interface Servers {
   /** Ways to the one store. Processes take them in turn. */
   readonly routes: readonly string[];
   readonly lossy: Pick<LossyDatabase, 'copy' | 'goBack'>;
+  readonly redis: RedisServer;
   readonly postgres?: PostgresServer;
   readonly wires?: readonly Wire[];
   readonly nats?: Nats;
@@ -15,11 +17,13 @@ export interface Servers {
 
 const HOUR_IN_NANOSECONDS = 3600e9;
 
-/** SQLite stands alone. PostgreSQL is reached both directly and through PgBouncer, and has a NATS cluster beside it. */
+/** Both have Redis beside them. PostgreSQL is reached directly and through PgBouncer, and also has a NATS cluster. */
 export async function startServers(database: 'postgres' | 'sqlite', stops: (() => unknown)[]): Promise<Servers> {
+  const redis = await startRedis('redis-server');
+  stops.push(redis.kill);
   if (database === 'sqlite') {
     const lossy = lossySqlite();
-    return { routes: [lossy.database], lossy };
+    return { routes: [lossy.database], lossy, redis };
   }
   const [postgres, nats] = await Promise.all([startPostgres({ max_connections: 200 }), startNats({ size: 3 })]);
   stops.push(() => postgres.stop('immediate'), nats.stop);
@@ -31,6 +35,7 @@ export async function startServers(database: 'postgres' | 'sqlite', stops: (() =
   return {
     routes: wires.map(({ url }) => url),
     lossy: { copy: postgres.copy, goBack: postgres.failOver },
+    redis,
     postgres,
     wires,
     nats,

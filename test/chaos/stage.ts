@@ -1,13 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Nats } from '../support/nats.js';
 import { Actor } from './actor.js';
+import type { LoggedEvent } from './fold.js';
 import { Ledger } from './ledger.js';
 import { writeOf } from './project/workload.js';
 import type { Servers } from './servers.js';
 
 export const LEASE_MS = 1000;
 /** Only ends a run that hangs. */
-export const PATIENCE_MS = 90_000;
+export /** Between a lane's writes. At a higher rate, two cores that also run the servers have no time left for rebuilds. */
+const PAUSE_MS = { sqlite: 100, postgres: 300 };
+const PATIENCE_MS = 90_000;
 
 const WORKER = ['node_modules/diascope/dist/interfaces/cli/main.js', 'run', '--config', 'worker-config.js'];
 
@@ -30,8 +34,6 @@ export class Stage {
   /** The processes besides the workers that faults may strike. */
   readonly clients: readonly Actor[];
   readonly received: () => Record<string, unknown>;
-  /** Records that the receiver may keep, though a failover has lost their rows. */
-  readonly orphans = new Set<string>();
   /** The version of the table `released` that a process gets when it starts. */
   version = 1;
   /** By worker, a version that fails on old events, which it gets in place of that. */
@@ -64,6 +66,7 @@ export class Stage {
     this.writers = lanes.map((own, index) =>
       this.#cast(`writer-${index}`, ['writer.js'], () => ({
         seed,
+        pauseMs: PAUSE_MS[servers.postgres ? 'postgres' : 'sqlite'],
         lanes: Object.fromEntries(own.map((lane) => [lane, [this.ledger.next(lane), this.ledger.reached(lane)]])),
       })),
     );
@@ -135,6 +138,20 @@ export class Stage {
     });
   }
 
+  /** Waits until each subscription has given exactly its tenant's events, but for those that were erased since. */
+  async subscriptionsHave(log: readonly LoggedEvent[]): Promise<void> {
+    const erased = new Set(this.ledger.erased);
+    await this.until('every subscription has given its events', async () => {
+      await sleep(200);
+      return Object.entries<[number, string][]>(await this.ask('subscribed')).every(([tenant, given]) =>
+        isDeepStrictEqual(
+          given.filter(([sequence]) => !erased.has(sequence)),
+          log.filter((event) => event.tenant === tenant).map(({ sequence, id }) => [sequence, id]),
+        ),
+      );
+    });
+  }
+
   async stop(): Promise<void> {
     this.#isWriting = false;
     await Promise.all([this.#publishing, ...this.actors.map((actor) => actor.end('SIGKILL'))]);
@@ -144,7 +161,7 @@ export class Stage {
     const { directory, servers } = this.#setting;
     const database = servers.routes[this.actors.length % servers.routes.length];
     const release = () => ({ version: this.badVersions.get(name) ?? this.version, isBad: this.badVersions.has(name) });
-    const settings = () => ({ database, leaseMs: LEASE_MS, release: release(), ...own() });
+    const settings = () => ({ database, redis: servers.redis.url, leaseMs: LEASE_MS, release: release(), ...own() });
     const actor = new Actor({ name, directory, args, settings, onReport: (message) => this.#hear(message) });
     this.actors.push(actor);
     return actor;
@@ -166,7 +183,7 @@ export class Stage {
 
   /** As another service would, with no deduplication id: a repeat is the log's to notice. */
   async #publish(nats: Nats): Promise<void> {
-    for (let n = 0; this.#isWriting; await sleep(100)) {
+    for (let n = 0; this.#isWriting; await sleep(PAUSE_MS.postgres)) {
       const { tenant, events, isSentTwice } = writeOf(this.#setting.seed, 'nats', n);
       for (const event of isSentTwice ? [...events, ...events] : events)
         await nats.publish('in.events', JSON.stringify({ ...event, tenantId: tenant }));

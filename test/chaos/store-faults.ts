@@ -10,23 +10,27 @@ export function storeFaults(stage: Stage): Record<string, Kind> {
   let people = 0;
   let failovers = 0;
   let versions = 1;
-  const release = (roll: Roll, run: typeof goodRelease) => {
-    const [worker, version] = [workers[roll(workers.length)]!, ++versions];
-    return { targets: ['release', worker.name], inject: () => run(stage, worker, version) };
-  };
+  const release = (roll: Roll): Release => ({ worker: workers[roll(workers.length)]!, version: ++versions });
+  const releasing = (run: typeof goodRelease, next: Release) => ({
+    targets: ['release', next.worker.name],
+    inject: () => run(stage, next),
+  });
   return {
     'lossy failover'(roll) {
       const person = personOf(roll, people++);
       // Every other failover meets faults of the workers too.
       const sparesWorkers = failovers++ % 2 === 0;
+      const undone = sparesWorkers
+        ? undoneRelease(stage, release(roll))
+        : undoneErasure(stage, personOf(roll, people++));
       const spared = [...writers, ...(sparesWorkers ? workers : [])].map(({ name }) => name);
       return {
         targets: ['postgres', 'release', 'erasure', ...spared],
-        inject: () => failOver(stage, person, sparesWorkers),
+        inject: () => failOver(stage, person, undone),
       };
     },
-    'good release': (roll) => release(roll, goodRelease),
-    'bad release': (roll) => release(roll, badRelease),
+    'good release': (roll) => releasing(goodRelease, release(roll)),
+    'bad release': (roll) => releasing(badRelease, release(roll)),
     erasure(roll) {
       const [person, wait] = [personOf(roll, people++), roll(2) === 0];
       return { targets: ['erasure'], inject: () => erase(stage, person, wait) };
@@ -56,6 +60,38 @@ function personOf(roll: Roll, number: number) {
 type Person = ReturnType<typeof personOf>;
 type Worker = Stage['workers'][number];
 
+interface Release {
+  readonly worker: Worker;
+  readonly version: number;
+}
+
+/** Work that a failover undoes, and that the store must then do again by itself. */
+interface Undone {
+  prepare?(): Promise<unknown>;
+  run(): Promise<unknown>;
+  isRepeated(): Promise<unknown>;
+}
+
+function undoneRelease(stage: Stage, release: Release): Undone {
+  return { run: () => goodRelease(stage, release), isRepeated: () => isLive(stage, release.version) };
+}
+
+function undoneErasure(stage: Stage, person: Person): Undone {
+  return {
+    prepare: async () => stage.ledger.erased.push(...(await introduce(stage, person)).sequences),
+    run: () => stage.ask('erase', { ...person, wait: false }),
+    async isRepeated() {
+      const isBack = async () => (await stage.ask('read', { ...person, query: queryFor(person) })).events.length > 0;
+      await stage.until(`${person.taskId} is erased again`, async () => !(await isBack()));
+      await isErased(stage, person);
+    },
+  };
+}
+
+const DOMAINS = ['board', 'rebuilt'];
+
+const queryFor = ({ taskId }: Person) => [{ identifiers: [{ name: 'person', value: taskId }] }];
+
 function check(isSo: unknown, violation: string): void {
   if (!isSo) throw new Error(violation);
 }
@@ -82,24 +118,26 @@ function leavesWatch(stage: Stage, person: Person): Promise<void> {
 }
 
 /** The other processes stay up. The writers come back as new processes, and repeat what may be lost. */
-async function failOver(stage: Stage, person: Person, sparesWorkers: boolean): Promise<void> {
+async function failOver(stage: Stage, person: Person, undone: Undone): Promise<void> {
   const { ledger, servers, writers } = stage;
   const { tenant, taskId } = person;
+  await undone.prepare?.();
+  // A copy from before a domain's first delivery knows no sender, whose records it could retract.
+  await stage.until('both domains have sent', () =>
+    DOMAINS.every((table) => Object.keys(stage.received()).some((key) => key.startsWith(`feed ${table} `))),
+  );
   const safe = ledger.mark();
-  const known = stage.received();
   await servers.lossy.copy();
   const { token, sequences } = await introduce(stage, person);
-  const query = [{ identifiers: [{ name: 'person', value: taskId }] }];
-  const { condition } = await stage.ask('read', { tenant, query });
+  const { condition } = await stage.ask('read', { tenant, query: queryFor(person) });
+  await undone.run();
   // The feed's sender may be down, and then the failover comes first.
-  const isSent = () => ['board', 'rebuilt'].some((table) => stage.received()[`feed ${table} ${tenant} ${taskId}`]);
+  const isSent = () => DOMAINS.some((table) => stage.received()[`feed ${table} ${tenant} ${taskId}`]);
   for (let waitedMs = 0; waitedMs < LEASE_MS && !isSent(); waitedMs += 20) await sleep(20);
 
   await Promise.all(writers.map((writer) => writer.end('SIGKILL')));
   ledger.rewind(safe);
   await servers.lossy.goBack();
-  // Only the process that first sent a record can take it back, and that one may be killed before it does.
-  if (!sparesWorkers) for (const key in stage.received()) if (!(key in known)) stage.orphans.add(key);
   for (const writer of writers) writer.start();
   await stage.until('the log has reused the lost sequences', () => ledger.lastSequence > sequences.at(-1)!);
   // Until then, mere lag would make the lost token stale.
@@ -112,7 +150,8 @@ async function failOver(stage: Stage, person: Person, sparesWorkers: boolean): P
   const guarded = { tenant, events: [{ ...person.events[2], id: `${taskId}-1-0` }], conditions: [condition] };
   const outcome = await stage.ask('append', guarded).catch((error) => error);
   check(outcome.code === 'CONDITION_FAILED', `A condition from lost history gave ${JSON.stringify(outcome)}`);
-  if (sparesWorkers) await stage.until(`the receiver is told that ${taskId} is gone`, () => !isSent());
+  await stage.until(`the receiver is told that ${taskId} is gone`, () => !isSent());
+  await undone.isRepeated();
 }
 
 /** With `wait` the eraser does what it can itself. Without, it is all left to the workers. */
@@ -120,6 +159,10 @@ async function erase(stage: Stage, person: Person, wait: boolean): Promise<void>
   const { sequences } = await introduce(stage, person);
   stage.ledger.erased.push(...sequences);
   await stage.ask('erase', { ...person, wait });
+  await isErased(stage, person);
+}
+
+async function isErased(stage: Stage, person: Person): Promise<void> {
   await stage.until(`${person.taskId} is erased`, async () => {
     const { erasures } = await statusOf(stage);
     return erasures.every(({ pending }) => pending.every((name) => name === 'files'));
@@ -144,16 +187,20 @@ async function restart(worker: Worker): Promise<void> {
 }
 
 /** One worker gets the new version now, and each of the others when a fault next restarts it. */
-async function goodRelease(stage: Stage, worker: Worker, version: number): Promise<void> {
+async function goodRelease(stage: Stage, { worker, version }: Release): Promise<void> {
   stage.version = version;
   await restart(worker);
-  await stage.until(`version ${version} is live`, async () =>
+  await isLive(stage, version);
+}
+
+function isLive(stage: Stage, version: number): Promise<void> {
+  return stage.until(`version ${version} is live`, async () =>
     (await generationsOf(stage)).some((each) => each.state === 'live' && each.version === version),
   );
 }
 
 /** One worker gets a version that fails on old events, and is rolled back once that has been refused. */
-async function badRelease(stage: Stage, worker: Worker, version: number): Promise<void> {
+async function badRelease(stage: Stage, { worker, version }: Release): Promise<void> {
   // A swap is refused only for events that the live version has applied, and early in a run it may have applied none.
   await hasApplied(stage, 'released', stage.ledger.lastSequence);
   stage.badVersions.set(worker.name, version);

@@ -2,10 +2,12 @@
 import { createInterface } from 'node:readline';
 import { app, persist, report } from './client.js';
 import { board, EVENTS } from './models.js';
+import { subscribed } from './subscriptions.js';
 import { differingWatches, isWatched } from './watches.js';
 
 const COMMANDS = {
   status: () => app.status(),
+  subscribed: () => subscribed,
   isWatched,
   differingWatches,
   async append({ tenant, events, identifiers, conditions }) {

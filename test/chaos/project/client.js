@@ -18,7 +18,14 @@ export async function persist(work, onOutage) {
   }
 }
 
-const isOutage = (error) => error?.code === 'DATABASE_UNAVAILABLE' || (error?.cause && isOutage(error.cause));
+/** The last two ask the caller to try again, after Redis or the database has lost writes. */
+const PASSING = ['DATABASE_UNAVAILABLE', 'STORE_UNAVAILABLE', 'STORE_LOST_WRITES', 'PROJECTION_CURSOR_UNAVAILABLE'];
+
+/** Only the table in Redis may be not ready, which it is while it is filled again. */
+const isOutage = (error) =>
+  PASSING.includes(error?.code) ||
+  (error?.code === 'TABLE_NOT_READY' && error.message.includes('latest')) ||
+  (error?.cause && isOutage(error.cause));
 
 export const tables = [...models.tables, ...(settings.readsReleased ? [released] : [])];
 export const app = await persist(() =>

@@ -1,6 +1,6 @@
 // Waits for the workers, whom it does not help, to apply `events` events. Then it reports all that the store holds.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { app, report, settings, tables, viewOf } from './client.js';
+import { app, persist, report, settings, tables, viewOf } from './client.js';
 import { Atomic, alarmAt, Eventual, ticks } from './models.js';
 import { ACCOUNTS, TENANTS } from './workload.js';
 
@@ -46,7 +46,7 @@ for (const id of TENANTS) {
   for await (const { sequence, id: eventId, type, payload } of tenant.events())
     log.push({ sequence, tenant: id, id: eventId, type, data: JSON.parse(payload) });
   for (const table of tables) {
-    for (const row of (await tenant.table(table).query({ limit: 500 })).rows)
+    for (const row of (await persist(() => tenant.table(table).query({ limit: 500 }))).rows)
       state[`${table.name} ${id} ${row[Object.keys(table.key)[0]]}`] = row;
   }
   for (const document of [Atomic, Eventual]) {

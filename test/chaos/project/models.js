@@ -1,6 +1,7 @@
 import {
   belongsTo,
   column,
+  defineConsumer,
   defineDocument,
   defineDomain,
   defineEvent,
@@ -15,9 +16,12 @@ import {
   fullState,
   group,
   lookup,
+  monotonicDelete,
+  monotonicUpsert,
   reduce,
   tombstone,
 } from 'diascope';
+import { redisStore } from 'diascope/redis';
 import { z } from 'zod';
 
 const [text, int] = [z.string(), z.int()];
@@ -83,6 +87,30 @@ export const ticks = defineTable('ticks', {
   groups: { total: group({ owns: { count: column.integer() }, on: [delta(Ticked, () => ({ count: 1 }))] }) },
 });
 
+/** The number of each lane's last write, in Redis. */
+export const latest = defineTable('latest', {
+  store: 'redis',
+  key: { lane: column.text() },
+  groups: {
+    write: group({
+      version: 'log',
+      owns: { n: column.integer() },
+      on: [fullState(Ticked, (_, { id }) => ({ n: Number(id.split('-')[1]) }))],
+    }),
+  },
+});
+
+const titles = defineConsumer('titles', {
+  key: { taskId: column.text() },
+  groups: { task: { owns: { title: column.text() } } },
+  on: (handle) => [
+    handle(Saved, async ({ taskId, title, version }, unit) =>
+      monotonicUpsert(unit, 'task', { key: { taskId }, version, values: { title } }),
+    ),
+    handle(Deleted, ({ taskId, version }, unit) => monotonicDelete(unit, 'task', { key: { taskId }, version })),
+  ],
+});
+
 /** Every fifth write of a lane gives it a new time, which has long passed. Racing workers make different events of it. */
 export const alarmAt = ({ count }) => Math.floor(count / 5);
 const alarm = defineTimer('alarm', {
@@ -92,7 +120,7 @@ const alarm = defineTimer('alarm', {
   append: ({ lane }, { at }) => [0, 1].map((part) => Rang({ lane, at: at.getTime(), part, noise: Math.random() })),
 });
 
-const { release } = JSON.parse(process.env.CHAOS);
+const { release, redis } = JSON.parse(process.env.CHAOS);
 
 /** The same counts, times the version that made them. The code of a bad release fails on the events of one lane. */
 export const released = defineTable('released', {
@@ -144,7 +172,8 @@ export const domains = [board, rebuilt].map((table) =>
 
 /** Without `released`, which only the workers apply. */
 export const models = {
-  tables: [board, rebuilt, load, shares, spread, ticks],
+  tables: [board, rebuilt, load, shares, spread, ticks, latest, titles],
+  stores: { redis: redisStore({ url: redis }) },
   projectors: [
     defineProjector('atomic', { mode: 'atomic', on: [pay(Atomic)] }),
     defineProjector('eventual', { mode: 'eventual', on: [pay(Eventual), tick] }),

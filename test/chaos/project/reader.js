@@ -2,7 +2,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { app, persist, report, viewOf } from './client.js';
-import { board, rebuilt, released, Ticks, ticks } from './models.js';
+import { board, latest, rebuilt, released, Ticks, ticks } from './models.js';
 import { differingWatches } from './watches.js';
 
 let newest;
@@ -23,6 +23,10 @@ const countIn =
 const COUNTS = {
   table: countIn(ticks),
   released: countIn(released),
+  async redis({ tenant, lane, token, n, count }, waitMs) {
+    const { row, stale } = await app.tenant(tenant).table(latest).find({ lane }, { token, waitMs });
+    return stale ? undefined : row?.n >= n ? count : 0;
+  },
   async document({ tenant, lane, token }, waitMs) {
     const { document, stale } = await app.tenant(tenant).documents.read(Ticks, lane, { token, waitMs });
     return stale ? undefined : document ? JSON.parse(document.payload).count : 0;

@@ -5,8 +5,7 @@ import { app, persist, report, settings } from './client.js';
 import { EVENTS } from './models.js';
 import { writeOf } from './workload.js';
 
-const PAUSE_MS = 100;
-const { seed, lanes, database } = settings;
+const { seed, lanes, pauseMs, database } = settings;
 const input = process.stdin.resume();
 const pool = new pg.Pool({ connectionString: database }).on('error', () => {});
 pool.on('connect', (client) => client.on('error', () => {}));
@@ -43,7 +42,7 @@ async function write(lane, n) {
 await Promise.all(
   Object.entries(lanes).map(async ([lane, [next, reached]]) => {
     // What a failover may have lost is repeated without a pause.
-    for (let n = next; n === next || !input.readableEnded; await sleep(n < reached ? 0 : PAUSE_MS))
+    for (let n = next; n === next || !input.readableEnded; await sleep(n < reached ? 0 : pauseMs))
       await write(lane, n++);
   }),
 );
