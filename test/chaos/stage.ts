@@ -8,10 +8,10 @@ import { writeOf } from './project/workload.js';
 import type { Servers } from './servers.js';
 
 export const LEASE_MS = 1000;
-/** Only ends a run that hangs. */
-export /** Between a lane's writes. At a higher rate, two cores that also run the servers have no time left for rebuilds. */
+/** Between a lane's writes. At a higher rate, two cores that also run the servers have no time left for rebuilds. */
 const PAUSE_MS = { sqlite: 100, postgres: 300 };
-const PATIENCE_MS = 90_000;
+/** Only ends a run that hangs. */
+export const PATIENCE_MS = 90_000;
 
 const WORKER = ['node_modules/diascope/dist/interfaces/cli/main.js', 'run', '--config', 'worker-config.js'];
 
