@@ -113,6 +113,20 @@ eachDatabase('import', (database) => {
     expect((await log.position()).head).toBe(14);
   });
 
+  it('refuses an edited file in each tenant that has imported it', async () => {
+    const { args } = await store(database);
+    const load = (numbers: number[], tenant: string) =>
+      project.cli([
+        'import',
+        project.write('seed.ndjson', ndjson(numbers.map((n) => click(n)))),
+        ...args,
+        '--tenant',
+        tenant,
+      ]);
+    for (const tenant of ['a', 'b']) expect(await load([1, 2, 3], tenant)).toMatchObject({ code: 0 });
+    for (const tenant of ['a', 'b']) expect(await load([1, 2, 4], tenant)).toMatchObject(EDITED);
+  });
+
   it('refuses any edit that leaves a good share of a file, and takes the next export', async () => {
     const { args } = await store(database);
     const load = (name: string, records: unknown[]) =>

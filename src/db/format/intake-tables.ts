@@ -28,8 +28,8 @@ export const INTAKE_TABLES = {
   },
   // The imports of files. `source` and `ordinal` make the id of an import's first event, and `sample` lists some others.
   diascope_imports: {
-    key: { name: 'text', source: 'text' },
-    others: { tenant: 'text', ordinal: 'integer', time: 'integer', sample: 'text' },
+    key: { name: 'text', tenant: 'text', source: 'text' },
+    others: { ordinal: 'integer', time: 'integer', sample: 'text' },
     wide: true,
   },
   // What could not enter the log. The tenant and the type are empty where they could not be read.

@@ -36,7 +36,9 @@ export async function refuseEditedFile(
   const known = new Set([...earlier, own.source]);
   const ofName = db.sql.selectFrom('diascope_imports').selectAll().where('name', '=', nameDigest(fileName));
   const overlap = new Overlap();
-  for (const { source, tenant, ordinal, sample } of await db.all(ofName.orderBy('time', 'desc').limit(MAX_COMPARED))) {
+  // Many tenants may import files of one name, and must not crowd out each other's.
+  const ownFirst = ofName.orderBy((row) => row('tenant', '=', own.tenant), 'desc').orderBy('time', 'desc');
+  for (const { source, tenant, ordinal, sample } of await db.all(ownFirst.limit(MAX_COMPARED))) {
     if (known.has(source)) continue;
     const sampled: SampledEvent[] = JSON.parse(sample);
     const start = { tenant, id: importId(source, ordinal) };
@@ -71,9 +73,9 @@ export async function refuseEditedFile(
 export async function rememberFile(db: Database, { fileName, earlier, own, sample }: FileOutline): Promise<void> {
   const name = nameDigest(fileName);
   // The import before this one stays listed, in case this one stores nothing.
-  const superseded = earlier.slice(-2, -1).map((source) => [name, source]);
+  const superseded = earlier.slice(-2, -1).map((source) => [name, own.tenant, source]);
   await db.transaction(async (tx) => {
     if (superseded.length > 0) await tx.deleteRows(IMPORTS, superseded);
-    await tx.upsertRows(IMPORTS, [[name, own.source, own.tenant, own.ordinal, Date.now(), JSON.stringify(sample)]]);
+    await tx.upsertRows(IMPORTS, [[name, own.tenant, own.source, own.ordinal, Date.now(), JSON.stringify(sample)]]);
   });
 }
