@@ -31,10 +31,13 @@ export async function startReceiver(secret: string, onChange: (envelope: ShopEnv
   function retract(retraction: Retraction): void {
     retractions.push(retraction);
     for (const [key, held] of copy) {
-      if (held.tombstone || !isRetracted(held, retraction)) continue;
-      const deleted = { ...held, tombstone: { deletedAt: new Date(), reason: 'retracted' } };
+      if (!isRetracted(held, retraction)) continue;
+      // Only the key stays, even of a tombstone, since an erasure can no longer reach these values.
+      const { sourceId, sourceSystem } = held.record;
+      const tombstone = { deletedAt: new Date(), reason: 'retracted' };
+      const deleted = { ...held, record: { sourceId, sourceSystem }, tombstone };
       copy.set(key, deleted);
-      onChange(deleted);
+      if (!held.tombstone) onChange(deleted);
     }
   }
 

@@ -132,6 +132,22 @@ eachLossyDatabase('a feed that has forgotten its lost records', (create) => {
     expect(out.state()).toEqual(KEPT);
   });
 
+  it('goes on with another record once a dead letter is confirmed as erased', async () => {
+    const out = receiver();
+    const app = await lose(await create(), out);
+    out.hooks.check = ({ record }) => {
+      if (record.sourceId === 'a') throw new RecordRejectedError('No.');
+    };
+    await app.catchUp();
+    expect((await app.tenant('default').erase({ identifiers: { seat: 'a' } })).complete).toBe(false);
+    expect(await app.feeds.confirmErased('out', { tenantId: 'default', all: true })).toBe(1);
+    await app.catchUp();
+    await app.catchUp();
+    expect(out.retracted).toContain('z');
+    expect((await app.deadLetters.list()).deadLetters).toEqual([]);
+    expect((await app.status()).erasures).toEqual([]);
+  });
+
   it('covers a second loss, and a rebuild, that come before the retraction has arrived', async () => {
     const [out, lossy] = [receiver(), await create()];
     const first = await lose(lossy, out);

@@ -68,7 +68,10 @@ export const FEED_TABLES = {
       code: 'text',
       message: 'text',
       parked_at: 'integer',
-      /** 1 once it is discarded or queued for a retry. It is then no dead letter, and only says that the receiver is behind. */
+      /**
+       * 1 once it is discarded or queued for a retry. It is then no dead letter, and only says that the receiver is behind.
+       * 2 once it is confirmed as erased, which only says that a retraction must not travel with it.
+       */
       released: 'integer',
     },
     wide: true,

@@ -115,7 +115,7 @@ export class FeedsHolder implements DataHolder {
       const left = new Set(unsent.filter((identity) => waiting?.has(identity) ?? true));
       if (left.size === 0) {
         if (!(await owesRetraction(db, id))) return undefined;
-        return `The receiver may still hold records of ${domain} from lost writes. Their retraction waits for the domain's dead letters, and for any move of a tenant.`;
+        return `The receiver may still hold records of ${domain} from lost writes. Their retraction waits for the domain's unsent records and dead letters, in every tenant, and for any move of a tenant.`;
       }
       if (left.size === waiting?.size) break;
       waiting = left;

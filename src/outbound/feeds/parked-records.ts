@@ -4,7 +4,7 @@ import { show } from '../../common/text.js';
 import type { Database, Transaction } from '../../db/database.js';
 import type { StoreTables } from '../../db/store-tables.js';
 import type { DeadLetter, DeadLetterSource, RetryResult, Selection } from '../../runner/dead-letters/source.js';
-import { adviceFor, type Outdated } from './delivery/parked.js';
+import { adviceFor, CONFIRMED, forgetConfirmed, type Outdated } from './delivery/parked.js';
 import { enqueue } from './delivery/queue.js';
 import { loadStreams, type Stream } from './delivery/streams.js';
 
@@ -107,8 +107,10 @@ export class ParkedRecords implements DeadLetterSource {
 /** Forgets dead letters altogether, and gives their number. */
 export function dropDeadLetters(db: Database, streams: readonly Stream[], selection: Selection): Promise<number> {
   return db.transaction(async (tx) => {
-    const deadLetters = tx.sql.deleteFrom('diascope_feed_parked').where(matching(streams, selection));
-    const dropped = new Set((await tx.all(deadLetters.returning('id'))).map(({ id }) => id));
+    const confirmed = tx.sql.updateTable('diascope_feed_parked').set({ released: CONFIRMED, message: '' });
+    const rows = await tx.all(confirmed.where(matching(streams, selection)).returning('id'));
+    await forgetConfirmed(tx);
+    const dropped = new Set(rows.map(({ id }) => id));
     const missing = selection.ids?.find((id) => !dropped.has(id));
     if (missing === undefined) return dropped.size;
     const problem = `${streams[0]?.feed} has no dead letter ${show(missing)}. See diascope dead-letters list.`;

@@ -43,7 +43,7 @@ export async function recomputeDocuments(
   if (generation.state === 'live') await refuseLoss(tx, generation, [unexplained.rows]);
   await tx.run(tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', id).where('tenant', '=', tenant));
   await parking.write(tx);
-  // A transaction that has read the old documents must read them again.
+  // A commit that has checked the old documents must end before this one, or else check them again.
   tx.beforeCommit(() => changeRules(tx));
 }
 

@@ -22,6 +22,9 @@ export interface Outdated {
   readonly released: number;
 }
 
+/** The `released` of a record that the operator has deleted at the receiver. */
+export const CONFIRMED = 2;
+
 const PARKED = storeShape('diascope_feed_parked');
 
 const idOf = (stream: number, subject: string): string => hash('sha256', stream + subject).slice(0, 20);
@@ -83,7 +86,7 @@ interface ParkedPage {
 /** What a stream has parked, for one tenant or for all. */
 export async function* parkedPages(db: Snapshot, stream: number, tenant?: string): AsyncGenerator<ParkedPage> {
   const ledger = new Ledger(stream);
-  const all = db.sql.selectFrom('diascope_feed_parked').where('stream', '=', stream);
+  const all = db.sql.selectFrom('diascope_feed_parked').where('stream', '=', stream).where('released', '<', CONFIRMED);
   const parked = tenant === undefined ? all : all.where('tenant', '=', tenant);
   for await (const page of pagesById(db, parked.select(['id', 'row_key', 'record', 'released']), PAGE_SIZE)) {
     const rejected = await ledger.load(
@@ -96,6 +99,14 @@ export async function* parkedPages(db: Snapshot, stream: number, tenant?: string
     );
     yield { page, rejected: rejected.filter(hasEarlierState), unfit: unfit.filter(({ deleted }) => !deleted) };
   }
+}
+
+/** A confirmed record is kept only for as long as its stream owes a retraction. */
+export async function forgetConfirmed(tx: Transaction): Promise<void> {
+  const settled = tx.sql.selectFrom('diascope_feed_streams').select('id').where('lost_after', 'is', null);
+  await tx.run(
+    tx.sql.deleteFrom('diascope_feed_parked').where('released', '=', CONFIRMED).where('stream', 'in', settled),
+  );
 }
 
 /** Makes dead letters again of those that were discarded. */

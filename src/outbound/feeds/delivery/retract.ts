@@ -9,6 +9,7 @@ import { closedTenants } from '../../../log/moved-tenants.js';
 import type { Retraction } from '../wire/retraction.js';
 import { type Search, type Work, withRows } from './find-work.js';
 import { Ledger, type LedgerEntry } from './ledger.js';
+import { forgetConfirmed } from './parked.js';
 import { hasItems, PAGE_SIZE } from './queue.js';
 
 export const RETRACTION_REJECTED = 'RETRACTION_REJECTED';
@@ -34,6 +35,7 @@ export async function fromRetraction(search: Search): Promise<Work | undefined> 
 export async function settleRetraction(tx: Transaction, stream: number, { through }: Retraction): Promise<void> {
   const own = tx.sql.updateTable('diascope_feed_streams').where('id', '=', stream);
   await tx.run(own.set({ lost_after: null, lost_through: null }).where('lost_through', '=', through));
+  await forgetConfirmed(tx);
 }
 
 /** False also when the stream has no record to send it with, since no waiting would help then. */
@@ -58,7 +60,7 @@ async function hasUndelivered(db: Executor, stream: number): Promise<boolean> {
   return hasItems(db, stream, first ? ['resend', 'owed', 'changed'] : ['resend', 'owed']);
 }
 
-/** The first record that the stream may send, and that was not discarded. */
+/** The first record that the stream may send, and that is not parked, discarded or confirmed as erased. */
 async function findCarrier(db: Database, stream: number): Promise<LedgerEntry | undefined> {
   const closed = await closedTenants(db);
   const parked = db.sql.selectFrom('diascope_feed_parked').select('row_key').where('stream', '=', stream);
