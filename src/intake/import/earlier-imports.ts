@@ -16,13 +16,19 @@ const IMPORTS = storeShape('diascope_imports');
 /** Of one name. Each costs a read of its sample. */
 const MAX_COMPARED = 100;
 
+/** `tenant` is that of the first event for which it made an id. */
+export interface EarlierImport {
+  readonly source: string;
+  readonly tenant: string;
+}
+
 /** A file that has new events without ids. */
 export interface FileOutline {
   readonly fileName: string;
-  /** The sources of the earlier imports that the file begins with. */
-  readonly earlier: readonly string[];
+  /** The imports that the file begins with. */
+  readonly earlier: readonly EarlierImport[];
   /** The first event for which this import makes an id. It has stored something only if the log has that event. */
-  readonly own: { readonly source: string; readonly tenant: string; readonly ordinal: number };
+  readonly own: EarlierImport & { readonly ordinal: number };
   /** Of all its events without ids, whether new or not. */
   readonly sample: readonly SampledEvent[];
 }
@@ -33,7 +39,7 @@ export async function refuseEditedFile(
   { fileName, earlier, own }: FileOutline,
   pages: Iterable<readonly SpooledEvent[]>,
 ): Promise<void> {
-  const known = new Set([...earlier, own.source]);
+  const known = new Set([...earlier, own].map(({ source }) => source));
   const ofName = db.sql.selectFrom('diascope_imports').selectAll().where('name', '=', nameDigest(fileName));
   const overlap = new Overlap();
   // Many tenants may import files of one name, and must not crowd out each other's.
@@ -73,7 +79,7 @@ export async function refuseEditedFile(
 export async function rememberFile(db: Database, { fileName, earlier, own, sample }: FileOutline): Promise<void> {
   const name = nameDigest(fileName);
   // The import before this one stays listed, in case this one stores nothing.
-  const superseded = earlier.slice(-2, -1).map((source) => [name, own.tenant, source]);
+  const superseded = earlier.slice(-2, -1).map(({ tenant, source }) => [name, tenant, source]);
   await db.transaction(async (tx) => {
     if (superseded.length > 0) await tx.deleteRows(IMPORTS, superseded);
     await tx.upsertRows(IMPORTS, [[name, own.tenant, own.source, own.ordinal, Date.now(), JSON.stringify(sample)]]);

@@ -4,7 +4,7 @@
 import { createHash } from 'node:crypto';
 import type { Database } from '../../db/database.js';
 import { findStoredIds } from '../../log/stored-ids.js';
-import type { FileOutline } from './earlier-imports.js';
+import type { EarlierImport, FileOutline } from './earlier-imports.js';
 import { contentSource, importId } from './import-id.js';
 import { RunSampler } from './overlap.js';
 
@@ -33,7 +33,7 @@ export class FileSources {
   readonly #mayHaveGrown: boolean;
   readonly #digest = createHash('sha256');
   /** The earlier imports that the input begins with, by their last event. */
-  readonly #earlier: Ending[] = [];
+  readonly #earlier: (Ending & EarlierImport)[] = [];
   readonly #sampler = new RunSampler<Unnamed>();
   #unasked: Ending[] = [];
   /** The first event without an id behind those imports. The next import stored it before any other of its own. */
@@ -69,7 +69,7 @@ export class FileSources {
       const stored = (await findStoredIds(this.#db, keys)).get(tenant);
       const found = keys.findIndex(({ id }) => stored?.has(id));
       if (found >= 0) {
-        this.#earlier.push(asked[found] as Ending);
+        this.#earlier.push({ ...(asked[found] as Ending), tenant });
         this.#first = undefined;
       }
       [start, step] = found < 0 ? [start + step, step * 4] : [start + found + 1, FIRST_STEP];
@@ -95,7 +95,7 @@ export class FileSources {
     if (fileName === undefined || !start) return undefined;
     return {
       fileName,
-      earlier: this.#earlier.map(({ source }) => source),
+      earlier: this.#earlier,
       own: { ...start, source: this.#sourceSoFar() },
       sample: sample.map(([index, { tenant, ordinal }]) => ({
         tenant,
