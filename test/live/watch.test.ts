@@ -126,10 +126,12 @@ eachDatabase('a watch', (database) => {
       if (isDown) throw new DatabaseError('DATABASE_UNAVAILABLE', 'down');
       return true;
     });
-    const { acme, write } = await start({ tables: [lists, ruled] });
+    const { app, acme, write } = await start({ tables: [lists, ruled] });
     await write(card('a'));
     const watch = follow(acme.as({ id: 'u', type: 'user' }).table(ruled));
     await watch.shows('a');
+    // A query that the clock's jump interrupted would count as slow, and be followed by as long a rest.
+    await settle(app);
     isDown = true;
     const now = performance.now.bind(performance);
     const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 60_000);
