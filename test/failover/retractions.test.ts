@@ -254,3 +254,21 @@ it('retracts at each restore elsewhere what the backup lacks, but not a tenant t
     expect(out.state()).toEqual({ a: 'kept', m: 'moved' });
   }
 });
+
+it('retracts what a copy of a SQLite file lacks, once, where it has none of the files beside it', async () => {
+  const [out, lossy] = [receiver(), lossySqlite()];
+  const first = await openSeats(lossy, { feeds: out.feeds });
+  await book(first, 'kept', 'a', 'b', 'c');
+  await first.catchUp();
+  await lossy.copy();
+  await book(first, 'lost', 'b', 'z');
+  await first.catchUp();
+  await first.close();
+  for (let start = 0; start < 2; start++) {
+    const app = await openSeats(lossySqlite(`${lossy.database}.copy`), { feeds: out.feeds });
+    await app.catchUp();
+    await app.close();
+    expect(out.state()).toEqual(KEPT);
+    expect(out.retractions).toHaveLength(1);
+  }
+});

@@ -106,10 +106,11 @@ eachDatabase('a watch', (database) => {
   it('asks its access rule again within a minute', async () => {
     let rule: any = true;
     const ruled = cardsOf(1, undefined, () => rule);
-    const { acme, write } = await start({ tables: [lists, ruled] });
+    const { app, acme, write } = await start({ tables: [lists, ruled] });
     await write(card('a'), card('b', { listId: 'l2' }));
     const watch = follow(acme.as({ id: 'u', type: 'user' }).table(ruled));
     await watch.shows('a', 'b');
+    await settle(app);
     rule = { where: { listId: 'l1' } };
     const now = performance.now.bind(performance);
     const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 60_000);

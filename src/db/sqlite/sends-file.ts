@@ -37,9 +37,9 @@ export class SendsFile implements SendJournal {
   rewrite(change: (page: FirstSends) => FirstSends): void {
     if (!existsSync(this.#path)) return;
     const pages = this.read().map(change);
-    // A page without keys only tells how far its stream has been.
-    const newest = new Map(pages.map((page) => [page.stream, page]));
-    const kept = pages.filter((page) => page.keys.length > 0 || newest.get(page.stream) === page);
+    // A page without keys only tells how far its stream has been. One of each stream goes last, where no cut reaches it.
+    const newest = new Map(pages.map((page) => [page.stream, { ...page, keys: [] }]));
+    const kept = [...pages.filter(({ keys }) => keys.length > 0), ...newest.values()];
     writeFileSync(this.#path, Buffer.from(kept.map(lineOf).join('')).subarray(-KEPT_BYTES));
   }
 }

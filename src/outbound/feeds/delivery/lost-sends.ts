@@ -16,6 +16,7 @@ import { loadStreams, lockStream, type Stream } from './streams.js';
 /** The memory for one feed's recent pages. */
 const MAX_BYTES = 16 * 2 ** 20;
 const ORIGIN_EVERY_MS = 1000;
+const RESENT = 'The database may have lost writes, so a feed is sent again';
 
 interface ReservedPage {
   readonly domain: string;
@@ -100,13 +101,16 @@ export class LostSends {
       const isAhead = (page: FirstSends): boolean =>
         page.storeId === storeId && page.domain === domain && revision > 0 && page.revision > revision;
       const ahead = own.filter(isAhead);
-      if (ahead.length + superseded.length === 0) continue;
+      // The store was put here without its journal, and may be an older copy.
+      const isUnknown =
+        stream.sent_revision !== null && stream.lost_after === null && !own.some((page) => page.domain === domain);
+      const mustResend = ahead.length > 0 || isUnknown;
+      if (!mustResend && superseded.length === 0) continue;
       await this.#db.transaction(async (tx) => {
-        if (ahead.length > 0) await resendStream(tx, id);
+        if (mustResend) await resendStream(tx, id);
         await restoreEntries(tx, stream, [...superseded, ...ahead].map(reservedPageOf));
       });
-      if (ahead.length > 0)
-        this.#logger.warn({ feed, domain }, 'The database has lost writes, so a feed is sent again');
+      if (mustResend) this.#logger.warn({ feed, domain }, RESENT);
       isChanged = true;
     }
     // They are kept under the new ID, since a still older copy may be put back next.
@@ -140,7 +144,7 @@ export class LostSends {
         }
         await lockStream(tx, id, { origin: origin ?? this.#origin ?? null });
       });
-      if (mustResend) this.#logger.warn({ feed, domain }, 'The database may have lost writes, so a feed is sent again');
+      if (mustResend) this.#logger.warn({ feed, domain }, RESENT);
       isChanged = true;
     }
     this.#origin = origin ?? this.#origin;
