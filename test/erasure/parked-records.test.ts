@@ -9,6 +9,7 @@ import {
   group,
   hasMany,
   RecordRejectedError,
+  tombstone,
 } from '../../src/index.js';
 import { collector, tasks } from '../feeds/fixtures.js';
 import { eachDatabase } from '../support/databases.js';
@@ -202,6 +203,24 @@ eachDatabase('an erasure of what an earlier version of a table has sent', (datab
     await app.pause('crm');
     await app.catchUp();
     expect(await eraseAnn(app)).toMatchObject({ complete: false, pending: [{ name: 'crm' }] });
+  });
+
+  it('replaces a tombstone with the values of an event that is no longer read', async () => {
+    const target = await database.create();
+    const old = release(1, [fullState(Quoted, textOf), tombstone(Struck)]);
+    const first = await openApp(target, old.config);
+    for (const event of [Quoted({ id: 'n1', version: 1, text: 'hers' }, ANN), Struck({ id: 'n1', version: 2 })]) {
+      await first.tenant('acme').append([event]);
+      await first.catchUp();
+    }
+    await first.close();
+    expect(old.sink.brief()).toContain('n1=hers†');
+    const { sink, config } = release(2, []);
+    const app = await openApp(target, config);
+    await app.catchUp();
+    await app.catchUp();
+    expect(await eraseAnn(app)).toMatchObject(COMPLETE);
+    expect(sink.brief()).toEqual(['n1=undefined†']);
   });
 
   it('does not wait once the receiver has the new version, whatever it rejects later', async () => {

@@ -8,8 +8,9 @@ import type { TaggedLog } from '../../log/tagging/tagged-log.js';
 import { rulesOf } from '../../read-models/kinds.js';
 import { fenceGeneration } from '../../runner/checkpoints.js';
 import { type Generation, generationsInUse } from '../../runner/generations.js';
-import { inputsOf, isDerived } from '../../runner/graph/edges.js';
+import { downstreamOf, inputsOf, isDerived } from '../../runner/graph/edges.js';
 import type { Graph } from '../../runner/graph/graph.js';
+import { typesRead } from '../../runner/read-model.js';
 import { type ErasedEvent, eraseEvents, tagMatcher } from './erase-events.js';
 import { taskOwnerOf } from './erasure-tasks.js';
 import type { Erased, PendingErasure } from './erasure-types.js';
@@ -121,9 +122,11 @@ export async function eraseSources(
   if (stale.length > 0) await forgetMessages(tx, holders, tenant);
   const receivers = await loadReceivers(tx, holders);
   const toCorrect = reachedReceivers(receivers, stale, keysOf);
+  const former = receivers.length > 0 ? await formerReaders(tx, generations, [...types.keys()]) : [];
   for (const receiver of types.size > 0 || lostInput.size > 0 ? receivers : []) {
     const id = taskOwnerOf(receiver);
-    if (!toCorrect.some((each) => each.id === id) && (await receiver.mayHoldEarlierRows(tx, tenant)))
+    if (toCorrect.some((each) => each.id === id)) continue;
+    if (receiver.tables.some((table) => former.includes(table)) || (await receiver.mayHoldEarlierRows(tx, tenant)))
       toCorrect.push({ id, rowKeys: new Set() });
   }
 
@@ -149,6 +152,22 @@ export async function eraseSources(
     untagged,
     reached: [...stale.map((each) => ({ id: each.id, rowKeys: keysOf(each) })), ...toCorrect],
   };
+}
+
+/**
+ * The read models of which a retired generation read one of the types, and those that are derived from them. A tombstone
+ * that was sent then may still have the values.
+ */
+async function formerReaders(
+  tx: Transaction,
+  inUse: readonly Generation[],
+  types: readonly string[],
+): Promise<string[]> {
+  const all = tx.sql.selectFrom('diascope_generations').select(['name', 'shape']).distinct();
+  const retired = await tx.all(all.where('state', '=', 'retired').where('kind', '=', 'table'));
+  const names = retired.filter((each) => types.some((type) => typesRead(each)?.has(type))).map(({ name }) => name);
+  const successors = inUse.filter(({ name }) => names.includes(name)).map(({ id }) => id);
+  return [...names, ...downstreamOf(inUse, successors).map(({ name }) => name)];
 }
 
 function reachedReceivers(
