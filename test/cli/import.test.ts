@@ -127,6 +127,23 @@ eachDatabase('import', (database) => {
     for (const tenant of ['a', 'b']) expect(await load([1, 2, 4], tenant)).toMatchObject(EDITED);
   });
 
+  it('refuses an edited file after its tenant has moved', async () => {
+    const [from, to] = [await store(database), await store(database)];
+    const load = (numbers: number[], { args }: typeof to) =>
+      project.cli([
+        'import',
+        project.write('moved.ndjson', ndjson(numbers.map((n) => click(n)))),
+        ...args,
+        '--tenant',
+        'a',
+      ]);
+    await load([1, 2, 3], from);
+    await project.json(['move-tenant', '--tenant', 'a', ...from.args, '--to', to.args[1]!]);
+    expect(await load([1, 2, 4], to)).toMatchObject(EDITED);
+    expect(await load([1, 2, 3, 4], to)).toMatchObject({ code: 0 });
+    expect(await to.events()).toHaveLength(4);
+  });
+
   it('refuses any edit that leaves a good share of a file, and takes the next export', async () => {
     const { args } = await store(database);
     const load = (name: string, records: unknown[]) =>

@@ -5,6 +5,7 @@
 import { DiascopeError } from '../../common/errors.js';
 import { show } from '../../common/text.js';
 import type { Database } from '../../db/database.js';
+import type { Row } from '../../db/row-shape.js';
 import { storeShape } from '../../db/store-tables.js';
 import { findStoredIds } from '../../log/stored-ids.js';
 import { toRecord } from '../../log/to-record.js';
@@ -73,6 +74,15 @@ export async function refuseEditedFile(
       'Put only the new events and corrections into a file of another name, or pass --source with a new name if all ' +
       'of these events are new. In future, give ids to the records of a file that may change.',
   );
+}
+
+/** The rows of the imports that began with an event of the tenant, without what they say of other tenants. */
+export async function importsOf(db: Database, tenant: string): Promise<Row[]> {
+  const imports = await db.all(db.sql.selectFrom('diascope_imports').selectAll().where('tenant', '=', tenant));
+  return imports.map(({ name, source, ordinal, time, sample }) => {
+    const own = (JSON.parse(sample) as SampledEvent[]).filter((event) => event.tenant === tenant);
+    return [name, tenant, source, ordinal, time, JSON.stringify(own)];
+  });
 }
 
 /** Call it before the import stores anything, so that one which stops halfway is known too. */

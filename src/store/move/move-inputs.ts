@@ -4,6 +4,7 @@ import { UNOWNED } from '../../db/document-rows.js';
 import { keyedPages } from '../../db/keyed-pages.js';
 import type { Row, RowShape } from '../../db/row-shape.js';
 import { storeShape } from '../../db/store-tables.js';
+import { importsOf } from '../../intake/import/earlier-imports.js';
 import { distinctNames } from '../../log/distinct-names.js';
 import { loadOwners } from '../../read-models/documents/owners.js';
 import { rulesOf } from '../../read-models/kinds.js';
@@ -19,6 +20,7 @@ import { expectState, type MoveRun, mismatch, refused, updateMove, whileArriving
 const DOCUMENTS = storeShape('diascope_documents');
 const BACKFILLED_EVENTS = storeShape('diascope_listings');
 const DISCARDS = storeShape('diascope_discards');
+const IMPORTS = storeShape('diascope_imports');
 const ERASED_POSITIONS = storeShape('diascope_erased_positions');
 const [PURGE, POSITION] = ['purge', 'position'].map((column) =>
   BACKFILLED_EVENTS.columns.findIndex(({ name }) => name === column),
@@ -45,6 +47,7 @@ export async function copyInputs(run: MoveRun): Promise<void> {
   for (const { name, sequence, discarded_at } of await discardsOf(run))
     discards.push([name, await positionOf(sequence), discarded_at]);
   await copyRows(run, DISCARDS, discards);
+  await copyRows(run, IMPORTS, await importsOf(source.db, tenant));
   // These are keyed by a digest of tenant and subject. So the tenant's cannot be picked out, and the others do nothing.
   for await (const page of keyedPages(source.db, ERASED_POSITIONS)) await copyRows(run, ERASED_POSITIONS, page);
   for await (const page of keyedPages(source.db, DOCUMENTS, { prefix: [UNOWNED, tenant], measured: true }))
