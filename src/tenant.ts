@@ -141,27 +141,24 @@ export class Tenant {
     decide: (tx: Transaction) => Value | Promise<Value>,
     options?: TransactionOptions,
   ): Promise<AppendResult & { readonly value: Value }> {
-    const { writer } = this.#engine.log;
-    const newBasis = (): Basis & { sequences: number[] } =>
-      this.#cause === undefined ? { revision: writer.rules.revision, sequences: [] } : { sequences: [this.#cause] };
-    let basis = newBasis();
+    const cause = this.#cause;
     return runTransaction(
       {
         origin: this.#engine,
         tenant: this.id,
         catalog: this.#engine.events,
-        read: async (options) => {
-          const page = await this.read(options);
-          for (const { sequence } of page.events) basis.sequences.push(sequence);
-          return page;
-        },
+        revision: () => this.#engine.log.writer.rules.revision,
+        read: (range) => this.read(range),
         readDocument: (type, id) => this.documents.get(type, id),
-        append: (events, write) => this.#append(events, write, basis) as Promise<AppendResult>,
+        // The cause was read before the transaction began, so under no known revision.
+        append: (events, write, basis) =>
+          this.#append(
+            events,
+            write,
+            cause === undefined ? basis : { sequences: [cause, ...basis.sequences] },
+          ) as Promise<AppendResult>,
       },
-      (tx) => {
-        basis = newBasis();
-        return decide(tx);
-      },
+      decide,
       options,
     );
   }

@@ -15,16 +15,11 @@ export interface Basis {
   readonly sequences: readonly number[] | 'unknown';
 }
 
-/** Gives what throws for those of `bases` that an erasure may have reached. */
-export async function checkBases(db: Executor, bases: readonly Basis[]): Promise<(basis: Basis) => void> {
-  const isErased = await findErased(db, bases);
-  return (basis) => {
-    if (isErased(basis))
-      throw new DiascopeError(
-        'CONDITION_FAILED',
-        'This write was made of data that has been erased since, so nothing was written.',
-      );
-  };
+export function erasedBasisError(): DiascopeError {
+  return new DiascopeError(
+    'CONDITION_FAILED',
+    'This write was made of data that has been erased since, so nothing was written.',
+  );
 }
 
 /** Gives what tells, of each of `bases`, whether one of its events may have been erased. */

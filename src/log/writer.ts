@@ -11,7 +11,7 @@ import { DOCUMENTS, documentKey } from '../db/document-rows.js';
 import type { CommitOutcome, LogCommit, MarkedPosition } from '../db/log-store.js';
 import { nextStamp } from '../db/stamps.js';
 import { type CheckedCondition, ConditionFailedError } from './append-condition.js';
-import { type Basis, checkBases } from './basis.js';
+import { type Basis, erasedBasisError, findErased } from './basis.js';
 import { CommitGroup } from './commit-group.js';
 import { DocumentConflictError, type DocumentVersions } from './document-changes.js';
 import type { AppendedEvent, PendingWrite, Withdrawal } from './pending-write.js';
@@ -177,24 +177,14 @@ export class Writer {
   }
 
   async #checkBases(group: readonly Waiting[], unchecked: readonly Waiting[], revision: number): Promise<Waiting[]> {
-    const check = await checkBases(
-      this.#db,
-      unchecked.map(({ write }) => write.basis as Basis),
-    );
-    const errors = new Map<PendingWrite, unknown>();
-    for (const { write } of unchecked) {
-      try {
-        check(write.basis as Basis);
-        write.basis = { ...(write.basis as Basis), revision };
-      } catch (error) {
-        errors.set(write, error);
-      }
-    }
+    const basisOf = ({ write }: Waiting): Basis => write.basis as Basis;
+    const isErased = await findErased(this.#db, unchecked.map(basisOf));
+    const outdated = unchecked.filter((each) => isErased(basisOf(each)));
+    for (const each of unchecked) if (!isErased(basisOf(each))) each.write.basis = { ...basisOf(each), revision };
     // A write that is sent again may have been stored before the erasure. It must then succeed, or it would be made twice.
-    const outdated = unchecked.filter(({ write }) => errors.has(write));
     if (outdated.length > 0) await this.#dropRepeatedDocuments(await this.#dropStored(outdated));
-    return answerFailing(group, (write) => {
-      if (write.basis && errors.has(write)) throw errors.get(write);
+    return answerFailing(group, ({ basis }) => {
+      if (basis && basis.revision !== revision) throw erasedBasisError();
     });
   }
 

@@ -68,6 +68,11 @@ eachDatabase('the client', (database) => {
     ] as const) {
       await expect(failing(), code).rejects.toMatchObject({ code });
     }
+    const check = [
+      { type: 't', id: 'h', version: undefined },
+      { type: 't', id: 'i', version: 'v' },
+    ];
+    await expect(client.append([], { documents: { check } })).rejects.toMatchObject({ operation: 'check', index: 1 });
   });
 
   it('runs racing transactions one after another', async () => {

@@ -61,23 +61,15 @@ export class Client {
     options: TransactionOptions = {},
   ): Promise<AppendResult & { readonly value: Value }> {
     const { signal } = options;
-    const madeFrom = new Set<number>();
     return runTransaction(
       {
         origin: this,
-        read: async (range) => {
-          const page = await this.read({ ...range, signal });
-          for (const { sequence } of page.events) madeFrom.add(sequence);
-          return page;
-        },
+        read: (range) => this.read({ ...range, signal }),
         readDocument: async (type, id) => (await this.documents.read(type, id, { signal })).document,
-        append: (events, write) =>
-          sendWrite(this.#transport, events, write, madeFrom.size > 0 ? [...madeFrom] : undefined),
+        append: (events, write, { sequences }) =>
+          sendWrite(this.#transport, events, write, sequences.length > 0 ? [...new Set(sequences)] : undefined),
       },
-      (tx) => {
-        madeFrom.clear();
-        return decide(tx);
-      },
+      decide,
       options,
     );
   }

@@ -1,8 +1,12 @@
 import { DiascopeError, hasCode, messageOf } from '../../common/errors.js';
+import type { DocumentOperation } from '../../log/document-changes.js';
 
 /** The server's refusal. `code` is the one that the library would have thrown in its place. */
 export class HttpError extends DiascopeError {
   readonly status: number;
+  /** For a conflict: which condition or document failed, as in the library's error. */
+  declare readonly operation?: DocumentOperation;
+  declare readonly index?: number;
 
   constructor(status: number, code: string, message: string) {
     super(code, message);
@@ -11,9 +15,12 @@ export class HttpError extends DiascopeError {
 }
 
 export async function toHttpError(response: Response): Promise<HttpError> {
-  const { code, message } = ((await response.json().catch(() => undefined)) ?? {}) as Record<string, unknown>;
+  const { code, message, operation, index } = ((await response.json().catch(() => undefined)) ?? {}) as Record<
+    string,
+    unknown
+  >;
   return typeof code === 'string' && typeof message === 'string'
-    ? new HttpError(response.status, code, message)
+    ? Object.assign(new HttpError(response.status, code, message), index !== undefined && { operation, index })
     : new HttpError(
         response.status,
         'UNEXPECTED_RESPONSE',

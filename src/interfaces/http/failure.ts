@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { DiascopeError } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
+import { type DocumentConflictError, OPERATIONS } from '../../log/document-changes.js';
 import { json } from './respond.js';
 
 /** The `error` of an envelope, and its status. */
@@ -83,6 +84,8 @@ export const Failure = z.object({
   error: z.enum(Object.keys(STATUSES)),
   message: z.string().optional(),
   code: z.string().optional().describe('Under /v1: the `code` of the error that the library would throw.'),
+  operation: z.enum(OPERATIONS).optional().describe('Under /v1: the list of documents in which a version failed.'),
+  index: z.int().optional().describe('Under /v1: the place in its list of the condition or document that failed.'),
 });
 
 interface FailureContext {
@@ -106,8 +109,10 @@ export function describeFailure(
   const error = (known && (errors?.[known.code] ?? NAMES[known.code])) ?? 'InternalError';
   if (GENERIC[error]) logger.error({ err: cause, method, path }, `${method} ${path} failed`);
   const message = GENERIC[error] ?? known?.message.slice(0, MAX_MESSAGE);
+  const { operation, index }: Partial<DocumentConflictError> =
+    error === 'ConcurrencyException' ? (known as DiascopeError) : {};
   const body = path.startsWith('/v1/')
-    ? { error, message, code: error === 'InternalError' ? 'INTERNAL_ERROR' : known?.code }
+    ? { error, message, code: error === 'InternalError' ? 'INTERNAL_ERROR' : known?.code, operation, index }
     : { error, message: BARE.includes(error) ? undefined : message };
   return { status: STATUSES[error], body };
 }

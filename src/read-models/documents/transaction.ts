@@ -8,7 +8,8 @@ import type { EventType } from '../../events/define-event.js';
 import type { NewEvent, StoredEvent, Tags } from '../../events/envelope.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
 import type { AppendCondition } from '../../log/append-condition.js';
-import type { DocumentChanges, DocumentKey } from '../../log/document-changes.js';
+import type { Basis } from '../../log/basis.js';
+import type { DocumentChanges, DocumentConflictError, DocumentKey } from '../../log/document-changes.js';
 import type { EventQuery, QueryItem, TagPair } from '../../log/event-query.js';
 import {
   type DecodedEvent,
@@ -29,14 +30,20 @@ export interface TransactionStore<Written extends object, Event extends Pick<Sto
   readonly tenant?: string;
   /** The definitions by which the store will match the events that a transaction appends. A client has none. */
   readonly catalog?: Pick<EventCatalog, 'storedTypesOf' | 'withDerivedTags'>;
+  /** The revision of the store's rules, which an attempt notes before it reads. */
+  revision?(): number;
   readonly read: PageReader<Event>;
   readDocument(type: string, id: string): Promise<StoredDocument | undefined>;
   /** A conflict is a `DiascopeError` with the code `CONDITION_FAILED` or `DOCUMENT_CONFLICT`. */
   append(
     events: readonly NewEvent[],
     options: { conditions?: readonly AppendCondition[]; documents?: DocumentChanges; signal?: AbortSignal },
+    basis: ReadSoFar,
   ): Promise<Written>;
 }
+
+/** What an attempt was made of: the events that it has read. */
+type ReadSoFar = Basis & { readonly sequences: number[] };
 
 export interface TransactionOptions {
   /** How many times the callback may run. 20 by default. */
@@ -73,7 +80,7 @@ export async function runTransaction<Value, Written extends object, Event extend
       const { events, ...options } = await tx.end();
       await turns.giveWay(self, tx, signal);
       try {
-        return Object.assign(await store.append(events, { ...options, signal }), { value });
+        return Object.assign(await store.append(events, { ...options, signal }, tx.basis), { value });
       } catch (cause) {
         if (!hasCode(cause, ...CONFLICTS)) throw cause;
         if (attempt === attempts) throw outOfAttempts(attempts, cause, options.documents);
@@ -140,6 +147,7 @@ interface Tracked extends DocumentKey {
 }
 
 class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements Transaction<Event> {
+  readonly basis: ReadSoFar;
   readonly #store: TransactionStore<object, Event>;
   readonly #events: NewEvent[] = [];
   /** Those of `#events` whose tags have been derived so far. */
@@ -177,6 +185,7 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
 
   constructor(store: TransactionStore<object, Event>) {
     this.#store = store;
+    this.basis = { revision: store.revision?.(), sequences: [] };
   }
 
   async read(
@@ -185,6 +194,7 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
   ): Promise<(Event | PendingEvent)[]> {
     this.#checkOpen();
     const { events, condition } = await readAll(this.#store.read, query, start);
+    for (const { sequence } of events) this.basis.sequences.push(sequence);
     const key = JSON.stringify([query, start]);
     if (condition.afterSequence < (this.#conditions.get(key)?.afterSequence ?? Number.POSITIVE_INFINITY))
       this.#conditions.set(key, condition);
@@ -212,9 +222,9 @@ class TransactionAttempt<Event extends Pick<StoredEvent, 'sequence'>> implements
     );
   }
 
-  /** Over HTTP, only the message says which document it was. */
   noteConflict(error: unknown, { check }: DocumentChanges): void {
-    const lost = check?.[Number(/^documents\.check\[(\d+)\]/.exec(messageOf(error))?.[1])];
+    const { operation, index } = error as DocumentConflictError;
+    const lost = operation === 'check' ? check?.[index] : undefined;
     this.#lostOver = lost && keyOf(lost);
   }
 

@@ -121,14 +121,11 @@ export async function eraseSources(
   const keysOf = ({ id, name }: Generation): RowKeys => (lostInput.has(name) ? undefined : reach.keysOf(id));
   if (stale.length > 0) await forgetMessages(tx, holders, tenant);
   const receivers = await loadReceivers(tx, holders);
-  const toCorrect = reachedReceivers(receivers, stale, keysOf);
   const former = receivers.length > 0 ? await formerReaders(tx, generations, [...types.keys()]) : [];
-  for (const receiver of types.size > 0 || lostInput.size > 0 ? receivers : []) {
-    const id = taskOwnerOf(receiver);
-    if (toCorrect.some((each) => each.id === id)) continue;
-    if (receiver.tables.some((table) => former.includes(table)) || (await receiver.mayHoldEarlierRows(tx, tenant)))
-      toCorrect.push({ id, rowKeys: new Set() });
-  }
+  const mayHoldOldRows = async (receiver: Receiver): Promise<boolean> =>
+    types.size + lostInput.size > 0 &&
+    (receiver.tables.some((table) => former.includes(table)) || receiver.mayHoldEarlierRows(tx, tenant));
+  const toCorrect = await reachedReceivers(receivers, stale, keysOf, mayHoldOldRows);
 
   const count = (name: keyof NonNullable<HolderResult['counts']>): number =>
     sum(results.map(({ counts }) => counts?.[name] ?? 0));
@@ -170,21 +167,24 @@ async function formerReaders(
   return [...names, ...downstreamOf(inUse, successors).map(({ name }) => name)];
 }
 
-function reachedReceivers(
+async function reachedReceivers(
   receivers: readonly Receiver[],
   stale: readonly Generation[],
   keysOf: (table: Generation) => RowKeys,
-): Reached[] {
-  return receivers.flatMap((receiver) => {
+  mayHoldOldRows: (receiver: Receiver) => Promise<boolean>,
+): Promise<Reached[]> {
+  const reached: Reached[] = [];
+  for (const receiver of receivers) {
     const id = taskOwnerOf(receiver);
     const [own, ...children] = receiver.tables.map((table) =>
       stale.find(({ name, state }) => name === table && state === 'live'),
     );
     // Nothing says which records once listed a child.
-    if (children.some(Boolean)) return { id, rowKeys: undefined };
-    if (own) return { id, rowKeys: keysOf(own) };
-    return receiver.mayHoldLostRows ? { id, rowKeys: new Set<string>() } : [];
-  });
+    if (children.some(Boolean)) reached.push({ id, rowKeys: undefined });
+    else if (own) reached.push({ id, rowKeys: keysOf(own) });
+    else if (receiver.mayHoldLostRows || (await mayHoldOldRows(receiver))) reached.push({ id, rowKeys: new Set() });
+  }
+  return reached;
 }
 
 function sum(counts: Iterable<number>): number {
