@@ -8,12 +8,16 @@ const INDEXED_PLANS = 'set enable_seqscan = off set jit = off';
 export const FIXED_PLANS = `${INDEXED_PLANS} set enable_bitmapscan = off set enable_incremental_sort = off
   set plan_cache_mode = force_generic_plan`;
 
-const HEAD = '(select coalesce(max(sequence), 0) from diascope.diascope_events)';
 const markAt = (sequence: string): string =>
   `coalesce((select time from diascope.diascope_events where sequence = ${sequence}), 0)`;
 /** The position that the calling process has seen. Where the store does not have it, a function does nothing. */
 const KNOWN = '_known_store text, _known_head bigint, _known_mark bigint';
-const hasKnown = (storeId: string): string => `${storeId} = _known_store and ${markAt('_known_head')} = _known_mark`;
+/** Sets `head` and `_mark`, which is that of the known head. The two heads are mostly the same, and one lookup then does. */
+const FIND_HEAD = `
+  select e.sequence, e.time into head, _mark from diascope.diascope_events e order by e.sequence desc limit 1;
+  head := coalesce(head, 0);
+  _mark := coalesce(_mark, 0);
+  if head <> _known_head then _mark := ${markAt('_known_head')}; end if;`;
 const SELECTOR = 'tenant text, after bigint, types text[], tags text[], "tagHashes" bigint[]';
 
 /** Comparing both columns at once keeps the planner off the index by type. */
@@ -104,10 +108,15 @@ create function diascope.diascope_commit(
   _doc_expected text[], _doc_versions text[], _doc_payloads text[], _stamp bigint, ${KNOWN},
   out store_id text, out rules bigint, out head bigint, out id_taken boolean, out matched json, out conflicts json
 ) language plpgsql volatile ${FIXED_PLANS} as $$
+declare
+  _mark bigint;
 begin
-  select s.store_id, s.rules into store_id, rules from diascope.diascope_store s where ${hasKnown('s.store_id')} for update;
-  if not found then return; end if;
-  head := ${HEAD};
+  select s.store_id, s.rules into store_id, rules from diascope.diascope_store s for update;
+  ${FIND_HEAD}
+  if store_id <> _known_store or _mark <> _known_mark then
+    store_id := null;
+    return;
+  end if;
   id_taken := false;
   if _unused_ids is not null then
     id_taken := exists (
@@ -175,21 +184,23 @@ create function diascope.diascope_commit_one(
   ${KNOWN}
 ) returns bigint language plpgsql volatile ${INDEXED_PLANS} as $$
 declare
-  _sequence bigint;
+  head bigint;
+  _mark bigint;
   _hash bigint;
 begin
-  perform from diascope.diascope_store where store_id = _store and rules = _rules and ${hasKnown('store_id')} for update;
+  perform from diascope.diascope_store where store_id = _store and rules = _rules for update;
   if not found then return null; end if;
+  ${FIND_HEAD}
+  if _store <> _known_store or _mark <> _known_mark then return null; end if;
   if _check_id then
     if exists (select from diascope.diascope_events where tenant = _tenant and id = _id) then return null; end if;
   end if;
-  ${INSERT_EVENTS} values (${HEAD} + 1, _time, _occurred, _tenant, _type, _id, _tags, _payload)
-  returning sequence into _sequence;
+  ${INSERT_EVENTS} values (head + 1, _time, _occurred, _tenant, _type, _id, _tags, _payload);
   foreach _hash in array _tag_hashes loop
-    insert into diascope.diascope_tags (hash, sequence) values (_hash, _sequence);
+    insert into diascope.diascope_tags (hash, sequence) values (_hash, head + 1);
   end loop;
   ${FINISH}
-  return _sequence - 1;
+  return head;
 end $$`;
 
 const READ = `
@@ -232,7 +243,7 @@ begin
   select s.store_id, coalesce(last.sequence, 0), coalesce(last.time, 0) into store_id, head, mark
   from diascope.diascope_store s
   left join (select sequence, time from diascope.diascope_events order by sequence desc limit 1) last on true
-  where ${hasKnown('s.store_id')};
+  where s.store_id = _known_store and ${markAt('_known_head')} = _known_mark;
   if not found then return; end if;
   if _types is null then ${scanOf(IN_RANGE)}
   elsif _tenant is null then ${scanOf(`${IN_RANGE} and type = any(_types)`)}

@@ -17,7 +17,7 @@ import {
 import { stampSql } from '../stamps.js';
 import type { Connection } from './connection.js';
 import { dialect } from './dialect.js';
-import { deleteRows, insertAll, writeRows } from './row-access.js';
+import { deleteRows, insertInto, writeRows } from './row-access.js';
 
 const POSITION = `
   select store_id as storeId, (select coalesce(max(sequence), 0) from diascope_events) as head,
@@ -57,9 +57,17 @@ const BY_SEQUENCE = `
 /** What {@link SCAN_BYTES} allows for an event beyond the text of its fields. */
 const ENTRY_BYTES = 130;
 
-/** `or fail` spares each statement a journal by which to undo it alone. A failure rolls the whole commit back. */
-const INSERT_EVENTS =
-  'insert or fail into diascope_events (sequence, time, occurred_at, tenant, type, id, tags, payload)';
+const insertEventRows = insertInto('diascope_events', [
+  'sequence',
+  'time',
+  'occurred_at',
+  'tenant',
+  'type',
+  'id',
+  'tags',
+  'payload',
+]);
+const insertTags = insertInto('diascope_tags', ['hash', 'sequence']);
 
 export function hasPosition(connection: Connection, { storeId, head, mark }: MarkedPosition): boolean {
   return connection.prepareArrays(HAS_POSITION).get(storeId, head, mark) !== undefined;
@@ -106,7 +114,7 @@ export function commit(
 function insertEvents(connection: Connection, { events, time, unusedIds }: LogCommit, head: number): boolean {
   const tags: [number, number][] = [];
   try {
-    insertAll(connection, INSERT_EVENTS, '', 8, events, (event, parameters, index) => {
+    insertEventRows(connection, events, (event, parameters, index) => {
       const sequence = head + index + 1;
       parameters.push(sequence, time, event.occurredAt, event.tenant, event.type, event.id, event.tags, event.payload);
       for (const hash of event.tagHashes) tags.push([hash, sequence]);
@@ -116,9 +124,7 @@ function insertEvents(connection: Connection, { events, time, unusedIds }: LogCo
     connection.native.exec('rollback; begin');
     return false;
   }
-  insertAll(connection, 'insert or fail into diascope_tags (hash, sequence)', '', 2, tags, (tag, parameters) =>
-    parameters.push(...tag),
-  );
+  insertTags(connection, tags, (tag, parameters) => parameters.push(...tag));
   return true;
 }
 

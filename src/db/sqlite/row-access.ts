@@ -1,3 +1,4 @@
+import { quote } from '../dialect.js';
 import {
   type ColumnShape,
   columnList,
@@ -15,7 +16,7 @@ import { BATCH_BYTES, bytesOfRow, guardedList, maxWidth, refuseTooWide, TooWideE
 import type { Connection } from './connection.js';
 import { dialect } from './dialect.js';
 
-/** Rows width a statement up to about this many values, which spreads the cost of each call into SQLite. */
+/** Rows share a statement up to about this many values, which spreads the cost of each call into SQLite. */
 const VALUES_PER_STATEMENT = 500;
 
 const planOf = perShape((shape) => ({
@@ -27,6 +28,15 @@ const planOf = perShape((shape) => ({
     return `select ${selectList(dialect, shape.columns)}, k.column1
       from (values ${probes}) k cross join ${dialect.table(shape.table)} t on ${equal.join(' and ')}`;
   }),
+  insert: insertInto(
+    shape.table,
+    shape.columns.map(({ name }) => name),
+  ),
+  upsert: insertInto(
+    shape.table,
+    shape.columns.map(({ name }) => name),
+    replaceOnConflict(shape),
+  ),
   read: rowReader(dialect, shape.columns),
   bindKey: binder(keyColumns(shape)),
   bindRow: binder(shape.columns),
@@ -126,10 +136,8 @@ export function countRows(
 }
 
 export function writeRows(connection: Connection, shape: RowShape, rows: readonly Row[], replace: boolean): void {
-  const { table, bindRow } = planOf(shape);
-  // `or fail` spares each statement a journal by which to undo it alone. A failure rolls the transaction back.
-  const insert = `insert or fail into ${table} (${columnList(shape.columns)})`;
-  insertAll(connection, insert, replace ? replaceOnConflict(shape) : '', shape.columns.length, rows, bindRow);
+  const { insert, upsert, bindRow } = planOf(shape);
+  (replace ? upsert : insert)(connection, rows, bindRow);
 }
 
 export function deleteRows(connection: Connection, shape: RowShape, keys: readonly Row[]): void {
@@ -138,26 +146,26 @@ export function deleteRows(connection: Connection, shape: RowShape, keys: readon
   for (const key of keys) statement.run(bindKey(key, []));
 }
 
-/** Inserts `items`, many to a statement. `bind` pushes the `width` parameters of one. */
-export function insertAll<Item>(
-  connection: Connection,
-  head: string,
-  tail: string,
-  width: number,
-  items: readonly Item[],
-  bind: (item: Item, parameters: unknown[], index: number) => unknown,
-): void {
-  inStatements(items, width, bind, (size) => {
-    const statement = connection.prepare(`${head} values ${Array(size).fill(`(${Array(width).fill('?')})`)} ${tail}`);
-    return (parameters) => statement.run(...parameters);
-  });
+/** Inserts `items`, many to a statement. `bind` pushes the parameters of one. */
+type Insert = <Item>(connection: Connection, items: readonly Item[], bind: Bind<Item>) => void;
+type Bind<Item> = (item: Item, parameters: unknown[], index: number) => unknown;
+
+export function insertInto(table: string, columns: readonly string[], onConflict = ''): Insert {
+  // `or fail` spares each statement a journal by which to undo it alone. A failure rolls the transaction back.
+  const head = `insert or fail into ${dialect.table(table)} (${columns.map(quote)})`;
+  const sqlOf = perSize((size) => `${head} values ${Array(size).fill(`(${columns.map(() => '?')})`)} ${onConflict}`);
+  return (connection, items, bind) =>
+    inStatements(items, columns.length, bind, (size) => {
+      const statement = connection.prepare(sqlOf(size));
+      return (parameters) => statement.run(...parameters);
+    });
 }
 
 /** Runs `items` through full statements, and the rest one at a time, so that only two are ever prepared. */
 function inStatements<Item>(
   items: readonly Item[],
   width: number,
-  bind: (item: Item, parameters: unknown[], index: number) => unknown,
+  bind: Bind<Item>,
   prepare: (size: number) => (parameters: unknown[], start: number) => unknown,
 ): void {
   let index = 0;
