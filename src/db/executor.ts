@@ -1,5 +1,6 @@
 import type { CompiledQuery, Kysely } from 'kysely';
 import type { Dialect, ViewShape } from './dialect.js';
+import type { LogScans } from './log-store.js';
 import type { Row, RowAccess, RowShape } from './row-shape.js';
 import type { Topic } from './signals.js';
 import type { StoreTables } from './store-tables.js';
@@ -16,6 +17,7 @@ export interface Query<Result> {
 export interface Executor {
   readonly dialect: Dialect;
   readonly sql: QueryBuilder;
+  readonly log: LogScans;
   all<Result>(query: Query<Result>): Promise<Result[]>;
   /** Gives the number of rows changed. */
   run(query: Query<unknown>): Promise<number>;

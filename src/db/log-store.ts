@@ -146,16 +146,20 @@ export function scanFields(tenant: string, type: string): string {
 /** What an event counts for in a scan. The constant stands for its envelope and the objects made from it. */
 export const SCAN_BYTES = 'octet_length(payload) + coalesce(octet_length(tags), 0) + 200';
 
-/** The log's hot paths. Each call sees one snapshot, and none returns an erased event. */
-export interface LogStore {
+/** Each scan sees one snapshot, and returns no erased event. */
+export interface LogScans {
   /** The size of scan that costs least for each event. */
   readonly scanBytes: number;
-  /** How many scans it takes to keep the database busy while the reader works. */
+  /** How many scans it takes to keep the database busy while the reader works. A transaction reads none ahead. */
   readonly scansAhead: number;
+  scan(request: ScanRequest): Promise<ScanResult>;
+}
+
+/** The log's hot paths outside any transaction. Each call checks that the log has not gone back. */
+export interface LogStore extends LogScans {
   commit(commit: LogCommit): Promise<CommitOutcome>;
   /** The first `limit` events that match any of the selectors, or as many of them as fit in {@link READ_BYTES} or `maxBytes`. */
   read(selectors: readonly Selector[], limit: number, outboxOf?: string, maxBytes?: number): Promise<ReadResult>;
-  scan(request: ScanRequest): Promise<ScanResult>;
 }
 
 /**

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { LogStore, MarkedPosition, OutboxPeek, ScanRequest, ScanResult } from '../db/log-store.js';
+import type { Executor } from '../db/database.js';
+import type { LogScans, MarkedPosition, OutboxPeek, ScanRequest, ScanResult } from '../db/log-store.js';
 import type { LogEntry } from './log-entry.js';
 import { entriesOf, UNIT_SEPARATOR } from './scanned-text.js';
 
 /** Bounds the memory of a page, and of each that is read ahead. */
 const MAX_BYTES = 4 * 2 ** 20;
 const FIRST_WINDOW = 2048;
+const BATCH_EVENTS = 5000;
 
 export interface LogPage extends MarkedPosition, OutboxPeek {
   /** In log order. */
@@ -33,7 +35,7 @@ interface Stretch {
  * widens while the wanted events are rare or small and narrows when they are not.
  */
 export class Scanner {
-  readonly #store: LogStore;
+  readonly #store: LogScans;
   readonly #types: readonly string[] | null;
   readonly #tenant: string | null;
   readonly #known: ReadonlyMap<string, string>;
@@ -41,7 +43,7 @@ export class Scanner {
   #dense = false;
 
   /** `types` is null for every type. A list of them can be narrowed to one `tenant`. */
-  constructor(store: LogStore, types: readonly string[] | null, tenant: string | null = null) {
+  constructor(store: LogScans, types: readonly string[] | null, tenant: string | null = null) {
     this.#tenant = tenant;
     this.#store = store;
     this.#types = types;
@@ -70,7 +72,7 @@ export class Scanner {
     let scan = await this.#scan(after, limit, UNIT_SEPARATOR);
     const end = Math.min(limit, scan.result.head);
     const ahead: Stretch[] = [];
-    for (let until = scan.through, asked = until; ; ) {
+    for (let until = this.#store.scansAhead > 0 ? scan.through : end, asked = until; ; ) {
       while (ahead.length < this.#store.scansAhead && asked < end) {
         const next = this.#begin(asked, Math.min(asked + this.#window, end));
         ahead.push(next);
@@ -118,4 +120,28 @@ export class Scanner {
     // No text can hold a separator that did not exist when it was written.
     return this.#parse(await this.#scan(request.after, through, `${UNIT_SEPARATOR}${randomUUID()}`, request.outboxOf));
   }
+}
+
+/** Null stands for every type, and only a list of types can be narrowed to a tenant. */
+export type EntryRange = { readonly after: number; readonly through: number } & (
+  | { readonly types: readonly string[]; readonly tenant?: string | undefined }
+  | { readonly types: readonly string[] | null; readonly tenant?: undefined }
+);
+
+/** The events of a range, gathered into batches that are worth a write each. Whoever needs only a few says how many are `wanted`. */
+export async function* entryBatches(
+  db: Executor,
+  range: EntryRange,
+  wanted = BATCH_EVENTS,
+): AsyncGenerator<LogEntry[]> {
+  if (range.after >= range.through) return;
+  let [entries, bytes]: [LogEntry[], number] = [[], 0];
+  for await (const page of new Scanner(db.log, range.types, range.tenant).pages(range.after, range.through)) {
+    entries = entries.concat(page.entries);
+    bytes += page.bytes;
+    if (entries.length < Math.min(wanted, BATCH_EVENTS) && bytes < MAX_BYTES) continue;
+    yield entries;
+    [entries, bytes] = [[], 0];
+  }
+  if (entries.length > 0) yield entries;
 }

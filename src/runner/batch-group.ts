@@ -5,7 +5,7 @@ import { traced } from '../common/traced.js';
 import type { Database, Transaction } from '../db/database.js';
 import type { Pipelining } from '../db/pipelined.js';
 import type { LogEntry } from '../log/log-entry.js';
-import { entryPages } from '../log/read-entries.js';
+import { entryBatches } from '../log/scanner.js';
 import { moveCheckpoints, queueCheckpointMove } from './checkpoints.js';
 import type { Batch } from './consumer.js';
 import type { Assignment } from './follower.js';
@@ -239,8 +239,8 @@ export async function advanceWithin(
     db: { transaction: <Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> => work(tx) },
   };
   const { consumer, generation } = assignment.follower;
-  for await (const entries of entryPages(tx, { types: consumer.types, after: assignment.position, through })) {
-    if (entries.length > 0 && consumer.alone && tx.dialect.hasOneWriter) throw new TailLeftError(generation.name);
+  for await (const entries of entryBatches(tx, { types: consumer.types, after: assignment.position, through })) {
+    if (consumer.alone && tx.dialect.hasOneWriter) throw new TailLeftError(generation.name);
     const group = new BatchGroup([assignment]);
     await group.addAll(entries);
     await group.commit(within, entries.at(-1)?.sequence ?? 0);

@@ -19,7 +19,7 @@ import { Signals } from '../signals.js';
 import { isReadOnly, translateOpenError } from './errors.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
 import { FORMAT_SETTING } from './format-guard.js';
-import { commit, read, scan } from './log-store.js';
+import { BYTES_PER_SCAN, commit, read, scan } from './log-store.js';
 import { maintain, readOrigin } from './maintain.js';
 import { Origin } from './notifications.js';
 import { Pipeline, queryOn, takesPipelines } from './pipeline.js';
@@ -100,8 +100,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   readonly #timed: PostgresExecutor;
   #closed = false;
 
-  readonly log: LogStore = {
-    scanBytes: 2 ** 20,
+  override readonly log: LogStore = {
+    scanBytes: BYTES_PER_SCAN,
     scansAhead: 2,
     commit: async (request) => {
       const sentAt = performance.now();

@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
 import type { CustomTypesConfig, QueryArrayConfig, QueryConfig, QueryResult } from 'pg';
 import type { Executor, Query } from '../database.js';
+import type { LogScans, ScanResult } from '../log-store.js';
 import { builder, dialect, SCHEMA } from './dialect.js';
 import { translateError } from './errors.js';
+import { BYTES_PER_SCAN, scan } from './log-store.js';
 
 export interface Queryable {
   query(config: QueryConfig): Promise<QueryResult>;
@@ -49,6 +51,11 @@ function arrayStatement(text: string): QueryArrayConfig {
 export class PostgresExecutor implements Executor {
   readonly dialect = dialect;
   readonly sql = builder;
+  readonly log: LogScans = {
+    scanBytes: BYTES_PER_SCAN,
+    scansAhead: 0,
+    scan: (request) => scan(this, undefined, request) as Promise<ScanResult>,
+  };
   /** False behind a pooler, where the next transaction may get another session, without this one's statements. */
   readonly direct: boolean;
   readonly #target: Queryable;

@@ -243,7 +243,7 @@ begin
   select s.store_id, coalesce(last.sequence, 0), coalesce(last.time, 0) into store_id, head, mark
   from diascope.diascope_store s
   left join (select sequence, time from diascope.diascope_events order by sequence desc limit 1) last on true
-  where s.store_id = _known_store and ${markAt('_known_head')} = _known_mark;
+  where _known_store is null or (s.store_id = _known_store and ${markAt('_known_head')} = _known_mark);
   if not found then return; end if;
   if _types is null then ${scanOf(IN_RANGE)}
   elsif _tenant is null then ${scanOf(`${IN_RANGE} and type = any(_types)`)}

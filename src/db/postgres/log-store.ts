@@ -16,6 +16,8 @@ import {
 import { binaryArray } from './binary-array.js';
 import { dialect } from './dialect.js';
 
+export const BYTES_PER_SCAN = 2 ** 20;
+
 const parameters = (length: number): string[] => Array.from({ length }, (_, index) => `$${index + 1}`);
 const COMMIT = `select * from diascope.diascope_commit(${parameters(28)})`;
 const COMMIT_ONE = `select diascope.diascope_commit_one(${parameters(15)})`;
@@ -155,12 +157,13 @@ export async function read(
   return { storeId, head, mark: Number(mark), rows, hasMore, outboxWaiting: outboxOf ? waiting !== null : undefined };
 }
 
+/** A transaction has checked its position already, and so passes no `known`. */
 export async function scan(
   db: Executor,
-  known: MarkedPosition,
+  known: MarkedPosition | undefined,
   { types, tenant = null, after, until, maxBytes, separator, outboxOf }: ScanRequest,
 ): Checked<ScanResult> {
-  const values = [types, after, until, maxBytes, separator, tenant, ...valuesOf(known)];
+  const values = [types, after, until, maxBytes, separator, tenant, ...(known ? valuesOf(known) : [null, null, null])];
   const [result] = await (outboxOf ? db.rows(SCAN_AND_PEEK, [...values, outboxOf]) : db.rows(SCAN, values));
   const [storeId, head, mark, count, bytes, text, waiting] = result as [
     string | null,

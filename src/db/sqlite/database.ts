@@ -14,7 +14,7 @@ import { addIndexStep } from './add-index.js';
 import { Connection, isBusy, translateError, whenUnlocked } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { HistoryFile } from './history-file.js';
-import { checked, commit, hasPosition, read, scan } from './log-store.js';
+import { BYTES_PER_SCAN, checked, commit, hasPosition, read, scan } from './log-store.js';
 import { maintain, scrub } from './maintain.js';
 import { watchWriteAheadLog } from './one-copy.js';
 import { loadRows, matchRows } from './row-access.js';
@@ -93,8 +93,7 @@ class SqliteDatabase implements Database {
   #closed = false;
 
   readonly log: LogStore = {
-    // A text of this size is still an ordinary object in V8's young generation.
-    scanBytes: 2 ** 17,
+    scanBytes: BYTES_PER_SCAN,
     scansAhead: 1,
     commit: (request) =>
       this.history.follow(

@@ -54,6 +54,9 @@ const OF_TYPE = `
 const BY_SEQUENCE = `
   select ${EVENT_COLUMNS} from diascope_events where sequence in (select value from json_each(?)) order by sequence`;
 
+/** A scanned text of this size is still an ordinary object in V8's young generation. */
+export const BYTES_PER_SCAN = 2 ** 17;
+
 /** What {@link SCAN_BYTES} allows for an event beyond the text of its fields. */
 const ENTRY_BYTES = 130;
 
@@ -150,38 +153,51 @@ export function read(
 
 export function scan(connection: Connection, request: ScanRequest): ScanResult {
   const { types, tenant, after, until, maxBytes, separator, dense } = request;
+  const { onePass, twoPasses } = scanStatements(request);
+  const type = types?.length === 1 ? types[0] : JSON.stringify(types);
+  const parameters = { type, tenant, after, until, maxBytes, share: Math.floor(maxBytes / (until - after)), separator };
+  // Before the scan: an append leaves the outbox only once it is in the log.
+  const outboxWaiting = peek(connection, request.outboxOf);
+  const run = (sql: string): ScanResult => {
+    const [storeId, head, mark, count, text, bytes] = connection.prepareArrays(sql).get(parameters) as ScannedRow;
+    return {
+      storeId,
+      head,
+      mark,
+      count,
+      text,
+      bytes: bytes ?? (text?.length ?? 0) + count * ENTRY_BYTES,
+      outboxWaiting,
+    };
+  };
+  const page = dense ? run(onePass) : undefined;
+  return page && !page.text?.includes('\0') ? page : run(twoPasses);
+}
+
+type ScannedRow = [storeId: string, head: number, mark: number, count: number, text: string | null, bytes?: number];
+
+const scanForms = new Map<string, { readonly onePass: string; readonly twoPasses: string }>();
+
+/** One pass does while no event is over its share of the limit. U+0000, which no stored text has, marks one that is. */
+function scanStatements({ types, tenant, dense }: ScanRequest): { onePass: string; twoPasses: string } {
+  const form = `${types ? types.length === 1 : 'any'} ${!tenant} ${dense}`;
+  const known = scanForms.get(form);
+  if (known) return known;
   const index = tenant ? 'diascope_events_by_tenant' : 'diascope_events_by_type';
   const conditions = ['sequence > @after and sequence <= @until and payload is not null'];
-  if (types) conditions.push(types.length === 1 ? 'type = @type' : 'type in (select value from json_each(@types))');
+  if (types) conditions.push(types.length === 1 ? 'type = @type' : 'type in (select value from json_each(@type))');
   if (types && tenant) conditions.push('tenant = @tenant');
   const events = `diascope_events ${types && !dense ? `indexed by ${index}` : 'not indexed'} where ${conditions.join(' and ')}`;
   const fields = `concat_ws(@separator, ${scanFields(types && tenant ? "''" : 'tenant', types?.length === 1 ? "''" : 'type')})`;
-  const share = Math.floor(maxBytes / (until - after));
-  const parameters = {
-    type: types?.[0],
-    types: JSON.stringify(types),
-    tenant,
-    after,
-    until,
-    maxBytes,
-    share,
-    separator,
+  const statements = {
+    onePass: `select * from (${POSITION}), (
+      select count(*), group_concat(iif(${SCAN_BYTES} <= @share, ${fields}, char(0)), @separator) from ${events})`,
+    twoPasses: `select position.*, count,
+        case when bytes <= @maxBytes then (select group_concat(${fields}, @separator) from ${events}) end, bytes
+      from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`,
   };
-  // Before the scan: an append leaves the outbox only once it is in the log.
-  const outboxWaiting = peek(connection, request.outboxOf);
-  const run = (sql: string): ScanResult =>
-    Object.assign(connection.prepare(sql).get(parameters) as ScanResult, { outboxWaiting });
-  if (dense) {
-    // One pass does while no event is over its share of the limit. U+0000, which no stored text has, marks one that is.
-    const page = run(`select * from (${POSITION}), (
-      select count(*) as count, group_concat(iif(${SCAN_BYTES} <= @share, ${fields}, char(0)), @separator) as text from ${events})`);
-    if (!page.text?.includes('\0'))
-      return Object.assign(page, { bytes: (page.text?.length ?? 0) + page.count * ENTRY_BYTES });
-  }
-  return run(`
-    select position.*, count, bytes,
-      case when bytes <= @maxBytes then (select group_concat(${fields}, @separator) from ${events}) end as text
-    from (${POSITION}) position, (select count(*) as count, coalesce(sum(${SCAN_BYTES}), 0) as bytes from ${events})`);
+  scanForms.set(form, statements);
+  return statements;
 }
 
 function peek(connection: Connection, tenant: string | undefined): boolean | undefined {

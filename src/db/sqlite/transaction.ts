@@ -1,11 +1,13 @@
 import type { Query, Transaction } from '../database.js';
 import type { ViewShape } from '../dialect.js';
+import type { LogScans } from '../log-store.js';
 import type { Row, RowShape } from '../row-shape.js';
 import type { Topic } from '../signals.js';
 import type { Connection } from './connection.js';
 import { translateError } from './connection.js';
 import { builder, dialect } from './dialect.js';
 import { handOver, replaceView } from './hand-over.js';
+import { BYTES_PER_SCAN, scan } from './log-store.js';
 import { countRows, deleteRows, loadRows, matchRows, writeRows } from './row-access.js';
 
 export const HAS_TABLE = "select 1 from sqlite_schema where type in ('table', 'view') and name = ? collate nocase";
@@ -13,6 +15,11 @@ export const HAS_TABLE = "select 1 from sqlite_schema where type in ('table', 'v
 export class SqliteTransaction implements Transaction {
   readonly dialect = dialect;
   readonly sql = builder;
+  readonly log: LogScans = {
+    scanBytes: BYTES_PER_SCAN,
+    scansAhead: 0,
+    scan: (request) => this.use((connection) => scan(connection, request)),
+  };
   readonly topics = new Set<Topic>();
   readonly lastSteps: (() => Promise<void>)[] = [];
   readonly #connection: Connection;

@@ -8,7 +8,8 @@ import type { Database, Transaction } from '../../db/database.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
 import { compareTags, type Tag } from '../../events/tags.js';
 import type { LogEntry } from '../log-entry.js';
-import { entryPages, readEventsAt } from '../read-entries.js';
+import { readEventsAt } from '../read-entries.js';
+import { entryBatches } from '../scanner.js';
 import { indexTags, TAG_INDEX } from '../tag-index.js';
 import { queueOf, type Tagger, updateTagger } from './taggers.js';
 
@@ -57,7 +58,7 @@ export async function retagEntries(
 /** Tags the events from before the tagger's registration. It carries on where any process left off. */
 export async function backfill(db: Database, source: TagSource, tagger: Tagger): Promise<void> {
   const { backfill_types: types, backfill_position: after, backfill_through: through } = tagger;
-  for await (const entries of entryPages(db, { types, after, through })) {
+  for await (const entries of entryBatches(db, { types, after, through })) {
     await retagEntries(db, source, entries);
     await updateTagger(db, tagger, { backfill_position: entries.at(-1)?.sequence ?? after });
   }

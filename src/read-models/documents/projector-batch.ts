@@ -1,7 +1,7 @@
 import { TimeSlice } from '../../common/time-slice.js';
 import type { Transaction } from '../../db/database.js';
 import type { LogEntry } from '../../log/log-entry.js';
-import { type EntryRange, entryPages } from '../../log/read-entries.js';
+import { type EntryRange, entryBatches } from '../../log/scanner.js';
 import type { Batch, Park } from '../../runner/consumer.js';
 import type { Generation } from '../../runner/generations.js';
 import { discardedSequences } from '../../runner/parking.js';
@@ -41,7 +41,7 @@ export async function projectWithin(
 ): Promise<void> {
   const discarded = await discardedSequences(tx, name);
   const begin = projectorBatches(projector, id);
-  for await (const entries of entryPages(tx, { ...range, types: projector.types })) {
+  for await (const entries of entryBatches(tx, { ...range, types: projector.types })) {
     const batch = begin();
     for (const entry of entries) if (!discarded.has(entry.sequence)) batch.add(entry, false);
     await batch.write(tx, park);

@@ -13,7 +13,8 @@ import { digest } from '../../common/digest.js';
 import { TimeSlice } from '../../common/time-slice.js';
 import type { Snapshot } from '../../db/database.js';
 import type { LogEntry } from '../../log/log-entry.js';
-import { type EntryRange, entryPages, payloadBytesAt, readEventsAt } from '../../log/read-entries.js';
+import { payloadBytesAt, readEventsAt } from '../../log/read-entries.js';
+import { type EntryRange, entryBatches } from '../../log/scanner.js';
 import { attempt, FAILED, type Sample } from './code-fingerprint.js';
 import { rankOf } from './sampler.js';
 import {
@@ -188,7 +189,7 @@ async function hasGrown(db: Snapshot, range: EntryRange, last: Histories, most: 
   const needed = Math.max(1, Math.ceil(last.searched * GROWTH));
   if (last.searched + needed > most) return false;
   let count = 0;
-  for await (const page of entryPages(db, { ...range, after: last.through }, needed)) {
+  for await (const page of entryBatches(db, { ...range, after: last.through }, needed)) {
     count += page.length;
     if (count >= needed) return true;
   }
@@ -204,7 +205,7 @@ async function findHistories(
   const bySubject = new Map<string, number[]>();
   const slice = new TimeSlice(MAX_TURN_MS);
   let searched = 0;
-  for await (const page of entryPages(db, range, most)) {
+  for await (const page of entryBatches(db, range, most)) {
     slice.restart();
     for (const entry of page) {
       for (const subject of new Set(attempt(() => stepsOf(entry))?.map((step) => subjectOf(entry, step)))) {

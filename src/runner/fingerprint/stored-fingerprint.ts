@@ -7,7 +7,8 @@ import type { Executor, Snapshot } from '../../db/database.js';
 import type { StoredEvent } from '../../events/envelope.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
-import { type EntryRange, entryPages, readEventsAt } from '../../log/read-entries.js';
+import { readEventsAt } from '../../log/read-entries.js';
+import { type EntryRange, entryBatches } from '../../log/scanner.js';
 import { CodeFingerprint, type FingerprintedCode, type Sample } from './code-fingerprint.js';
 import { INPUTS_PER_READ } from './timed-run.js';
 
@@ -144,7 +145,7 @@ async function offerEvents(
 ): Promise<number> {
   const deadline = performance.now() + effort.ms;
   let seen = 0;
-  for await (const page of entryPages(db, range, effort.events)) {
+  for await (const page of entryBatches(db, range, effort.events)) {
     const entries = page.slice(0, effort.events - seen);
     await offerPage(fingerprint, entries);
     seen += entries.length;

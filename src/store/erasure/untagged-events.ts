@@ -7,8 +7,7 @@ import type { Tag } from '../../events/tags.js';
 import { mentions } from '../../intake/parked-message.js';
 import type { LogEntry } from '../../log/log-entry.js';
 import { readPosition } from '../../log/position.js';
-import { entryPages } from '../../log/read-entries.js';
-import { Scanner } from '../../log/scanner.js';
+import { entryBatches, Scanner } from '../../log/scanner.js';
 import { retagEntries } from '../../log/tagging/retag.js';
 import type { TaggedLog } from '../../log/tagging/tagged-log.js';
 import { loadTaggers, queueOf, type Tagger } from '../../log/tagging/taggers.js';
@@ -64,7 +63,7 @@ export class UntaggedEvents {
       const through = (await readPosition(tx)).head;
       const within: Pick<Database, 'transaction'> = { transaction: (work) => work(tx) };
       if (own)
-        for await (const entries of entryPages(tx, { types, tenant, after: head, through }))
+        for await (const entries of entryBatches(tx, { types, tenant, after: head, through }))
           note(await retagEntries(within, log.source, entries));
       const late = await typesOfOthers(tx, (await loadTaggers(tx)).taggers, own, tenant, head);
       return [

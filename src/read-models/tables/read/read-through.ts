@@ -7,7 +7,7 @@ import type { Database } from '../../../db/database.js';
 import { locateAppend } from '../../../intake/outbox/outbox-claim.js';
 import type { Log } from '../../../log/log.js';
 import type { LogEntry } from '../../../log/log-entry.js';
-import { entryPages } from '../../../log/read-entries.js';
+import { entryBatches } from '../../../log/scanner.js';
 import { positionOf } from '../../../log/tokens.js';
 import { ownLiveGeneration } from '../../../runner/own-generation.js';
 import { discardedSequences } from '../../../runner/parking.js';
@@ -68,7 +68,12 @@ export async function readThrough<Result>(
       const takes = (entry: LogEntry): boolean =>
         discarded.has(entry.sequence) || (tryAdd(fold, entry) && !lacks(entry.type));
       stale = false;
-      for await (const entries of entryPages(snapshot, { types, tenant, after: write.first - 1, through: write.last }))
+      for await (const entries of entryBatches(snapshot, {
+        types,
+        tenant,
+        after: write.first - 1,
+        through: write.last,
+      }))
         for (const entry of entries) {
           stale = !takes(entry) || stale;
           if (slice.isOver()) await slice.next();

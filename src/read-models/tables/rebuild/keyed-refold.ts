@@ -8,7 +8,7 @@ import type { Executor, Transaction } from '../../../db/database.js';
 import { isSameRow, RowMap } from '../../../db/row-map.js';
 import type { Row } from '../../../db/row-shape.js';
 import type { LogEntry } from '../../../log/log-entry.js';
-import { type EntryRange, entryPages } from '../../../log/read-entries.js';
+import { type EntryRange, entryBatches } from '../../../log/scanner.js';
 import { type PayloadTexts, searchPayloads } from '../../../log/search-payloads.js';
 import type { Park } from '../../../runner/consumer.js';
 import { textsOfKeys } from '../fold/key-search.js';
@@ -50,7 +50,7 @@ export class KeyedRefold {
   async *pages(db: Executor, range: EntryRange, parked: ReadonlySet<number>): AsyncGenerator<LogEntry[]> {
     const texts = this.#texts;
     const canSearch = [...texts.values()].some(Boolean);
-    const pages = canSearch ? searchPayloads(db, { ...range, tenant: this.#tenant, texts }) : entryPages(db, range);
+    const pages = canSearch ? searchPayloads(db, { ...range, tenant: this.#tenant, texts }) : entryBatches(db, range);
     for await (const entries of pages) {
       yield entries.filter((entry) => {
         const namesRow = this.#namesRow(entry);

@@ -4,7 +4,7 @@ import type { Executor, Transaction } from '../../../db/database.js';
 import type { Row } from '../../../db/row-shape.js';
 import { storeShape } from '../../../db/store-tables.js';
 import type { LogEntry } from '../../../log/log-entry.js';
-import { entryPages } from '../../../log/read-entries.js';
+import { entryBatches } from '../../../log/scanner.js';
 import { loadCheckpoints, tenantPosition } from '../../../runner/checkpoints.js';
 import { applyEntries, type FoldTarget } from '../../../runner/consumer.js';
 import { liveGeneration } from '../../../runner/generations.js';
@@ -84,7 +84,7 @@ export class Refold {
     const { types } = model;
     const foldTo = async (through: number): Promise<void> => {
       const range = { types, tenant, after: this.#position ?? 0, through };
-      for await (const entries of this.#keyed?.pages(db, range, parked) ?? entryPages(db, range)) {
+      for await (const entries of this.#keyed?.pages(db, range, parked) ?? entryBatches(db, range)) {
         signal?.throwIfAborted();
         await applyEntries(this.#target, entries.filter(isApplied), this.#keyed?.park ?? this.#parking.park);
         onProgress?.({ position: entries.at(-1)?.sequence ?? 0, head });
@@ -110,9 +110,8 @@ export class Refold {
   async isBehind(db: Executor): Promise<boolean> {
     const { model, generation, tenant } = this.#scope;
     const through = tenantPosition(await loadCheckpoints(db, generation), tenant as string);
-    for await (const entries of entryPages(db, { types: model.types, tenant, after: this.#position ?? 0, through }))
-      if (entries.length > 0) return true;
-    return false;
+    const range = { types: model.types, tenant, after: this.#position ?? 0, through };
+    return !(await entryBatches(db, range, 1).next()).done;
   }
 
   /** Makes the generation equal to this fold, and reports what changes. `tx` has fenced it. Gives the rows changed. */
