@@ -31,8 +31,8 @@ export interface RowAccess {
   matchRows(shape: RowShape, slots: readonly number[], values: readonly Row[], limit: number): Promise<Row[]>;
   /** Adds rows whose keys are known to be free. */
   insertRows(shape: RowShape, rows: readonly Row[]): Promise<void>;
-  /** Adds rows, or replaces those with the same keys. */
-  upsertRows(shape: RowShape, rows: readonly Row[]): Promise<void>;
+  /** Adds rows, or replaces those with the same keys. `areLikelyNew` changes only the cost, and needs a shape that has all of its table's columns, in their order. */
+  upsertRows(shape: RowShape, rows: readonly Row[], areLikelyNew?: boolean): Promise<void>;
   deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void>;
 }
 

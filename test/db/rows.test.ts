@@ -84,6 +84,21 @@ eachDatabase('sets of rows', (database) => {
     expect(loaded).toEqual([['c', 4], undefined, ['b', 3]]);
   });
 
+  it.each(['transaction', 'pipelined'])(
+    'replace stored ones though they were likely to be new, in a %s write',
+    async (kind) => {
+      const shape = shapeOf('hopeful', 1, ['integer', 'text', 'timestamp']);
+      const db = await storeWith(shape);
+      const rowsOf = (from, to, text) => range(from, to).map((n): Row => [n, text, n % 2 ? null : n]);
+      await (db[kind] ?? db.transaction).call(db, async (tx) => {
+        await tx.upsertRows(shape, rowsOf(1, 2000, 'first'), true);
+        await tx.upsertRows(shape, rowsOf(2000, 4000, 'second').reverse(), true);
+      });
+      const expected = [...rowsOf(1, 1999, 'first'), ...rowsOf(2000, 4000, 'second')];
+      expect(await db.loadRows(shape, expected)).toEqual(expected);
+    },
+  );
+
   it('are not limited by a count of parameters', async () => {
     const shape = shapeOf('wide', 1, Array(40).fill('integer'));
     const db = await storeWith(shape);

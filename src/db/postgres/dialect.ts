@@ -5,12 +5,12 @@ import { type Dialect, quote } from '../dialect.js';
 import { EVENT_COLUMNS } from '../log-store.js';
 import type { StoreTables } from '../store-tables.js';
 import { CLAIM_NEW_EVENTS } from './effect-functions.js';
-import { EXPECT } from './expect.js';
 import { FORMAT_GUARD } from './format-guard.js';
 import { fullText } from './full-text.js';
 import { LOG_FUNCTIONS, typesOfTenant } from './log-functions.js';
 import { OUTBOX_ORDER } from './outbox-order.js';
 import { rowSecurity } from './row-security.js';
+import { TRANSACTION_FUNCTIONS } from './transaction-functions.js';
 
 export const SCHEMA = 'diascope';
 
@@ -65,7 +65,7 @@ export const dialect: Dialect = {
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
   afterTables: [...OUTBOX_ORDER, ...security.sealStore],
-  routines: [DROP_FUNCTIONS, ...LOG_FUNCTIONS, CLAIM_NEW_EVENTS, EXPECT],
+  routines: [DROP_FUNCTIONS, ...LOG_FUNCTIONS, CLAIM_NEW_EVENTS, ...TRANSACTION_FUNCTIONS],
   formatGuard: FORMAT_GUARD,
   identifyRows: (table) => [`alter table ${table} replica identity full`],
 };

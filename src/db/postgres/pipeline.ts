@@ -7,7 +7,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type pg from 'pg';
 import { parserOf, type Queryable } from './executor.js';
-import { UNEXPECTED } from './expect.js';
+import { UNEXPECTED } from './transaction-functions.js';
 
 /** Past this many bytes of parameters, writes do not wait for the next statement, so the server works while the caller does. */
 const MAX_DEFERRED_BYTES = 2 ** 16;

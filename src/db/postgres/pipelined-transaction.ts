@@ -9,7 +9,7 @@ import { bytesOfRow } from '../wide-rows.js';
 import { dialect } from './dialect.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
 import { Pipeline } from './pipeline.js';
-import { deleteRows, writeRows } from './row-access.js';
+import { deleteRows, type WriteKind, writeRows } from './row-access.js';
 import { loadRow, writeRow } from './single-rows.js';
 import { PostgresTransaction } from './transaction.js';
 
@@ -116,11 +116,11 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
   }
 
   override insertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
-    return this.#write(shape, rows, false);
+    return this.#write(shape, rows, 'insert');
   }
 
-  override upsertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
-    return this.#write(shape, rows, true);
+  override upsertRows(shape: RowShape, rows: readonly Row[], areLikelyNew = false): Promise<void> {
+    return this.#write(shape, rows, areLikelyNew ? 'tryInsert' : 'upsert');
   }
 
   override deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void> {
@@ -144,11 +144,11 @@ export class PostgresPipelinedTransaction extends PostgresTransaction implements
     else written.rows.push(...rows);
   }
 
-  async #write(shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
+  async #write(shape: RowShape, rows: readonly Row[], kind: WriteKind): Promise<void> {
     if (rows.length === 0) return;
     this.#prefetched.delete(shape);
     this.#noteWritten(shape, rows);
-    if (rows.length === 1) await writeRow(this.deferring, shape, rows[0] as Row, replace);
-    else await writeRows(this.deferring, shape, rows, replace);
+    if (rows.length === 1) await writeRow(this.deferring, shape, rows[0] as Row, kind !== 'insert');
+    else await writeRows(this.deferring, shape, rows, kind);
   }
 }

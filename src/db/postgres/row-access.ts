@@ -18,6 +18,8 @@ import { dialect } from './dialect.js';
 /** Few enough to encode without holding up live traffic, which is done while the server writes the last ones. */
 const VALUES_PER_STATEMENT = 30_000;
 const BYTES_PER_STATEMENT = 8 * 2 ** 20;
+/** For fewer rows, a subtransaction and a new plan cost more than a plain insert saves. */
+const WORTH_TRYING = 1000;
 
 const planOf = perShape((shape) => {
   const table = dialect.table(shape.table);
@@ -27,6 +29,8 @@ const planOf = perShape((shape) => {
     key,
     insert,
     upsert: `${insert} ${replaceOnConflict(shape)}`,
+    tryInsert: `select diascope.diascope_try_insert(
+      array(select row(${unnested(shape.columns)})::${table}), $$${table}$$, $$${replaceOnConflict(shape)}$$)`,
     load: perSize(
       (width) => `select ${guardedList(dialect, shape.columns, width || undefined)}, k.n from ${probes(key)},
       lateral (select * from ${table} t where ${equalToProbe(key)} limit 1) t`,
@@ -82,8 +86,12 @@ export async function countRows(
   return JSON.parse((await tx.rows(sql, arraysOf(columns, values)))[0]?.[0] as string);
 }
 
-export async function writeRows(tx: Executor, shape: RowShape, rows: readonly Row[], replace: boolean): Promise<void> {
-  const { insert, upsert } = planOf(shape);
+/** `tryInsert` is an upsert that expects the keys to be free. */
+export type WriteKind = 'insert' | 'upsert' | 'tryInsert';
+
+export async function writeRows(tx: Executor, shape: RowShape, rows: readonly Row[], kind: WriteKind): Promise<void> {
+  const plan = planOf(shape);
+  const sql = plan[kind === 'tryInsert' && rows.length < WORTH_TRYING ? 'upsert' : kind];
   const size = Math.ceil(VALUES_PER_STATEMENT / shape.columns.length);
   let writing: Promise<unknown> | undefined;
   for (let start = 0, end = 0; start < rows.length; start = end) {
@@ -91,7 +99,7 @@ export async function writeRows(tx: Executor, shape: RowShape, rows: readonly Ro
     for (let bytes = 0; end < last && bytes < BYTES_PER_STATEMENT; end++) bytes += bytesOfRow(rows[end] as Row);
     const arrays = arraysOf(shape.columns, rows.slice(start, end));
     await writing;
-    writing = tx.rows(replace ? upsert : insert, arrays);
+    writing = tx.rows(sql, arrays);
     // Its failure is met at the next wait.
     writing.catch(() => {});
   }

@@ -92,11 +92,11 @@ export class PostgresTransaction extends PostgresExecutor implements Transaction
   }
 
   insertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
-    return writeRows(this, shape, rows, false);
+    return writeRows(this, shape, rows, 'insert');
   }
 
-  upsertRows(shape: RowShape, rows: readonly Row[]): Promise<void> {
-    return writeRows(this, shape, rows, true);
+  upsertRows(shape: RowShape, rows: readonly Row[], areLikelyNew = false): Promise<void> {
+    return writeRows(this, shape, rows, areLikelyNew ? 'tryInsert' : 'upsert');
   }
 
   deleteRows(shape: RowShape, keys: readonly Row[]): Promise<void> {

@@ -6,6 +6,7 @@
 // word. So a search reads only its own tenant's part of that index, and passes over a hidden column by not asking for its
 // tag. Tenants may share a tag, and are told apart by their ID.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { crc32 } from 'node:zlib';
 import type { Database, Transaction } from '../../../db/database.js';
 import { TAG_LENGTH } from '../../../db/dialect.js';
@@ -53,7 +54,7 @@ export interface EntryWriter {
    * Stores `entries`, and removes those of the keys `removed`. A row that seems new may have an entry already: a change
    * can come before the backfill, and a row that was deleted by hand leaves its entry.
    */
-  write(tx: Transaction, entries: readonly Row[], removed: readonly Row[]): Promise<void>;
+  write(tx: Transaction, entries: readonly Row[], removed: readonly Row[], seemNew: boolean): Promise<void>;
   /** Runs `work`, which makes many writes. */
   inBulk?(tx: Transaction, work: () => Promise<void>): Promise<void>;
 }
@@ -65,12 +66,22 @@ const ENTRIES_PER_WRITE = 4000;
 export function entryWriter(db: Database, shape: RowShape, indexed: RowShape): EntryWriter {
   const { numbered, pending } = db.dialect.fullText;
   if (numbered) return new NumberedEntries(db.dialect, numbered, shape, indexed);
-  let isMerging = false;
+  let merging: 'no' | 'yes' | 'again' = 'no';
+  /** Each merge rewrites the list of every word that it meets, so it rests twice as long as it took while more rows gather. */
+  async function merge(sql: string): Promise<void> {
+    do {
+      merging = 'yes';
+      const start = performance.now();
+      await Promise.allSettled([db.rows(sql, [])]);
+      await sleep(2 * (performance.now() - start), undefined, { ref: false });
+    } while ((merging as string) === 'again');
+    merging = 'no';
+  }
   return {
     size: ENTRIES_PER_WRITE,
-    async write(tx, entries, removed) {
+    async write(tx, entries, removed, seemNew) {
       await tx.deleteRows(shape, removed);
-      await tx.upsertRows(shape, entries);
+      await tx.upsertRows(shape, entries, seemNew);
     },
     // Merging is half of the index's work and needs no transaction, so another connection does it beside the next batch.
     // Searches read the list meanwhile. If the merge fails, a later write or a vacuum does it.
@@ -80,11 +91,8 @@ export function entryWriter(db: Database, shape: RowShape, indexed: RowShape): E
       await work();
       // The last rows may still be on their way.
       await tx.rows('select 1', []);
-      if (isMerging) return;
-      isMerging = true;
-      void Promise.allSettled([db.rows(pending.merge(shape.table), [])]).then(() => {
-        isMerging = false;
-      });
+      if (merging === 'no') void merge(pending.merge(shape.table));
+      else merging = 'again';
     },
   };
 }

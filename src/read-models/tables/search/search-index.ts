@@ -145,6 +145,7 @@ export class SearchIndex implements DerivedModel {
     const listed = (row: Row | undefined): Row | undefined => (row && plan.isVisible(row) ? row : undefined);
     const tags = new Map<string, string>();
     const slice = new TimeSlice();
+    const seemNew = changes.every(({ before }) => !before);
     let [entries, removed, bytes]: [Row[], Row[], number] = [[], [], 0];
     for (const change of changes) {
       const before = listed(change.before);
@@ -161,10 +162,10 @@ export class SearchIndex implements DerivedModel {
       bytes += words.length;
       if (slice.isOver()) await slice.next();
       if (bytes < BATCH_BYTES && entries.length < writer.size) continue;
-      await writer.write(tx, entries, removed);
+      await writer.write(tx, entries, removed, seemNew);
       [entries, removed, bytes] = [[], [], 0];
     }
-    if (entries.length > 0 || removed.length > 0) await writer.write(tx, entries, removed);
+    if (entries.length > 0 || removed.length > 0) await writer.write(tx, entries, removed, seemNew);
   }
 }
 
