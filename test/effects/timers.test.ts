@@ -162,6 +162,24 @@ eachDatabase('timers', (database) => {
     expect(await escalated(oldest)).toEqual(['overdue']);
   });
 
+  it('fires other tenants’ rows beside the backlogs of a few, and each tenant’s in order', async () => {
+    const app = await openApp(await database.create(), withSla());
+    const sizes = { acme: 1500, bolt: 1200, ...Object.fromEntries(range(30).map((n) => [`small${n}`, 10])) };
+    for (const [place, [tenant, size]] of Object.entries(sizes).entries())
+      await app.tenant(tenant).append(range(size).map((n) => saved(`t${n}`, PAST + Math.min(place, 2) * 10_000 + n)));
+    await app.catchUp();
+    const fired = [];
+    for await (const { entries } of engineOf(app).log.scanner(['escalated']).pages(0)) fired.push(...entries);
+    for (const [tenant, size] of Object.entries(sizes)) {
+      const own = fired
+        .filter(({ tenantId }) => tenantId === tenant)
+        .map(({ payload }) => JSON.parse(payload).ticketId);
+      expect(own).toEqual(range(size).map((n) => `t${n}`));
+    }
+    // One step finds the second backlog, and two more take the 300 other rows.
+    expect(fired.findLastIndex(({ tenantId }) => tenantId.startsWith('small'))).toBeLessThan(3 * 500);
+  });
+
   it('costs an idle worker one look at an index, however many rows wait or have fired', async () => {
     const app = await openApp(await database.create(), withSla());
     await app.tenant('acme').append(range(3000).map((n) => saved(`t${n}`, n < 100 ? PAST : FUTURE + n)));
@@ -173,7 +191,7 @@ eachDatabase('timers', (database) => {
     const [sql, parameters] = rows.mock.calls[0]!;
     const explain = database.kind === 'sqlite' ? 'explain query plan' : 'explain';
     const plan = (await db.rows(`${explain} ${sql}`, parameters)).flat().join('\n');
-    expect(plan).toMatch(/(USING (COVERING )?INDEX|Index Scan using) diascope_g\d+_due/);
+    expect(plan).toMatch(/(USING (COVERING )?INDEX|Index (Only )?Scan using) diascope_g\d+_due/);
     expect(plan).not.toMatch(/TEMP B-TREE|Sort/);
   });
 });

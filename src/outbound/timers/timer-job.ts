@@ -8,28 +8,27 @@ import { DiascopeError, hasCode } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import { show } from '../../common/text.js';
 import { traced } from '../../common/traced.js';
-import type { Database, Executor, Snapshot, Transaction } from '../../db/database.js';
-import { type Row, type RowShape, rowReader, selectList } from '../../db/row-shape.js';
+import type { Database, Snapshot, Transaction } from '../../db/database.js';
+import type { Row, RowShape } from '../../db/row-shape.js';
 import { storeShape } from '../../db/store-tables.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
 import { type IncomingEvents, writeInOrder } from '../../intake/write-in-order.js';
 import type { Basis } from '../../log/basis.js';
 import type { Log } from '../../log/log.js';
 import { TENANT_MOVED } from '../../log/moved-tenants.js';
-import { TENANT_COLUMN } from '../../read-models/tables/define/sql-names.js';
 import { PARKED_ROWS } from '../../read-models/tables/derived/parked-rows.js';
 import { DerivedWriter } from '../../runner/graph/derived.js';
 import { withInputs } from '../../runner/graph/graph.js';
 import type { Job } from '../../runner/job.js';
 import type { Runner } from '../../runner/runner.js';
 import { digestOf } from '../effects/perform.js';
+import { DueRows, ROWS_PER_PAGE, waitingSql } from './due-rows.js';
 import { learnedTimes } from './learned-times.js';
 import { DUE_COLUMN, type TimerModel } from './timer-model.js';
 
 export const TIMER_ID_PREFIX = 'timer-';
 
 const POLL_MS = 1000;
-const ROWS_PER_STEP = 250;
 /** A row is parked when its own events have given it a time that was already past this many times running. */
 const MAX_REPEATS = 100;
 const EVENT_IDS = storeShape('diascope_events', ['tenant', 'id']);
@@ -66,6 +65,7 @@ export class TimerJob implements Job {
   headway = 0;
   pollMs = POLL_MS;
   readonly #host: TimerHost;
+  readonly #due: DueRows;
   /** By the id of a firing, how many firings of its row have each led straight to the next, and so to this one. */
   #repeats = new Map<string, number>();
 
@@ -74,6 +74,7 @@ export class TimerJob implements Job {
     this.lease = { scope: '', reads: [model.name, model.inputs[0].name] };
     this.model = model;
     this.#host = host;
+    this.#due = new DueRows(model);
   }
 
   /** The earliest time that has yet to fire. It reads one entry of an index. */
@@ -81,7 +82,7 @@ export class TimerJob implements Job {
     const { db, runner } = this.#host;
     const generation = this.#generation();
     if (generation === undefined) return undefined;
-    const sql = `select t.${DUE_COLUMN} ${this.waitingSql(db, generation)} order by 1 limit 1`;
+    const sql = `select t.${DUE_COLUMN} ${waitingSql(db, this.model, generation)} order by 1 limit 1`;
     try {
       return (await db.rows(sql, [this.name]))[0]?.[0] as number | undefined;
     } catch (error) {
@@ -91,19 +92,6 @@ export class TimerJob implements Job {
       if (this.#generation() === generation) throw error;
       return this.nextTime();
     }
-  }
-
-  /**
-   * The rows that have yet to fire, for a statement whose first parameter is the timer's name. A tenant waits while a move
-   * has closed it, and while an erasure has yet to reach the schedule.
-   */
-  waitingSql({ dialect: { table, parameter } }: Executor, generation: number): string {
-    const since = `(select min(${this.model.timer.since === 'start' ? Number.MIN_SAFE_INTEGER : 'learned_at'})
-      from ${table('diascope_timers')} where name = ${parameter(1)})`;
-    return `from ${table(this.model.schedule(generation).table)} t where t.${DUE_COLUMN} is not null and t.${DUE_COLUMN} >= ${since}
-      and t.${TENANT_COLUMN} not in (select tenant from ${table('diascope_moves')} where state in ('frozen', 'moved', 'removed', 'arriving'))
-      and t.${TENANT_COLUMN} not in (
-        select tenant from ${table('diascope_erasure_debts')} where generation = ${generation} and state <> 'lingering')`;
   }
 
   async step(): Promise<boolean> {
@@ -129,7 +117,7 @@ export class TimerJob implements Job {
     const done = (await this.#withSchedule((tx, writer) => this.#markFired(tx, writer, firings))) ?? 0;
     this.headway += done;
     // Rows that other writers have made due meanwhile can wait, or `catchUp()` would not end while they write.
-    return done > 0 && (firings.length === ROWS_PER_STEP || this.#repeats.size > 0);
+    return done > 0 && (firings.length >= ROWS_PER_PAGE || this.#repeats.size > 0);
   }
 
   #generation(): number | undefined {
@@ -151,12 +139,9 @@ export class TimerJob implements Job {
 
   async #readDue(tx: Transaction, writer: DerivedWriter, now: number, head: number): Promise<Firing[]> {
     const { generation, derivation, context } = writer;
-    const { columns, keyLength } = this.model.schedule(generation.id);
-    const sql = `select ${selectList(tx.dialect, columns)} ${this.waitingSql(tx, generation.id)}
-      and t.${DUE_COLUMN} <= ${tx.dialect.parameter(2)} order by t.${DUE_COLUMN} limit ${ROWS_PER_STEP}`;
-    const due = (await tx.rows(sql, [this.name, now]))
-      .map(rowReader(tx.dialect, columns))
-      .filter(([tenant]) => context.checkpointOf(tenant as string).position >= head);
+    const { keyLength } = this.model;
+    const all = await this.#due.read(tx, generation.id, now);
+    const due = all.filter(([tenant]) => context.checkpointOf(tenant as string).position >= head);
     const rows = await tx.loadRows(derivation.inputs[0] as RowShape, due);
     const firings = rows.flatMap((row, index) => (row ? this.#firing(row, due[index]?.[keyLength] as number) : []));
     if (this.model.timer.since === 'start') return firings;
@@ -235,7 +220,7 @@ export class TimerJob implements Job {
     const changed = new Set(failed.filter((row, index) => !isDeepStrictEqual(row, current[index])));
     // A count that no firing of a short page has used is of a time that has changed since.
     const counts = this.#repeats;
-    if (firings.length < ROWS_PER_STEP) this.#repeats = new Map();
+    if (firings.length < ROWS_PER_PAGE) this.#repeats = new Map();
     const [marked, parked]: [Row[], Row[]] = [[], []];
     let done = 0;
     for (const [index, { row, time, id, outcome, isReadBack }] of firings.entries()) {

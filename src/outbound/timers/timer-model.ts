@@ -10,6 +10,7 @@ import type { Transaction } from '../../db/database.js';
 import { createTableSql, type Row, type RowShape } from '../../db/row-shape.js';
 import { BATCH_BYTES, inPieces } from '../../db/wide-rows.js';
 import { describeFault } from '../../log/fault.js';
+import { TENANT_COLUMN } from '../../read-models/tables/define/sql-names.js';
 import { PARKED_ROWS } from '../../read-models/tables/derived/parked-rows.js';
 import { type PublicRow, rowPresenter } from '../../read-models/tables/read/row-presenter.js';
 import { dropStorage } from '../../read-models/tables/store/generation-storage.js';
@@ -159,7 +160,7 @@ export class TimerModel implements DerivedModel {
     const table = dialect.table(schedule.table);
     await tx.script([
       createTableSql(dialect, schedule),
-      `create index ${schedule.table}_due on ${table} (${DUE_COLUMN}) where ${DUE_COLUMN} is not null`,
+      `create index ${schedule.table}_due on ${table} (${DUE_COLUMN}, ${TENANT_COLUMN}) where ${DUE_COLUMN} is not null`,
       ...(dialect.rowSecurity?.seal(table) ?? []),
     ]);
   }
