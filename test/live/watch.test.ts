@@ -121,6 +121,23 @@ eachDatabase('a watch', (database) => {
     expect(watch.results[1].rows[0]).toBe(watch.results[0].rows[0]);
   });
 
+  it('does not lag after one query that was held up for long', async () => {
+    const { app, acme, write } = await start();
+    await write(card('a'));
+    const { db } = engineOf(app);
+    const [now, timedRows] = [performance.now.bind(performance), db.timedRows.bind(db)];
+    const clock = vi.spyOn(performance, 'now');
+    onTestFinished(() => clock.mockRestore());
+    vi.spyOn(db, 'timedRows').mockImplementationOnce((sql, parameters) => {
+      clock.mockImplementation(() => now() + 3_600_000);
+      return timedRows(sql, parameters);
+    });
+    const watch = follow(acme.table(cards));
+    await watch.shows('a');
+    await write(card('b'));
+    await watch.shows('a', 'b');
+  });
+
   it('gives only its last rows, as stale, while an outage fails its access rule', async () => {
     let isDown = false;
     const ruled = cardsOf(1, undefined, () => {
@@ -131,7 +148,6 @@ eachDatabase('a watch', (database) => {
     await write(card('a'));
     const watch = follow(acme.as({ id: 'u', type: 'user' }).table(ruled));
     await watch.shows('a');
-    // A query that the clock's jump interrupted would count as slow, and be followed by as long a rest.
     await settle(app);
     isDown = true;
     const now = performance.now.bind(performance);

@@ -25,7 +25,10 @@ import { Dependencies, type Dependency, localPart } from './dependencies.js';
 import { type Interest, type Listener, offer } from './interests.js';
 import { frozen, passesPage, RowWindow } from './row-window.js';
 
-/** After a query that took longer, as much time passes before the next, so that no watch keeps a connection busy. */
+/**
+ * After two queries in a row that took longer, as much time passes before the next, so that no watch keeps a connection
+ * busy. One alone may only have waited for a lock, and a rest after it would let the watch lag as long again.
+ */
 const SLOW_QUERY_MS = 20;
 
 /** No change announces that a search index has caught up, so a search whose index is behind runs again after this long. */
@@ -86,6 +89,7 @@ export class LiveQuery implements Listener {
   /** The number of the last query that has begun, and of the last that has succeeded. */
   #begun = 0;
   #succeeded = 0;
+  #lastQueryMs = 0;
 
   constructor(context: LiveContext, tenant: string, query: Query, runner: QueryRunner, onEnd: () => void) {
     this.#context = context;
@@ -221,7 +225,9 @@ export class LiveQuery implements Listener {
         await this.#context.inTurn(this.#tenant, async () => {
           const start = performance.now();
           if (!this.#hasEnded) await this.#load();
-          restMs = performance.now() - start;
+          const queryMs = performance.now() - start;
+          restMs = Math.min(queryMs, this.#lastQueryMs);
+          this.#lastQueryMs = queryMs;
           if (!this.#result?.stale) return;
           this.#isOutdated = true;
           restMs = Math.max(restMs, INDEX_POLL_MS);
