@@ -16,7 +16,7 @@ import { BAD } from './titles.js';
 export const Saved = defineEvent('saved', z.object({ n: z.int(), id: z.int(), version: z.int(), team: z.int(), title: z.string() }));
 export const Renamed = defineEvent('renamed', z.object({ team: z.int(), name: z.string() }));
 
-const inThread = new Function('e', 'row', process.env.IN_THREAD ?? '');
+const inThread = new Function('e', 'row', 'existsSync', process.env.IN_THREAD ?? '');
 let isSlow = process.env.SLOW !== undefined;
 let hasMapped = false;
 
@@ -29,7 +29,7 @@ function map(e) {
   hasMapped = true;
   if (e.title === BAD) throw new Error('No bad titles, as in event ' + e.n);
   const row = { team: e.team, title: e.title };
-  if (!isMainThread) inThread(e, row);
+  if (!isMainThread) inThread(e, row, existsSync);
   return row;
 }
 
@@ -76,14 +76,32 @@ function eventAt(n) {
   return Saved(saved, { id, identifiers: { person: n % 200 === 5 ? 'ann' : 'others' } });
 }
 
-if (!process.env.IS_FILLED)
-  for (let start = 0; start < ${EVENTS}; start += 2000) await acme.append(Array.from({ length: 2000 }, (_, at) => eventAt(start + at)));
+async function fill(from, to, eventOf = eventAt) {
+  for (let start = from; start < to; start += 2000) await acme.append(Array.from({ length: 2000 }, (_, at) => eventOf(start + at)));
+}
+
+async function waitFor(file) {
+  while (!existsSync(file)) await sleep(5);
+}
+
+if (action === 'failover') {
+  await fill(0, 2000);
+  appendFileSync('filled', '');
+  await waitFor('copied');
+  await fill(2000, ${EVENTS}, (n) => Saved({ n, id: n % 300, version: 1e6 + n, team: 0, title: 'lost' }));
+  await app.start();
+  await waitFor('gone-back');
+  // The first call may meet a connection that the failover has closed.
+  while (!(await acme.read({ limit: 1 }).catch(() => {})));
+  await fill(2000, ${EVENTS});
+  appendFileSync('refilled', '');
+} else if (!process.env.IS_FILLED) await fill(0, ${EVENTS});
 if (action === 'fill') process.exit();
 if (action === 'edit') appendFileSync(process.env.EDITED, '// A newer release.');
 if (action === 'rebuild') for (const { name } of config.tables) await app.rebuild(name);
 if (action === 'erase') {
   await app.start();
-  while (process.env.SLOW && !existsSync('mapped')) await sleep(5);
+  if (process.env.SLOW) await waitFor('mapped');
   await acme.erase({ identifiers: { person: 'ann' } });
 }
 const done = app.catchUp();

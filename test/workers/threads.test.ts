@@ -6,9 +6,11 @@ import { open } from '../../src/index.js';
 import { defaultThreadCount } from '../../src/runner/threads/threads.js';
 import { linkPackages } from '../support/compile.js';
 import { eachDatabase, onSqlite, type TestDatabase } from '../support/databases.js';
+import { eachLossyDatabase, lossySqlite } from '../support/failover.js';
 import { threadsProject } from './threads-project.js';
 
 const SLOW = '1';
+const SQLITE = { create: async () => lossySqlite().database } as TestDatabase;
 
 async function run(database: TestDatabase, action: string, env = {}, project = threadsProject()) {
   const DATABASE = 'DATABASE' in env ? '' : await database.create();
@@ -48,6 +50,24 @@ eachDatabase('worker threads', (database) => {
     expect(threads).toBeGreaterThan(0);
     const { tasks } = (await expected(database)) as { tasks: { id: number }[] };
     expect(result.tasks).toEqual(tasks.filter(({ id }) => id !== 5));
+  });
+});
+
+eachLossyDatabase('worker threads', (create) => {
+  it('commit nothing that they have folded from writes which a failover then loses', async () => {
+    const [lossy, project] = [await create(), threadsProject()];
+    const appears = (file: string) => expect.poll(() => existsSync(join(project.directory, file))).toBe(true);
+    const IN_THREAD = `while (e.title === 'lost' && !existsSync('refilled'))
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5)`;
+    const running = run(SQLITE, 'failover', { DATABASE: lossy.database, SLOW, IN_THREAD }, project);
+    await appears('filled');
+    await lossy.copy();
+    project.write('copied', '');
+    await appears('mapped');
+    // Restoring a dump can lose a deadlock to the main thread's last batch.
+    await lossy.goBack().catch(() => lossy.goBack());
+    project.write('gone-back', '');
+    expect((await running).result).toEqual(await expected(SQLITE));
   });
 });
 
