@@ -16,9 +16,14 @@ export function toJsonLine(value: unknown): string {
   return printable(JSON.stringify(value, bigintsAsText));
 }
 
+/** `12,000`. `toLocaleString` would load locale data, which takes a sixth of a short command's time. */
+export function withCommas(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
 /** `1 event`, `12,000 events`. */
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+  return `${withCommas(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** Lays rows out under the first one's keys. Later pages keep its widths, and no cell is ever cut short. */
@@ -43,5 +48,5 @@ function toCell(value: unknown): string {
 }
 
 export function logProgress({ position, head }: { readonly position: number; readonly head: number }): string {
-  return `At ${position.toLocaleString('en')} of ${counted(head, 'event')}`;
+  return `At ${withCommas(position)} of ${counted(head, 'event')}`;
 }

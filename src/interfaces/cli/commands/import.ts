@@ -15,7 +15,7 @@ import { loadOwners } from '../../../read-models/documents/owners.js';
 import { type Cli, isMissingFile } from '../cli.js';
 import { EXIT } from '../exit-codes.js';
 import { loadModule } from '../load-config.js';
-import { counted } from '../terminal.js';
+import { counted, withCommas } from '../terminal.js';
 
 const DECIMAL_MARKS = { point: '.', comma: ',' } as const;
 const TYPES_NAMED = 5;
@@ -63,8 +63,7 @@ export function define(command: Command, cli: Cli): void {
         },
         planStoring: (types) => planEffects(engine.db, types, options),
         onChecked: (events) => cli.progress(`Checked ${counted(events, 'event')}`),
-        onStored: (stored, total) =>
-          cli.progress(`Stored ${stored.toLocaleString('en')} of ${counted(total, 'event')}`),
+        onStored: (stored, total) => cli.progress(`Stored ${withCommas(stored)} of ${counted(total, 'event')}`),
       });
       await printResult(cli, result, options.dryRun === true);
       warn(cli, result, engine.events);
@@ -117,11 +116,11 @@ function printResult(cli: Cli, result: ImportResult, isDryRun: boolean): Promise
 
   const first = result.first.map(({ line: _, ordinal: __, ...event }) => event);
   const byCount = [...types].sort(([, left], [, right]) => right - left);
-  const width = events.toLocaleString('en').length;
+  const width = withCommas(events).length;
   return cli.print({ ...counts, stored: 0, wouldStore: stored, types: Object.fromEntries(byCount), first }, [
     ...first.map(({ payload, ...envelope }) => `${JSON.stringify(envelope)} ${payload}`),
     '',
-    ...byCount.map(([type, count]) => `${count.toLocaleString('en').padStart(width)}  ${type}`),
+    ...byCount.map(([type, count]) => `${withCommas(count).padStart(width)}  ${type}`),
     '',
     summary,
   ]);
