@@ -256,6 +256,17 @@ eachDatabase('moving a tenant', (database) => {
     expect((await eventsOf(to)).map(([id]) => id)).toEqual([...acknowledged, 'frozen', 'late']);
   });
 
+  it('admits more parked input than one retry may name, in its order', async () => {
+    const [from, to] = [await openApp(database), await openApp(newFile())];
+    await from.tenant('acme').append([note('first')]);
+    await from.moveTenant('acme', { to });
+    const late = notes(1000, 2001);
+    const rows = late.map((event, at) => `('${event.id}', ${at + 1}, 'acme', 1, 1, '${JSON.stringify([event])}')`);
+    await sql(from, `insert into {diascope_outbox} (id, position, tenant, time, size, events) values ${rows}`);
+    expect(await from.moveTenant('acme', { to })).toMatchObject({ events: 1002, parked: 0 });
+    expect((await eventsOf(to)).map(([id]) => id)).toEqual(['first', ...late.map(({ id }) => id)]);
+  });
+
   it('is finished by the next run, whichever transaction was its last', async () => {
     const sink = collector();
     const config = { tables: [board], feeds: [sink.feed] };

@@ -1,8 +1,10 @@
 // The outbox and a broker cannot be told that a tenant is closed, so what they bring for it is parked. It moves with
 // the tenant's other parked input, and enters the target's log once that is open.
 
+import { pagesById } from '../../db/keyed-pages.js';
 import { storeShape } from '../../db/store-tables.js';
 import { TENANT_MOVED } from '../../log/moved-tenants.js';
+import { MAX_DEAD_LETTERS } from '../../runner/dead-letters/read-input.js';
 import type { MoveRun, MoveStore } from './move-state.js';
 
 const PARKED = storeShape('diascope_parked');
@@ -37,8 +39,9 @@ export async function admitParked({ db, log, intakes, deadLetters }: MoveStore, 
   await log.outbox.takeIn(tenant);
   const parked = db.sql.selectFrom('diascope_parked').where('tenant', '=', tenant);
   for (const { name } of intakes) {
-    const waiting = await db.all(parked.select('id').where('name', '=', name).where('code', '=', TENANT_MOVED));
-    if (waiting.length > 0) await deadLetters.retry(name, { ids: waiting.map(({ id }) => id) });
+    const waiting = parked.select('id').where('name', '=', name).where('code', '=', TENANT_MOVED);
+    for await (const page of pagesById(db, waiting, MAX_DEAD_LETTERS))
+      await deadLetters.retry(name, { ids: page.map(({ id }) => id) });
   }
   const [left] = await db.all(parked.select(({ fn }) => fn.countAll<number>().as('count')));
   return left?.count ?? 0;
