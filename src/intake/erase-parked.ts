@@ -2,6 +2,7 @@
 // deleted on a guess: what may or may not be about the selector stays, and is reported.
 
 import type { Transaction } from '../db/database.js';
+import { pagesOf } from '../db/keyed-pages.js';
 import type { StoreTables } from '../db/store-tables.js';
 import { DEFAULT_TENANT, type NewEvent } from '../events/envelope.js';
 import type { EventCatalog } from '../events/event-catalog.js';
@@ -46,14 +47,10 @@ async function eraseParked(tx: Transaction, catalog: EventCatalog, { tenant, wan
 async function* parkedOf(tx: Transaction, tenant: string): AsyncGenerator<Parked> {
   const parked = tx.sql.selectFrom('diascope_parked').select(['name', 'id', 'tenant', 'item']);
   const ordered = parked.where('tenant', 'in', [tenant, '']).orderBy('name').orderBy('id').limit(PAGE_SIZE);
-  for (let last: Pick<Parked, 'name' | 'id'> | undefined = { name: '', id: '' }; last; ) {
-    const { name, id } = last;
-    const page: Parked[] = await tx.all(
-      ordered.where((row) => row(row.refTuple('name', 'id'), '>', row.tuple(name, id))),
-    );
-    yield* page;
-    last = page[PAGE_SIZE - 1];
-  }
+  const pages = pagesOf<Parked>(PAGE_SIZE, (last) =>
+    tx.all(ordered.where((row) => row(row.refTuple('name', 'id'), '>', row.tuple(last?.name ?? '', last?.id ?? '')))),
+  );
+  for await (const page of pages) yield* page;
 }
 
 /** An append's events have their identifiers, and are found by them as in the log. Undefined for anything else. */

@@ -1,4 +1,5 @@
 import { JetStreamApiError } from '@nats-io/jetstream';
+import { allEnded } from '../../common/all-ended.js';
 import { show } from '../../common/text.js';
 import { type Broker, unavailable } from './broker.js';
 import { isSubject } from './check-options.js';
@@ -59,7 +60,6 @@ export async function publishAll<Message extends Outgoing>(
       window.push(publish(messages[next] as Message));
     }
     // Nothing is tried again while a part of the last attempt is still on its way.
-    await Promise.allSettled(window);
-    await Promise.all(window);
+    await allEnded(window);
   }
 }

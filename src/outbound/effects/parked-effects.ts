@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { DiascopeError } from '../../common/errors.js';
 import type { Executor } from '../../db/database.js';
+import { pagesOf } from '../../db/keyed-pages.js';
 import { describeFault } from '../../log/fault.js';
 import { readEventsAt } from '../../log/read-entries.js';
 import { toDeadLetter, toSequence } from '../../runner/dead-letters/dead-letter-rows.js';
@@ -73,13 +74,15 @@ export class ParkedEffects implements DeadLetterSource {
   discard(name: string, selection: Selection): Promise<number> {
     return this.#host.db.transaction(async (tx) => {
       await lockEffect(tx, name);
-      for (let count = 0, after = 0; ; ) {
-        const tasks = await selectParked(tx, name, selection, after, PAGE_SIZE);
-        if (tasks.length === 0) return count;
+      const pages = pagesOf<Task>(PAGE_SIZE, (last) =>
+        selectParked(tx, name, selection, last?.sequence ?? 0, PAGE_SIZE),
+      );
+      let count = 0;
+      for await (const tasks of pages) {
         await deleteTasks(tx, tasks);
         count += tasks.length;
-        after = (tasks.at(-1) as Task).sequence;
       }
+      return count;
     });
   }
 }

@@ -1,4 +1,5 @@
 import type { Executor } from '../../db/database.js';
+import { pagesOf } from '../../db/keyed-pages.js';
 import type { StoreTables } from '../../db/store-tables.js';
 import type { DeadLetter, Selection } from './source.js';
 
@@ -27,6 +28,16 @@ export async function selectDeadLetters(
   if (ids) deadLetters = deadLetters.where('sequence', 'in', ids.map(toSequence));
   if (tenantId !== undefined) deadLetters = deadLetters.where('tenant', '=', tenantId);
   return db.all(deadLetters.where('sequence', '>', after).orderBy('sequence').limit(limit));
+}
+
+/** All of them, `limit` at a time. */
+export function deadLetterPages(
+  db: Executor,
+  generation: number,
+  selection: Selection,
+  limit: number,
+): AsyncGenerator<ParkedEvent[]> {
+  return pagesOf(limit, (last) => selectDeadLetters(db, generation, selection, last?.sequence ?? 0, limit));
 }
 
 /** Gives the number of dead letters that still existed. */

@@ -4,7 +4,7 @@ import { type Checkpoint, fenceGeneration, partitionOf } from '../checkpoints.js
 import { type Generation, generationsNamed } from '../generations.js';
 import { recordDiscards } from '../parking.js';
 import { deadLettersOf, findLoss } from '../rebuild/lost-events.js';
-import { deleteDeadLetters, type ParkedEvent, selectDeadLetters } from './dead-letter-rows.js';
+import { deadLetterPages, deleteDeadLetters, type ParkedEvent } from './dead-letter-rows.js';
 import type { Selection } from './source.js';
 
 const PAGE_SIZE = 1000;
@@ -20,17 +20,14 @@ export async function discardEvents(tx: Transaction, name: string, selection: Se
     throw appliedByLive(name);
   let count = 0;
   for (const { id } of checkpoints.keys()) {
-    for (let after = 0; ; ) {
-      const deadLetters = await selectDeadLetters(tx, id, selection, after, PAGE_SIZE);
+    for await (const deadLetters of deadLetterPages(tx, id, selection, PAGE_SIZE)) {
       const sequences = deadLetters.map(({ sequence }) => sequence);
-      if (deadLetters.length === 0) break;
       for (const [generation, own] of checkpoints) {
         const deleted = await deleteDeadLetters(tx, generation.id, sequences);
         if (generation.state === 'building' && deleted < countPassed(deadLetters, own)) throw appliedByRebuild(name);
       }
       await recordDiscards(tx, name, sequences);
       count += deadLetters.length;
-      after = sequences.at(-1) as number;
     }
   }
   return count;

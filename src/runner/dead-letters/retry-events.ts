@@ -10,7 +10,7 @@ import { addEach, applyOrPark, type Batch, type Consumer } from '../consumer.js'
 import type { Generation } from '../generations.js';
 import { Parking } from '../parking.js';
 import type { LogModel } from '../read-model.js';
-import { deleteDeadLetters, type ParkedEvent, selectDeadLetters } from './dead-letter-rows.js';
+import { deadLetterPages, deleteDeadLetters, type ParkedEvent, selectDeadLetters } from './dead-letter-rows.js';
 import type { Selection } from './source.js';
 
 const EVENTS_PER_BATCH = 250;
@@ -58,11 +58,8 @@ export class EventRetry {
     if (this.#passed.size === 0) return;
     await this.#model.replay?.applyInPlace({ db: this.#db, signal: this.#signal }, this.#generation, this.#passed);
     for (const [tenantId, passed] of this.#passed) {
-      for (let after = 0, more = true; more; ) {
-        const left = await selectDeadLetters(this.#db, this.#generation.id, { tenantId }, after, EVENTS_PER_BATCH);
+      for await (const left of deadLetterPages(this.#db, this.#generation.id, { tenantId }, EVENTS_PER_BATCH))
         for (const { sequence } of left) if (passed.has(sequence)) this.failed.add(sequence);
-        [after, more] = [left.at(-1)?.sequence ?? 0, left.length === EVENTS_PER_BATCH];
-      }
     }
   }
 

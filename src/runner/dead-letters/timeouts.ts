@@ -1,6 +1,7 @@
 // An event whose handler times out is parked, so that the other tenants of its partition can go on. The event is
 // probably not at fault, so it is retried by itself, and its tenant's later events are parked behind it to keep their order.
 
+import { allEnded } from '../../common/all-ended.js';
 import { hasCode } from '../../common/errors.js';
 import { HANDLER_TIMEOUT } from '../../common/time-limit.js';
 import type { Database, Executor } from '../../db/database.js';
@@ -62,8 +63,7 @@ export function retryTimeouts(db: Database, model: LogModel, worker: Worker): Jo
         while ((await retry(generation, tenant, signal)) && (await firstTimeouts(db, generation.id)).has(tenant));
       }
     };
-    const outcomes = await Promise.allSettled(Array.from({ length: TENANTS_AT_ONCE }, retryEach));
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    await allEnded(Array.from({ length: TENANTS_AT_ONCE }, retryEach));
     return false;
   }
 

@@ -3,11 +3,12 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Executor, Transaction } from '../../db/database.js';
+import { pagesOf } from '../../db/keyed-pages.js';
 import { readEventsAt } from '../../log/read-entries.js';
 import { unbundle } from '../../outbound/effects/bundles.js';
 import { toTask } from '../../outbound/effects/claim.js';
 import { lockEffect } from '../../outbound/effects/cursors.js';
-import { cursorsOfTenant, listNewEntries } from '../../outbound/effects/new-entries.js';
+import { cursorsOfTenant, listNewEntries, type NewEntry } from '../../outbound/effects/new-entries.js';
 import { effectNames } from '../../outbound/effects/parked-effects.js';
 import { busyKeys, deleteTasks, newTask, storeTasks, type Task, tasksOf } from '../../outbound/effects/queue.js';
 import { skipEffects } from '../../outbound/effects/skips.js';
@@ -41,11 +42,11 @@ async function carryEffect(tx: Transaction, run: MoveRun, name: string): Promise
   }
   const effect = source.config.effects?.find((each) => each.name === name);
   const cursors = await cursorsOfTenant(tx, shared, tenant);
-  for (let after = 0; ; ) {
-    const from = cursors.map((cursor) => ({ ...cursor, position: Math.max(cursor.position, after) }));
-    const page = await listNewEntries(tx, from, PAGE_SIZE, tenant);
-    if (page.length === 0) return true;
-    after = page.at(-1)?.sequence as number;
+  const pages = pagesOf<NewEntry>(PAGE_SIZE, (last) => {
+    const from = cursors.map((cursor) => ({ ...cursor, position: Math.max(cursor.position, last?.sequence ?? 0) }));
+    return listNewEntries(tx, from, PAGE_SIZE, tenant);
+  });
+  for await (const page of pages) {
     const fresh = page.filter(({ isSkipped }) => !isSkipped);
     const sequences = fresh.map(({ sequence }) => sequence);
     const entries = new Map((await readEventsAt(tx, sequences)).map((entry) => [entry.sequence, entry]));
@@ -58,6 +59,7 @@ async function carryEffect(tx: Transaction, run: MoveRun, name: string): Promise
     await handOver(tx, run, name, tasks);
     await skipEffects(tx, fresh, name);
   }
+  return true;
 }
 
 /** Queues tasks in the target, under the sequences that their events have there. A task that it has already stays as it is. */
