@@ -64,7 +64,9 @@ eachDatabase('the admin routes', (database) => {
     const abandon = () => send('POST', `/v1/admin/read-models/${NAME}/abandon`);
     const stopper = new AbortController();
     const onProgress = ({ phase }) => phase === 'swapping' && stopper.abort();
-    await expect(app.rebuild(NAME, { signal: stopper.signal, onProgress })).rejects.toThrow();
+    await expect(app.rebuild(NAME, { signal: stopper.signal, onProgress })).rejects.toMatchObject({
+      name: 'AbortError',
+    });
     expect((await send('GET', '/v1/admin/overview')).json.stoppedRebuilds).toHaveLength(1);
     await whileActive(engineOf(app).db, NAME, async () => {
       expect((await send('GET', '/v1/admin/overview')).json.stoppedRebuilds).toEqual([]);

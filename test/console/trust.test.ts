@@ -147,7 +147,9 @@ describe.skipIf(!executablePath)('in Chromium', () => {
       const before = await generationTables(app);
       const stopper = new AbortController();
       const onProgress = ({ phase }) => phase === 'swapping' && stopper.abort();
-      await expect(app.rebuild(board.name, { signal: stopper.signal, onProgress })).rejects.toThrow();
+      await expect(app.rebuild(board.name, { signal: stopper.signal, onProgress })).rejects.toMatchObject({
+        name: 'AbortError',
+      });
       const page = await openConsole(`${url}/#/model?id=${board.name}`);
 
       await badge(page).toBe('rebuild stopped');
