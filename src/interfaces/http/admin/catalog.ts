@@ -41,7 +41,9 @@ export function catalogOf({ config, tables, runner }: Engine): CatalogEntry[] {
   const { views = [] } = config;
   return [
     ...tables.all.map(tableEntry),
-    ...runner.models.filter(({ kind }) => kind === 'search' || kind === 'timer').map(derivedEntry),
+    ...runner.models
+      .filter(({ name, inputs }) => inputs && !tables.all.some((table) => table.name === name))
+      .map(derivedEntry),
     ...(config.projectors ?? []).map(
       ({ name, mode, events, owns }): CatalogEntry => ({
         name,
