@@ -9,7 +9,7 @@ interface CommandFile {
 /** In the order of `--help`. A command's file is loaded only when the command line names it. */
 export const COMMANDS: readonly (readonly [name: string, summary: string, load: () => Promise<CommandFile>])[] = [
   ['init', 'Start a project, with sample events and a test', () => import('./commands/init.js')],
-  ['add', 'Write a new table, join, rollup, view, projector or feed', () => import('./commands/add.js')],
+  ['add', 'Write a new table, join, rollup, view, projector, feed, effect or timer', () => import('./commands/add.js')],
   ['import', 'Append the events of an NDJSON, JSON or CSV file', () => import('./commands/import.js')],
   ['export', 'Print the events of the log as NDJSON', () => import('./commands/export.js')],
   ['run', 'Keep the read models up to date', () => import('./commands/run.js')],
@@ -22,19 +22,15 @@ export const COMMANDS: readonly (readonly [name: string, summary: string, load: 
   ['pause', 'Stop a read model, a feed or a source in every process', () => import('./commands/pause.js')],
   ['resume', 'Let what is paused go on', () => import('./commands/pause.js')],
   ['dead-letters', 'List, show, retry or discard what is parked', () => import('./commands/dead-letters.js')],
-  [
-    'drop-projector',
-    'Remove a projector and its documents from the store',
-    () => import('./commands/drop-projector.js'),
-  ],
-  ['drop-effect', 'Remove an effect and its retries from the store', () => import('./commands/drop-effect.js')],
-  ['drop-timer', 'Remove a timer from the store', () => import('./commands/drop-timer.js')],
+  ['drop-projector', 'Remove a projector and its documents from the store', () => import('./commands/drop.js')],
+  ['drop-effect', 'Remove an effect and its retries from the store', () => import('./commands/drop.js')],
+  ['drop-timer', 'Remove a timer from the store', () => import('./commands/drop.js')],
   ['feed', 'Backfill a feed, or send its records again', () => import('./commands/feed.js')],
   ['rebuild', 'Build a read model afresh, while the old rows serve', () => import('./commands/rebuild.js')],
   ['verify', 'Compare a table with a fresh fold of its events', () => import('./commands/verify.js')],
   ['purge', 'Drop the values of rows that were deleted long ago', () => import('./commands/purge.js')],
   ['migrate', 'Create new tables and build higher versions, or print the SQL', () => import('./commands/migrate.js')],
-  ['drop-table', 'Remove a table, a join or a rollup from the store', () => import('./commands/drop-table.js')],
+  ['drop-table', 'Remove a table, a join or a rollup from the store', () => import('./commands/drop.js')],
   [
     'drop-access-rules',
     'Let the right read give everything again, once no table has a rule',

@@ -28,10 +28,6 @@ export function addOrder(text: string, earlier: OrderBy = {}): OrderBy {
   return { ...earlier, [column]: direction };
 }
 
-export function addName(name: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, name];
-}
-
 export function jsonFilter(text: string): unknown {
   try {
     return parseKeepingDigits(text);

@@ -30,11 +30,11 @@ export function define(command: Command, cli: Cli): void {
     .argument('<name>')
     .argument('<id>')
     .action(async (name: string, id: string) => {
-      const letter = await find(await cli.open({ existingStore: true }), name, id);
-      const lines = Object.entries(letter).map(
+      const deadLetter = await find(await cli.open({ existingStore: true }), name, id);
+      const lines = Object.entries(deadLetter).map(
         ([field, value]) => `${`${field}:`.padEnd(10)}${typeof value === 'string' ? value : toJsonLine(value)}`,
       );
-      await cli.print(letter, lines);
+      await cli.print(deadLetter, lines);
     });
 
   choosing('retry', 'Try dead letters again', async (app, name, choice) => {
@@ -72,7 +72,7 @@ async function* pages(app: App, cli: Cli, query: DeadLetterQuery): AsyncGenerato
 }
 
 async function find(app: App, name: string, id: string): Promise<DeadLetter> {
-  const letter = await app.deadLetters.show(name, id);
-  if (letter) return letter;
+  const deadLetter = await app.deadLetters.show(name, id);
+  if (deadLetter) return deadLetter;
   throw new DiascopeError('DEAD_LETTER_NOT_FOUND', `${name} has no dead letter ${id}. See diascope dead-letters list.`);
 }

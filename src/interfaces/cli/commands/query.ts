@@ -8,17 +8,8 @@ import type { Actor } from '../../../read-models/tables/define/query-options.js'
 import type { FacetCount, QueryOptions, WatchOptions } from '../../../read-models/tables/read/query-types.js';
 import type { Cli } from '../cli.js';
 import { toCsvLine } from '../csv-output.js';
-import { wholeNumber } from '../option-values.js';
-import {
-  addFilter,
-  addName,
-  addOrder,
-  type Filter,
-  jsonFilter,
-  type OrderBy,
-  toActor,
-  toWhere,
-} from '../query-options.js';
+import { repeated, wholeNumber } from '../option-values.js';
+import { addFilter, addOrder, type Filter, jsonFilter, type OrderBy, toActor, toWhere } from '../query-options.js';
 import { counted } from '../terminal.js';
 
 const ROWS_PER_PAGE = 2000;
@@ -46,7 +37,7 @@ export function define(command: Command, cli: Cli): void {
     .option('--where <test>', "such as status=open, 'points>=3' or 'dueAt is null' (may be repeated)", addFilter)
     .option('--filter <json>', 'a whole filter, with OR, NOT and relations, which must hold too', jsonFilter)
     .option('--search <text>', 'only rows that have these words, best first')
-    .option('--include <relation>', 'add related rows to each row (may be repeated)', addName)
+    .option('--include <relation>', 'add related rows to each row (may be repeated)', repeated)
     .option('--as <type:id>', 'show only what the access rules allow this actor', toActor)
     .option('--order-by <column[:desc]>', 'may be repeated (default: the key)', addOrder)
     .option('--limit <rows>', 'print no more than this', wholeNumber, 100)
@@ -54,7 +45,7 @@ export function define(command: Command, cli: Cli): void {
     .addOption(new Option('--count', 'print only the number of rows').conflicts(['limit', 'all']))
     .addOption(
       new Option('--facet <column>', 'print only the number of rows for each value (may be repeated)')
-        .argParser(addName)
+        .argParser(repeated)
         .conflicts(['limit', 'all', 'count', 'include']),
     )
     .addOption(new Option('--csv', 'print the rows as CSV, for a spreadsheet').conflicts(['count', 'json']))

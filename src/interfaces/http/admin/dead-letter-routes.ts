@@ -29,8 +29,8 @@ export function deadLetterRoutes({ app: { deadLetters }, stopping }: Server): Ro
       summary: 'One dead letter, with what was parked',
       query: z.strictObject({ id: z.string() }),
       async handle({ params, query }) {
-        const letter = await deadLetters.show(params.name, query.id);
-        if (letter) return letter;
+        const deadLetter = await deadLetters.show(params.name, query.id);
+        if (deadLetter) return deadLetter;
         throw new DiascopeError('NOT_FOUND', 'There is no such dead letter. It may have been retried or discarded.');
       },
     }),

@@ -1,9 +1,0 @@
-import type { Command } from 'commander';
-import type { Cli } from '../cli.js';
-
-export function define(command: Command, cli: Cli): void {
-  command.argument('<name>', 'an effect that the config no longer has').action(async (name: string) => {
-    await (await cli.open({ existingStore: true })).dropEffect(name);
-    await cli.print({ name }, `Dropped ${name}.`);
-  });
-}
