@@ -4,6 +4,9 @@ import { show } from './text.js';
 /** A whole number and a unit, such as `'30d'`, or a number of milliseconds. */
 export type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd' | 'w'}` | number;
 
+/** Node.js runs a timer at once if it is set for longer. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 const UNITS = { w: 604_800_000, d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
 export function toMilliseconds(duration: unknown, name: string): number {

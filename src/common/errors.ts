@@ -66,6 +66,10 @@ export function staleRead(subject: string, advice: string): DiascopeError {
   );
 }
 
+export function invalidEvent(message: string, options?: ErrorOptions): DiascopeError {
+  return new DiascopeError('INVALID_EVENT', message, options);
+}
+
 export function closedError(): DiascopeError {
   return new DiascopeError('CLOSED', 'This app is closed. Open another one.');
 }

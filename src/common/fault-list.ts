@@ -1,8 +1,9 @@
+import { MAX_TIMER_MS } from './duration.js';
 import { type DefinitionFault, refuseFaults } from './errors.js';
 import { show } from './text.js';
 
-/** That of a timer. */
-const MAX_COUNT = 2 ** 31 - 1;
+/** Some counts are milliseconds, which must fit a timer. */
+const MAX_COUNT = MAX_TIMER_MS;
 
 /** For a part of a definition, such as a rule or a column, whose options would otherwise be dropped without a word. */
 export function refuseUnknownOptions(subject: string, given: unknown, known: readonly string[] = []): void {

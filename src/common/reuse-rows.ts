@@ -1,9 +1,10 @@
 // The HTTP client imports this file, so it must run without Node.
 
 import { isDeepEqual } from './deep-equal.js';
+import { bigintsAsText } from './text.js';
 
 function textOf(row: unknown): string {
-  return JSON.stringify(row, (_, value) => (typeof value === 'bigint' ? String(value) : value));
+  return JSON.stringify(row, bigintsAsText);
 }
 
 /** Replaces each of `rows` that equals one of `previous` with that very object, so that a screen can skip it. */

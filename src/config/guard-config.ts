@@ -2,6 +2,7 @@
 // The handlers of consumers are limited where they are called, since a timeout there parks the event.
 
 import { callObserver } from '../common/callbacks.js';
+import { MAX_TIMER_MS } from '../common/duration.js';
 import { DiascopeError, hasCode, messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import { show } from '../common/text.js';
@@ -56,7 +57,7 @@ function guardStore(name: string, store: RowStore, limit: TimeLimit): RowStore {
     list: (...given) => run(() => store.list(...given)),
     mark: (space) => run(() => store.mark(space)),
     advance: (space) => run(() => store.advance(space)),
-    drop: (space) => run(() => store.drop(space), Math.min(DROP_FACTOR * limit.ms, 2 ** 31 - 1)),
+    drop: (space) => run(() => store.drop(space), Math.min(DROP_FACTOR * limit.ms, MAX_TIMER_MS)),
     close: () => run(() => store.close?.()).catch(() => {}),
   };
 }

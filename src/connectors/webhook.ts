@@ -1,5 +1,6 @@
 import { createHmac, hash } from 'node:crypto';
 import type { Agent, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { MAX_TIMER_MS } from '../common/duration.js';
 import { messageOf, refuseFaults } from '../common/errors.js';
 import { FaultList } from '../common/fault-list.js';
 import { show } from '../common/text.js';
@@ -62,7 +63,7 @@ export function webhook(options: WebhookOptions): Destination {
     batchSize,
     concurrency,
     // Its own timeout comes first, and names the host.
-    timeoutMs: Math.min(timeoutMs + 1000, 2 ** 31 - 1),
+    timeoutMs: Math.min(timeoutMs + 1000, MAX_TIMER_MS),
     async send(messages, { signal }) {
       const bodies = messages.map(({ body }) => body).join();
       const ids = messages.map(({ id }) => id).join();

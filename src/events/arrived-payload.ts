@@ -2,7 +2,7 @@
 
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isDeepEqual } from '../common/deep-equal.js';
-import { DiascopeError } from '../common/errors.js';
+import { invalidEvent } from '../common/errors.js';
 import { toInstant } from '../common/instant.js';
 import { extendPath, isPlainObject } from '../common/text.js';
 import { replaceLongNumbers } from './exact-json.js';
@@ -28,7 +28,7 @@ export function parseArrived<Data>(
   const fault =
     (input === parsed ? undefined : roundedInteger(schema, payload, data)) ??
     unsteadyDefault(input, data, start, () => parsePayload(type, schema, payload));
-  if (fault) throw new DiascopeError('INVALID_EVENT', `${type}: ${fault}`);
+  if (fault) throw invalidEvent(`${type}: ${fault}`);
   return data;
 }
 
@@ -49,7 +49,7 @@ function isDigit(text: string, at: number): boolean {
 export function parseStored<Data>(type: string, schema: StandardSchemaV1<unknown, Data>, payload: string): Data {
   const data = parsePayload(type, schema, payload);
   const fault = hasSixteenDigits(payload) && roundedInteger(schema, payload, data);
-  if (fault) throw new DiascopeError('INVALID_EVENT', `${type}: ${fault}`);
+  if (fault) throw invalidEvent(`${type}: ${fault}`);
   return data;
 }
 

@@ -1,7 +1,7 @@
 // The one mapping from a CloudEvent to an event, for NATS, HTTP and imports.
 
 import { isUtf8 } from 'node:buffer';
-import { DiascopeError } from '../common/errors.js';
+import { type DiascopeError, invalidEvent } from '../common/errors.js';
 import { isPlainObject, show } from '../common/text.js';
 import type { NewEvent } from './envelope.js';
 import { dataOf } from './parse-event.js';
@@ -84,5 +84,5 @@ function decodeHeader(header: string): string {
 }
 
 function invalid(problem: string): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', `The CloudEvent ${problem}.`);
+  return invalidEvent(`The CloudEvent ${problem}.`);
 }

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { refusePromise } from '../common/callbacks.js';
 import { checkOptions } from '../common/check-options.js';
-import { type DefinitionFault, DiascopeError, refuseFaults, TenantMismatchError } from '../common/errors.js';
+import { type DefinitionFault, invalidEvent, refuseFaults, TenantMismatchError } from '../common/errors.js';
 import { FaultList } from '../common/fault-list.js';
 import { show } from '../common/text.js';
 import { parseArrived, parseStored } from './arrived-payload.js';
@@ -93,10 +93,7 @@ export function defineEvent<Input, Data, Type extends string = string>(
   function complete(data: Data, payload: string, envelope: Partial<NewEvent>): NewEvent & { data: Data } {
     const tenantId = tenantFrom === undefined ? envelope.tenantId : (data[tenantFrom] as string);
     if (tenantFrom !== undefined && typeof tenantId !== 'string') {
-      throw new DiascopeError(
-        'INVALID_EVENT',
-        `${type}: data.${tenantFrom} must name the tenant, but is ${show(tenantId)}`,
-      );
+      throw invalidEvent(`${type}: data.${tenantFrom} must name the tenant, but is ${show(tenantId)}`);
     }
     if (envelope.tenantId !== undefined && tenantId !== envelope.tenantId) {
       throw new TenantMismatchError(`This ${type} event`, String(tenantId), envelope.tenantId);
@@ -124,8 +121,7 @@ export function defineEvent<Input, Data, Type extends string = string>(
   function decode(event: Pick<NewEvent, 'type' | 'payload'>): Data {
     if (event.type === type) return parseStored(type, reader, event.payload);
     const older = upcasts.find(({ from }) => from.storedTypes.includes(event.type));
-    if (!older)
-      throw new DiascopeError('INVALID_EVENT', `An event of type ${show(event.type)} does not read as ${type}.`);
+    if (!older) throw invalidEvent(`An event of type ${show(event.type)} does not read as ${type}.`);
     return parseData(type, reader, refusePromise(older.convert(older.from.decode(event)), 'An upcast'));
   }
 

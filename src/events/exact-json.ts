@@ -1,5 +1,5 @@
 import { isDeepEqual } from '../common/deep-equal.js';
-import { DiascopeError } from '../common/errors.js';
+import { invalidEvent } from '../common/errors.js';
 import { sortedJson } from '../common/json-value.js';
 import { isPlainObject, show } from '../common/text.js';
 
@@ -80,8 +80,7 @@ export class LongNumber {
   }
 
   valueOf(): never {
-    throw new DiascopeError(
-      'INVALID_EVENT',
+    throw invalidEvent(
       `A JavaScript number would round ${this.digits}. Pass it on as it is, or take its digits with String(value).`,
     );
   }
@@ -121,7 +120,7 @@ export function toExactJson(root: unknown): string {
     if (given instanceof LongNumber) return MARK + given.digits;
     if (typeof value === 'bigint') return String(value);
     const fault = faultOf(given, value);
-    if (fault) throw new DiascopeError('INVALID_EVENT', `${key === '' ? 'The event' : show(key)} ${fault}`);
+    if (fault) throw invalidEvent(`${key === '' ? 'The event' : show(key)} ${fault}`);
     return value;
   }
   return JSON.stringify(root, replace).replace(MARKED, '$1');

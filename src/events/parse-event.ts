@@ -1,4 +1,4 @@
-import { DiascopeError } from '../common/errors.js';
+import { invalidEvent } from '../common/errors.js';
 import { isPlainObject, show } from '../common/text.js';
 import { PARSED } from './arrived-payload.js';
 import type { NewEvent } from './envelope.js';
@@ -10,17 +10,17 @@ const KNOWN = new Set([...EVENT_FIELDS, 'sequence', 'time']);
 
 /** The event in `line`, which is what `text` parses to. The log's own checks are still to come. A null is no value. */
 export function eventFromJson(text: string, line: unknown): NewEvent {
-  if (!isPlainObject(line)) throw invalid(`An event must be a JSON object, but is ${show(line)}`);
+  if (!isPlainObject(line)) throw invalidEvent(`An event must be a JSON object, but is ${show(line)}`);
   for (const key in line) {
     // A misspelt tenantId would otherwise put the event into the wrong tenant.
     if (!KNOWN.has(key))
-      throw invalid(`${show(key)} is not a field of an event. They are: ${EVENT_FIELDS.join(', ')}.`);
+      throw invalidEvent(`${show(key)} is not a field of an event. They are: ${EVENT_FIELDS.join(', ')}.`);
   }
   const { id, type, tenantId, occurredAt, time, identifiers, metadata, data, payload = null } = line;
-  if (payload === null && data === undefined) throw invalid('data is missing. Give data, or a payload of text.');
+  if (payload === null && data === undefined) throw invalidEvent('data is missing. Give data, or a payload of text.');
   if (payload !== null && typeof payload !== 'string')
-    throw invalid(`payload must be text, but is ${show(payload)}. Give JSON as data.`);
-  if (payload !== null && (data ?? null) !== null) throw invalid('data and payload are both given. Keep one.');
+    throw invalidEvent(`payload must be text, but is ${show(payload)}. Give JSON as data.`);
+  if (payload !== null && (data ?? null) !== null) throw invalidEvent('data and payload are both given. Keep one.');
   const isExact = payload === null && !mayRound(text);
   const event = {
     type,
@@ -39,10 +39,6 @@ export function dataOf(text: string, line: Record<string, unknown>, isExact = fa
   try {
     return isExact ? JSON.stringify(line.data) : restringify(text, line, ({ data }) => data);
   } catch {
-    throw invalid('data is nested too deeply.');
+    throw invalidEvent('data is nested too deeply.');
   }
-}
-
-function invalid(message: string): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', message);
 }

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isDeepEqual } from '../common/deep-equal.js';
-import { DiascopeError, messageOf } from '../common/errors.js';
+import { type DiascopeError, invalidEvent, messageOf } from '../common/errors.js';
 import { FINER_THAN_MS } from '../common/instant.js';
 import { isJsonScalar, jsonFault, MAX_DEPTH } from '../common/json-value.js';
 import { bigintsAsText, isPlainObject } from '../common/text.js';
@@ -29,7 +29,7 @@ export function parseJson(type: string, payload: string): unknown {
  * stripped fields stay out of the log; behind a transform it is `input`.
  */
 export function toPayload(type: string, schema: StandardSchemaV1, input: unknown, data: unknown): string {
-  if (isSameJson(input, data, 0)) return JSON.stringify(data);
+  if (isEqualJsonValue(input, data, 0)) return JSON.stringify(data);
   const fault = jsonFault(input, 'data', 0);
   if (!fault?.tooDeep) {
     for (const candidate of [withFineTimes(data, input), input]) {
@@ -76,17 +76,18 @@ function countUpTo(text: string, character: string): number {
   return count;
 }
 
-function isSameJson(left: unknown, right: unknown, depth: number): boolean {
+/** Whether both are values that JSON carries exactly, and are equal. */
+function isEqualJsonValue(left: unknown, right: unknown, depth: number): boolean {
   if (typeof left !== 'object' || left === null) return left === right && isJsonScalar(left);
   if (depth > MAX_DEPTH) return false;
   if (Array.isArray(left)) {
     if (!Array.isArray(right) || left.length !== right.length) return false;
-    for (let i = 0; i < left.length; i++) if (!isSameJson(left[i], right[i], depth + 1)) return false;
+    for (let i = 0; i < left.length; i++) if (!isEqualJsonValue(left[i], right[i], depth + 1)) return false;
     return true;
   }
   if (!isPlainObject(left) || !isPlainObject(right)) return false;
   for (const key in right) {
-    if (right[key] !== undefined && !isSameJson(left[key], right[key], depth + 1)) return false;
+    if (right[key] !== undefined && !isEqualJsonValue(left[key], right[key], depth + 1)) return false;
   }
   for (const key in left) if (right[key] === undefined && left[key] !== undefined) return false;
   return true;
@@ -101,5 +102,5 @@ function asStored(value: unknown): unknown {
 }
 
 function invalid(type: string, problem: string, cause?: unknown): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', `${type}: ${problem}`, cause === undefined ? undefined : { cause });
+  return invalidEvent(`${type}: ${problem}`, cause === undefined ? undefined : { cause });
 }

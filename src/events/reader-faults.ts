@@ -5,7 +5,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { DefinitionFault } from '../common/errors.js';
 import type { EventType } from './define-event.js';
 import { toPayload } from './payload.js';
-import { describeIssues, toJsonSchema, validate } from './schema.js';
+import { describeIssues, pathOf, toJsonSchema, validate } from './schema.js';
 import { examplesOf, UNKNOWN } from './schema-examples.js';
 
 type Issue = StandardSchemaV1.Issue;
@@ -53,10 +53,6 @@ function readerIssues(producer: EventType, reader: EventType, example: unknown):
     // A user's transform may throw on a made-up value.
     return [];
   }
-}
-
-function pathOf({ path = [] }: Issue): PropertyKey[] {
-  return path.map((segment) => (typeof segment === 'object' ? segment.key : segment));
 }
 
 function overlap(left: readonly PropertyKey[], right: readonly PropertyKey[]): boolean {

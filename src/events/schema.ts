@@ -25,12 +25,15 @@ export function validate<Output>(
   return result as StandardSchemaV1.Result<Output>;
 }
 
+export function pathOf({ path = [] }: StandardSchemaV1.Issue): PropertyKey[] {
+  return path.map((segment) => (typeof segment === 'object' ? segment.key : segment));
+}
+
 /** The first few issues as one line, each behind its path: `data.title: expected string`. */
 export function describeIssues(issues: readonly StandardSchemaV1.Issue[], root: string): string {
-  const described = issues.slice(0, 5).map(({ path = [], message }) => {
-    const keys = path.map((segment) => (typeof segment === 'object' ? segment.key : segment));
-    const place = keys.reduce<string>(extendPath, root);
-    return place ? `${place}: ${message}` : message;
+  const described = issues.slice(0, 5).map((issue) => {
+    const place = pathOf(issue).reduce<string>(extendPath, root);
+    return place ? `${place}: ${issue.message}` : issue.message;
   });
   return described.join('; ') + (issues.length > 5 ? `; and ${issues.length - 5} more` : '');
 }

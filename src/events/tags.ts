@@ -1,4 +1,4 @@
-import { DiascopeError } from '../common/errors.js';
+import { type DiascopeError, invalidEvent } from '../common/errors.js';
 import { isPlainObject, show, textFault } from '../common/text.js';
 import type { Tags } from './envelope.js';
 
@@ -43,7 +43,7 @@ export function groupTags(tags: readonly Tag[], kind: Tag[0]): Tags {
 }
 
 function addTags(tags: Tag[], kind: Tag[0], given: Tags): void {
-  const refuse = (problem: string): DiascopeError => new DiascopeError('INVALID_EVENT', FIELDS[kind] + problem);
+  const refuse = (problem: string): DiascopeError => invalidEvent(FIELDS[kind] + problem);
   if (!isPlainObject(given)) throw refuse(` must be an object of tags, but is ${show(given)}`);
   const limit = tags.length + MAX_TAGS;
   const names = Object.keys(given);

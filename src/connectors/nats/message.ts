@@ -1,4 +1,4 @@
-import { DiascopeError, messageOf } from '../../common/errors.js';
+import { invalidEvent, messageOf } from '../../common/errors.js';
 import { fromBinary, fromStructured, isBinaryMode, isCloudEvent } from '../../events/cloud-event.js';
 import type { NewEvent } from '../../events/envelope.js';
 import { eventFromJson } from '../../events/parse-event.js';
@@ -52,7 +52,7 @@ export function idOf({ time, sequence }: Message): string {
 /** The event in a message, with an id that is the same at each delivery. The log's own checks are still to come. */
 export function eventOf(message: Message): NewEvent {
   const { headers, data } = message;
-  if (data === undefined) throw new DiascopeError('INVALID_EVENT', 'The message is not UTF-8 text.');
+  if (data === undefined) throw invalidEvent('The message is not UTF-8 text.');
   if (headers && isBinaryMode(headers)) return fromBinary(headers, data);
   const json = parseJson(data);
   if (isCloudEvent(json)) return fromStructured(data, json);
@@ -64,6 +64,6 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new DiascopeError('INVALID_EVENT', `The message is not JSON (${messageOf(error)}).`);
+    throw invalidEvent(`The message is not JSON (${messageOf(error)}).`);
   }
 }

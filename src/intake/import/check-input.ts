@@ -1,4 +1,4 @@
-import { DiascopeError, locate, messageOf } from '../../common/errors.js';
+import { DiascopeError, invalidEvent, locate, messageOf } from '../../common/errors.js';
 import type { Database } from '../../db/database.js';
 import type { EventRecord } from '../../db/log-store.js';
 import { DEFAULT_TENANT, type NewEvent } from '../../events/envelope.js';
@@ -108,7 +108,9 @@ export async function checkInput(
           check(target.events, event, record.number, ++events, options),
         );
       } catch (error) {
-        throw locate(error instanceof DiascopeError ? error : asInvalid(error), `${unit} ${record.number}`);
+        // Any other error comes from a definition's own code.
+        const fault = error instanceof DiascopeError ? error : invalidEvent(messageOf(error), { cause: error });
+        throw locate(fault, `${unit} ${record.number}`);
       }
       const unnamed = checked.filter(({ event }) => event.id === undefined);
       sources.add(
@@ -173,11 +175,6 @@ function check(
     conflict: isIdMade ? SOURCE_CHANGED : undefined,
     event: { line, ordinal, tenantId, id, type, occurredAt, identifiers, metadata, payload },
   };
-}
-
-/** What a definition's own code threw. */
-function asInvalid(cause: unknown): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', messageOf(cause), { cause });
 }
 
 async function withoutStored(

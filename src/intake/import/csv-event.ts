@@ -1,4 +1,4 @@
-import { DiascopeError, messageOf } from '../../common/errors.js';
+import { invalidEvent, messageOf } from '../../common/errors.js';
 import { show } from '../../common/text.js';
 import type { EventType } from '../../events/define-event.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
@@ -47,10 +47,7 @@ export class CsvEvents {
     for (const [field, entries] of Object.entries(members)) event[field] = Object.fromEntries(entries);
     const definition = this.#catalog.find(event.type as string);
     if (event.type === undefined && this.#columns.some(({ field }) => field === 'type'))
-      throw new DiascopeError(
-        'INVALID_EVENT',
-        'Its type is empty. Remove rows that are not events, such as totals or units.',
-      );
+      throw invalidEvent('Its type is empty. Remove rows that are not events, such as totals or units.');
     if (!definition && typeof event.type === 'string') this.#refuseMisspelt(event.type);
     if (definition && !this.#hasWholeData) {
       const data = Object.fromEntries(this.#columnsFor(definition).map(({ name, key }) => [key, cells[name]]));
@@ -63,10 +60,7 @@ export class CsvEvents {
   #refuseMisspelt(type: string): void {
     const meant = this.#typesByLetters.get(lettersOf(type));
     if (meant === undefined) return;
-    throw new DiascopeError(
-      'INVALID_EVENT',
-      `The type ${show(type)} is not defined, but ${show(meant)} is. Spell it so.`,
-    );
+    throw invalidEvent(`The type ${show(type)} is not defined, but ${show(meant)} is. Spell it so.`);
   }
 
   /** The data's columns, spelled as the schema spells them. A field such as `id` may also come from the envelope's. */
@@ -103,8 +97,7 @@ function toColumns(header: readonly string[]): Column[] {
         name !== column.name && field === column.field && (column.key === undefined || key === column.key),
     );
     if (rival) {
-      throw new DiascopeError(
-        'INVALID_EVENT',
+      throw invalidEvent(
         `The columns ${show(column.name)} and ${show(rival.name)} both give the event's ${column.field}. ` +
           `To keep the first as a field of the data, name it ${show(`data.${column.name}`)}.`,
       );
@@ -126,8 +119,7 @@ function parseCell(name: string, cell: string): unknown {
   try {
     return parseKeepingDigits(cell);
   } catch (error) {
-    throw new DiascopeError(
-      'INVALID_EVENT',
+    throw invalidEvent(
       `The column ${show(name)} must hold JSON (${messageOf(error)}). If it is a field of the data, name it ${show(`data.${name}`)}.`,
     );
   }

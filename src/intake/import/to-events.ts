@@ -1,4 +1,4 @@
-import { DiascopeError, locate, messageOf } from '../../common/errors.js';
+import { DiascopeError, invalidEvent, locate, messageOf } from '../../common/errors.js';
 import { isPlainObject, show } from '../../common/text.js';
 import { fromStructured, isCloudEvent } from '../../events/cloud-event.js';
 import type { NewEvent } from '../../events/envelope.js';
@@ -27,7 +27,7 @@ export function eventReader(
       const json = parseLine(text);
       if (isCloudEvent(json)) return [fromStructured(text, json)];
       if (Array.isArray(json))
-        throw invalid('This is a JSON array. If the file is one array of events, add --format json.');
+        throw invalidEvent('This is a JSON array. If the file is one array of events, add --format json.');
       return [withAdvice(json, () => fromEnvelope(text, json))];
     }
     const { cells } = row;
@@ -44,12 +44,12 @@ async function mapRecord(catalog: EventCatalog, map: RecordMap, { text, row }: I
   try {
     result = await map(record);
   } catch (cause) {
-    throw new DiascopeError('INVALID_EVENT', `The map failed: ${messageOf(cause)}`, { cause });
+    throw invalidEvent(`The map failed: ${messageOf(cause)}`, { cause });
   }
   try {
     return [result].flat().flatMap((given) => {
       if (given === undefined || given === null) return [];
-      if (!isPlainObject(given)) throw invalid(`It must be an object, but is ${show(given)}.`);
+      if (!isPlainObject(given)) throw invalidEvent(`It must be an object, but is ${show(given)}.`);
       // An event that a definition made has its data twice, and the payload is the one that is stored.
       let data = typeof given.payload === 'string' && catalog.find(given.type as string) ? undefined : given.data;
       const definition = row && catalog.find(given.type as string);
@@ -65,7 +65,7 @@ async function mapRecord(catalog: EventCatalog, map: RecordMap, { text, row }: I
 
 function fromEnvelope(text: string, json: unknown): NewEvent {
   const event = eventFromJson(text, json);
-  if (typeof event.type !== 'string') throw invalid(`type must be text, but is ${show(event.type)}.`);
+  if (typeof event.type !== 'string') throw invalidEvent(`type must be text, but is ${show(event.type)}.`);
   return event;
 }
 
@@ -73,7 +73,7 @@ function fromRow(text: string, cells: object): NewEvent {
   const json = JSON.parse(text) as Record<string, unknown>;
   if (json.type !== undefined) return fromEnvelope(text, json);
   const names = Object.keys(cells).slice(0, COLUMNS_NAMED).map(show).join(', ');
-  throw invalid(`No column is named type. The first row names ${names}: if that is a title, remove it.`);
+  throw invalidEvent(`No column is named type. The first row names ${names}: if that is a title, remove it.`);
 }
 
 function withAdvice<Result>(record: unknown, read: () => Result): Result {
@@ -92,10 +92,6 @@ function parseLine(text: string, parse: (text: string) => unknown = JSON.parse):
     const advice = text.includes('\0')
       ? 'Save the file as UTF-8.'
       : 'Each record must be whole, on a line of its own. For another format, add --format json or --format csv.';
-    throw invalid(`This is not JSON (${messageOf(error)}). ${advice}`);
+    throw invalidEvent(`This is not JSON (${messageOf(error)}). ${advice}`);
   }
-}
-
-function invalid(message: string): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', message);
 }

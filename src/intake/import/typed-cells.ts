@@ -2,10 +2,10 @@
 // describe itself, so the schema is asked by trial: a cell that it refuses as text is offered in its other readings.
 
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { DiascopeError } from '../../common/errors.js';
+import { invalidEvent } from '../../common/errors.js';
 import { isPlainObject, show } from '../../common/text.js';
 import { LongNumber, parseKeepingDigits, toNumber } from '../../events/exact-json.js';
-import { validate } from '../../events/schema.js';
+import { pathOf, validate } from '../../events/schema.js';
 import type { DecimalMark } from './record.js';
 
 type Data = Readonly<Record<string, unknown>>;
@@ -28,7 +28,7 @@ export function typeCells(schema: StandardSchemaV1, data: Data, decimalMark: Dec
     const result = validate(schema, rounded(typed));
     const read = !result.issues && isPlainObject(result.value) ? result.value : undefined;
     // A union of objects does not say which field it refused.
-    const paths = result.issues?.map(({ path: [first] = [] }) => (typeof first === 'object' ? first.key : first));
+    const paths = result.issues?.map((issue) => pathOf(issue)[0]);
     const issueAt = (name: string): string | undefined => result.issues?.[paths?.indexOf(name) ?? -1]?.message;
     let hasChanged = false;
     for (const [name, cell] of cells) {
@@ -48,10 +48,12 @@ export function typeCells(schema: StandardSchemaV1, data: Data, decimalMark: Dec
       const issue = cell === '' ? undefined : issueAt(name);
       if (issue) {
         const reason = complaints.get(name) ?? issue + (/\p{Nd}/u.test(cell) ? NUMBER_ADVICE : '');
-        throw invalid(`${name} is ${show(cell)}, which the schema refuses: ${reason}`);
+        throw invalidEvent(`${name} is ${show(cell)}, which the schema refuses: ${reason}`);
       }
       if (typeof read?.[name] === 'number' && typed[name] instanceof LongNumber && /^[+-]?\d+$/.test(cell))
-        throw invalid(`${name} is an integer that a JavaScript number would round. Read it as a bigint, or as text.`);
+        throw invalidEvent(
+          `${name} is an integer that a JavaScript number would round. Read it as a bigint, or as text.`,
+        );
     }
     return typed;
   }
@@ -76,7 +78,7 @@ function asNumber(name: string, cell: string, decimalMark: DecimalMark | undefin
   const [number, sign = '', whole, mark, fraction, exponent = ''] = NUMBER.exec(cell) ?? [];
   if (number === undefined || (mark && decimalMark && mark !== decimalMark)) return undefined;
   if (!decimalMark && MAY_BE_THOUSANDS.test(cell)) {
-    throw invalid(
+    throw invalidEvent(
       `${name} is ${show(cell)}, where "${mark}" may mark decimals or thousands. ` +
         'Save numbers without thousands separators, and give --decimal point or --decimal comma.',
     );
@@ -101,8 +103,4 @@ function rounded(value: unknown): unknown {
   return Object.fromEntries(
     Object.entries(value).flatMap(([name, item]) => (item === undefined ? [] : [[name, rounded(item)]])),
   );
-}
-
-function invalid(message: string): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', message);
 }

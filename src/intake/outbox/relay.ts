@@ -1,7 +1,7 @@
 // A page of appends goes into the log, and only then out of the outbox. Every event has its id by now, so a relay that
 // is killed between the two, or that races another, repeats a write that changes nothing. No lock is needed.
 
-import { DiascopeError, hasCode } from '../../common/errors.js';
+import { hasCode, invalidEvent } from '../../common/errors.js';
 import type { Database, Transaction } from '../../db/database.js';
 import type { NewEvent } from '../../events/envelope.js';
 import type { EventCatalog } from '../../events/event-catalog.js';
@@ -26,8 +26,7 @@ export const outboxIntake = (catalog: EventCatalog): Intake<OutboxItem> => ({
   name: OUTBOX,
   kind: OUTBOX,
   read({ tenantId, time, events }) {
-    if (typeof events === 'string')
-      throw new DiascopeError('INVALID_EVENT', 'The row holds no list of events with ids.');
+    if (typeof events === 'string') throw invalidEvent('The row holds no list of events with ids.');
     return {
       tenant: tenantId,
       events: events.map((event) => catalog.withDerivedTags(event)),

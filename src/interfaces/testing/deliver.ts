@@ -1,5 +1,5 @@
 import type { App } from '../../app.js';
-import { DiascopeError } from '../../common/errors.js';
+import { DiascopeError, invalidEvent } from '../../common/errors.js';
 import { followCursor } from '../../common/follow-cursor.js';
 import { show } from '../../common/text.js';
 import { DEFAULT_TENANT, type NewEvent } from '../../events/envelope.js';
@@ -14,7 +14,7 @@ export interface Delivery extends NewEvent {
 
 export function checkEvents(events: readonly NewEvent[]): void {
   if (Array.isArray(events) && events.every((event) => typeof event?.payload === 'string')) return;
-  throw new DiascopeError('INVALID_EVENT', `Give an array of events, such as [TaskSaved({ … })], not ${show(events)}.`);
+  throw invalidEvent(`Give an array of events, such as [TaskSaved({ … })], not ${show(events)}.`);
 }
 
 export function tenantOf(events: readonly NewEvent[], given: string | undefined): string {

@@ -6,6 +6,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { isDeepEqual } from '../../../common/deep-equal.js';
+import { MAX_TIMER_MS } from '../../../common/duration.js';
 import { Alarm } from '../../../db/alarm.js';
 import type { QueryTable } from '../../../read-models/tables/query/query-table.js';
 import { TableReader } from '../../../read-models/tables/read/table-reader.js';
@@ -24,7 +25,6 @@ const RENEW_AFTER = 2;
 const END_AFTER = 6;
 const CHUNK_LENGTH = 2 ** 16;
 const MAX_UNREAD_NOTICES = 1000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface WatchSpec {
   readonly id: number;
