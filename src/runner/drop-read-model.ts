@@ -20,9 +20,7 @@ export async function dropReadModel(
   name: string,
   { noun, kinds, remove }: Removal,
 ): Promise<void> {
-  if (defined.some((model) => model.name === name)) {
-    throw new DiascopeError('INVALID_ARGUMENT', `The config still defines ${name}. Take it out before you drop it.`);
-  }
+  refuseDefined(defined, name);
   await db.transaction(async (tx) => {
     await tx.lockSchema();
     const stored = (await generationsInUse(tx)).filter(({ kind }) => kinds.includes(kind));
@@ -33,4 +31,10 @@ export async function dropReadModel(
     for (const kept of ['diascope_listings', 'diascope_purges', 'diascope_discards', 'diascope_paused_jobs'])
       await tx.run(sql`delete from ${sql.raw(tx.dialect.table(kept))} where name = ${name}`);
   });
+}
+
+/** The next start would add what was dropped again. */
+export function refuseDefined(defined: readonly { readonly name: string }[], name: string): void {
+  if (defined.some((each) => each.name === name))
+    throw new DiascopeError('INVALID_ARGUMENT', `The config still defines ${name}. Take it out before you drop it.`);
 }

@@ -1,4 +1,3 @@
-import { sql } from 'kysely';
 import { unknownName } from '../common/errors.js';
 import type { Executor } from '../db/database.js';
 import { type StoreTables, storeShape } from '../db/store-tables.js';
@@ -11,21 +10,20 @@ const COLUMNS = storeShape('diascope_generations').columns.flatMap(({ name }) =>
   name === 'paused' ? [] : (name as keyof Generation),
 );
 
-function selectGenerations(db: Executor) {
-  const paused = sql.raw<number>(pausedSql(db.dialect)).as('paused');
-  return db.sql.selectFrom('diascope_generations as g').select(COLUMNS).select(paused);
-}
-
-/** The live and building generations of every read model in the store. */
-export async function generationsInUse(db: Executor): Promise<Generation[]> {
+async function selectGenerations(db: Executor, where: string, parameters: unknown[] = []): Promise<Generation[]> {
   const { dialect } = db;
   const rows = await db.rows(
-    `select ${COLUMNS.map((name) => `g.${name}`)}, ${pausedSql(dialect)} from ${dialect.table('diascope_generations')} g
-     where g.state <> 'retired' order by g.id`,
-    [],
+    `select ${COLUMNS.map((name) => `g.${name}`)}, ${pausedSql(dialect)}
+     from ${dialect.table('diascope_generations')} g where ${where} order by g.id`,
+    parameters,
   );
   const names = [...COLUMNS, 'paused'];
   return rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])) as Generation);
+}
+
+/** The live and building generations of every read model in the store. */
+export function generationsInUse(db: Executor): Promise<Generation[]> {
+  return selectGenerations(db, "g.state <> 'retired'");
 }
 
 /** Whether the store has lost one of the generations that were in use `before`. It retires them, and deletes none. */
@@ -60,5 +58,10 @@ export async function generationsNamed(db: Executor, name: string): Promise<Gene
 }
 
 export async function liveGeneration(db: Executor, name: string): Promise<Generation | undefined> {
-  return (await db.all(selectGenerations(db).where('name', '=', name).where('state', '=', 'live')))[0];
+  // The last condition is that of the partial index.
+  return (
+    await selectGenerations(db, `g.name = ${db.dialect.parameter(1)} and g.state = 'live' and g.state <> 'retired'`, [
+      name,
+    ])
+  )[0];
 }

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DiascopeError, unknownName } from '../../common/errors.js';
+import { unknownName } from '../../common/errors.js';
 import type { Transaction } from '../../db/database.js';
 import { type DataHolder, ERASED_MESSAGE, type Erasure, type HolderResult } from '../../log/data-holder.js';
+import { refuseDefined } from '../../runner/drop-read-model.js';
 import type { WorkOverview, WorkStatus } from '../../runner/work-status.js';
 import { countBundled, unbundle } from './bundles.js';
 import { addCursors, DROPPED, loadCursors, lockEffect } from './cursors.js';
@@ -96,8 +97,7 @@ export class Effects implements DataHolder {
 
   /** Makes the store forget an effect that the config no longer has, with its retries and dead letters. */
   async drop(name: string): Promise<void> {
-    if (this.#effects.some((effect) => effect.name === name))
-      throw new DiascopeError('INVALID_ARGUMENT', `The config still defines ${name}. Take it out before you drop it.`);
+    refuseDefined(this.#effects, name);
     await this.#host.db.transaction(async (tx) => {
       if ((await lockEffect(tx, name)).cursors.length === 0)
         throw unknownName('UNKNOWN_READ_MODEL', 'stored effect', name, await effectNames(tx));

@@ -29,19 +29,19 @@ export async function deleteRecord(tx: Transaction, name: string): Promise<void>
   await tx.run(tx.sql.deleteFrom('diascope_rebuilds').where('name', '=', name));
 }
 
+/** The names of the read models that some process is rebuilding. */
+function activeRebuilds(db: Executor) {
+  return db.sql.selectFrom('diascope_rebuilds').select('name').where('active_at', '>', databaseTime(db, -SILENCE_MS));
+}
+
 export async function isBeingRebuilt(db: Executor, name: string): Promise<boolean> {
-  const record = db.sql.selectFrom('diascope_rebuilds').select('name').where('name', '=', name);
-  return (await db.all(record.where('active_at', '>', databaseTime(db, -SILENCE_MS)))).length > 0;
+  return (await db.all(activeRebuilds(db).where('name', '=', name))).length > 0;
 }
 
 /** The building generations that no process is at work on. */
 export async function stoppedRebuilds(db: Executor): Promise<number[]> {
-  const active = db.sql
-    .selectFrom('diascope_rebuilds')
-    .select('name')
-    .where('active_at', '>', databaseTime(db, -SILENCE_MS));
   const building = db.sql.selectFrom('diascope_generations').select('id').where('state', '=', 'building');
-  return (await db.all(building.where('name', 'not in', active))).map(({ id }) => id);
+  return (await db.all(building.where('name', 'not in', activeRebuilds(db)))).map(({ id }) => id);
 }
 
 export async function refuseDuringRebuild(db: Executor, name: string): Promise<void> {

@@ -12,6 +12,7 @@ import { cursorsOfTenant, listNewEntries, type NewEntry } from '../../outbound/e
 import { effectNames } from '../../outbound/effects/parked-effects.js';
 import { busyKeys, deleteTasks, newTask, storeTasks, type Task, tasksOf } from '../../outbound/effects/queue.js';
 import { skipEffects } from '../../outbound/effects/skips.js';
+import { sequencesIn } from './move-events.js';
 import type { MoveRun } from './move-state.js';
 
 /** The payloads of a page are read together, and each may be large. */
@@ -65,17 +66,10 @@ async function carryEffect(tx: Transaction, run: MoveRun, name: string): Promise
 /** Queues tasks in the target, under the sequences that their events have there. A task that it has already stays as it is. */
 async function handOver(source: Executor, run: MoveRun, name: string, tasks: readonly Task[]): Promise<void> {
   if (tasks.length === 0) return;
-  const events = (db: Executor) =>
-    db.sql.selectFrom('diascope_events').select(['sequence', 'id']).where('tenant', '=', run.tenant);
   const sequences = tasks.map(({ sequence }) => sequence);
-  const ids = new Map(
-    (await source.all(events(source).where('sequence', 'in', sequences))).map((e) => [e.sequence, e.id]),
-  );
   await run.target.db.transaction(async (tx) => {
     await lockEffect(tx, name);
-    const copies = new Map(
-      (await tx.all(events(tx).where('id', 'in', [...ids.values()]))).map((e) => [e.id, e.sequence]),
-    );
+    const copies = await sequencesIn(tx, source, run.tenant, sequences);
     const held = await tx.all(
       tasksOf(tx, name)
         .select('sequence')
@@ -84,7 +78,7 @@ async function handOver(source: Executor, run: MoveRun, name: string, tasks: rea
     const keys = tasks.flatMap(({ order_key }) => order_key ?? []);
     const busy = await busyKeys(tx, name, keys);
     const moved = tasks.flatMap((task) => {
-      const sequence = copies.get(ids.get(task.sequence) as string) as number;
+      const sequence = copies.get(task.sequence) as number;
       if (held.some((each) => each.sequence === sequence)) return [];
       const isBlocked = task.order_key !== null && busy.size === busy.add(task.order_key).size;
       const due_at = isBlocked || task.parked_at !== null ? null : (task.due_at ?? 0);

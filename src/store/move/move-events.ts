@@ -117,6 +117,21 @@ export async function countEvents(db: Executor, tenant: string, after = 0): Prom
   return (await db.rows(sql, [tenant, after]))[0]?.[0] as number;
 }
 
+/** For each of the `sequences` that is an event of the tenant in one store, the sequence of that event in the other. */
+export async function sequencesIn(
+  other: Executor,
+  own: Executor,
+  tenant: string,
+  sequences: readonly number[],
+): Promise<Map<number, number>> {
+  const events = (db: Executor) =>
+    db.sql.selectFrom('diascope_events').select(['sequence', 'id']).where('tenant', '=', tenant);
+  const found = sequences.length > 0 ? await own.all(events(own).where('sequence', 'in', sequences)) : [];
+  const byId = new Map(found.map(({ id, sequence }) => [id, sequence]));
+  const copies = byId.size > 0 ? await other.all(events(other).where('id', 'in', [...byId.keys()])) : [];
+  return new Map(copies.map(({ id, sequence }) => [byId.get(id) as number, sequence]));
+}
+
 /** Turns a position in the source's log into the one in the target's that has the same events of the tenant before it. */
 export function positionMapper(
   { tenant, source, target }: MoveRun,

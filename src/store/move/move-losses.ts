@@ -6,6 +6,7 @@ import type { Row } from '../../db/row-shape.js';
 import { storeShape } from '../../db/store-tables.js';
 import { type Generation, generationsInUse } from '../../runner/generations.js';
 import { deadLettersOf, findLoss } from '../../runner/rebuild/lost-events.js';
+import { sequencesIn } from './move-events.js';
 import { type MoveRun, refused } from './move-state.js';
 
 const SEQUENCE = storeShape('diascope_dead_letters').columns.findIndex(({ name }) => name === 'sequence');
@@ -37,15 +38,9 @@ async function* inSource(
   { tenant, source, target }: MoveRun,
   pages: ReturnType<typeof deadLettersOf>,
 ): AsyncGenerator<Row[]> {
-  const events = (db: Database) =>
-    db.sql.selectFrom('diascope_events').select(['sequence', 'id']).where('tenant', '=', tenant);
   for await (const page of pages) {
     const deadLetters = new Map(page.map((row) => [row[SEQUENCE] as number, row]));
-    if (deadLetters.size === 0) continue;
-    const copies = await target.db.all(events(target.db).where('sequence', 'in', [...deadLetters.keys()]));
-    if (copies.length === 0) continue;
-    const byId = new Map(copies.map(({ id, sequence }) => [id, deadLetters.get(sequence) as Row]));
-    const originals = await source.db.all(events(source.db).where('id', 'in', [...byId.keys()]));
-    yield originals.map(({ id, sequence }) => (byId.get(id) as Row).with(SEQUENCE, sequence));
+    const originals = await sequencesIn(source.db, target.db, tenant, [...deadLetters.keys()]);
+    yield [...originals].map(([copy, original]) => (deadLetters.get(copy) as Row).with(SEQUENCE, original));
   }
 }
