@@ -3,7 +3,6 @@ import type { $ZodType } from 'zod/v4/core';
 import { dropPromise } from '../common/callbacks.js';
 import { DiascopeError } from '../common/errors.js';
 import { extendPath } from '../common/text.js';
-import { isYup, validateYup } from './yup.js';
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
@@ -74,4 +73,37 @@ export function compiledWhenBusy<Input, Output>(
   }
 
   return { '~standard': { version, vendor, validate } };
+}
+
+// Yup's Standard Schema interface always answers with a promise, so its own synchronous method is called instead.
+
+interface YupSchema<Output> {
+  validateSync(value: unknown, options: { abortEarly: boolean }): Output;
+}
+
+interface YupError extends Error {
+  readonly path?: string;
+  readonly inner: readonly YupError[];
+}
+
+function isYup<Output>(schema: StandardSchemaV1<unknown, Output>): schema is typeof schema & YupSchema<Output> {
+  return (schema as { __isYupSchema__?: boolean }).__isYupSchema__ === true;
+}
+
+/** Undefined when one of the schema's own tests is asynchronous. */
+function validateYup<Output>(schema: YupSchema<Output>, value: unknown): StandardSchemaV1.Result<Output> | undefined {
+  try {
+    return { value: schema.validateSync(value, { abortEarly: false }) };
+  } catch (thrown) {
+    const error = thrown as YupError | undefined;
+    if (error?.name === 'ValidationError') return { issues: (error.inner.length ? error.inner : [error]).map(toIssue) };
+    if (error?.message?.includes('returned a Promise')) return undefined;
+    throw thrown;
+  }
+}
+
+/** Yup writes a path as `lines[0]["a.b"].price`. */
+function toIssue({ message, path = '' }: YupError): StandardSchemaV1.Issue {
+  const steps = [...path.matchAll(/\[(\d+)\]|\["(.*?)"\]|[^.[]+/g)];
+  return { message, path: steps.map(([name, index, quoted]) => (index ? Number(index) : (quoted ?? name))) };
 }

@@ -9,8 +9,7 @@ import type { Followers } from './followers.js';
 import type { Job, JobRunner } from './job.js';
 import type { Offer } from './leases/assign.js';
 import { type Leaseholder, Leases } from './leases/leases.js';
-import { canTake, type KnownEvents, knownEventsOf } from './own-commit.js';
-import type { OwnPartition } from './own-progress.js';
+import { canTake, type KnownEvents, knownEventsOf, type OwnPartition } from './own-commit.js';
 import type { ScanContext } from './shared-scan.js';
 
 const REFRESH_MS = 1000;

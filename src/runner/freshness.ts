@@ -8,7 +8,7 @@ import type { Withdrawal } from '../log/pending-write.js';
 import { positionOf } from '../log/tokens.js';
 import { partitionCount, partitionOf } from './checkpoints.js';
 import { withInputs } from './graph/graph.js';
-import { awaitOwnBatch, type OwnPartition } from './own-progress.js';
+import { awaitOwnBatch, type OwnPartition } from './own-commit.js';
 import { pausedSql } from './paused.js';
 import type { ReadModel } from './read-model.js';
 import { passesOver } from './rollout.js';

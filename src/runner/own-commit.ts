@@ -6,9 +6,13 @@
 import type { OwnCommit } from '../db/log-store.js';
 import type { LogEntry } from '../log/log-entry.js';
 import { toEntry } from '../log/to-record.js';
+import type { TokenClaim } from '../log/tokens.js';
 import { BatchGroup, MAX_PIPELINED_EVENTS, type RunnerContext } from './batch-group.js';
-import { partitionOf } from './checkpoints.js';
-import { Assignment } from './follower.js';
+import { type Checkpoint, partitionOf } from './checkpoints.js';
+import { Assignment, type Follower } from './follower.js';
+
+/** A reader waits this long for a batch of this process, and then asks the database. It is enough for several live batches. */
+const LONGEST_WAIT_MS = 20;
 
 /** Every event that some assignments lack, up to a sequence. With no entries, all their checkpoints are moved. */
 export interface KnownEvents {
@@ -53,4 +57,40 @@ export async function applyKnownEvents(
   await group.addAll(entries);
   await group.commit(context, through);
   for (const { follower, checkpoints } of assignments) follower.reach(checkpoints, through);
+}
+
+// Where this process applies a tenant's events itself, a reader learns of its write from the batch that commits it.
+// Only a batch that ends during the wait counts, since others may change the read model at any time after it.
+
+/** A partition that this process is due to move. */
+export interface OwnPartition {
+  readonly follower: Follower;
+  readonly checkpoint: Checkpoint;
+}
+
+/**
+ * True once this process has applied the whole write and parked nothing. After false, the caller must ask the database.
+ */
+export async function awaitOwnBatch(
+  own: OwnPartition | undefined,
+  claim: TokenClaim,
+  waitMs: number,
+): Promise<boolean> {
+  if (!own || own.checkpoint.position >= claim.first || waitMs <= 0) return false;
+  const { follower, checkpoint } = own;
+  return new Promise((resolve) => {
+    const timer = setTimeout(end, Math.min(waitMs, LONGEST_WAIT_MS), false);
+    follower.moveListeners.add(look);
+
+    function look(appliedIn: string | undefined): void {
+      if (appliedIn !== claim.storeId || follower.generation.unread_types !== null) end(false);
+      else if (checkpoint.position >= claim.last) end(true);
+    }
+
+    function end(isApplied: boolean): void {
+      clearTimeout(timer);
+      follower.moveListeners.delete(look);
+      resolve(isApplied);
+    }
+  });
 }

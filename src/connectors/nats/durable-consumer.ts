@@ -11,8 +11,7 @@ import {
 import { nanos } from '@nats-io/transport-node';
 import { DiascopeError } from '../../common/errors.js';
 import type { SourceCursor } from '../../intake/source-cursor.js';
-import { storedHeaders } from './headers.js';
-import { type Message, sizeOf, toMessage } from './message.js';
+import { type Message, sizeOf, storedHeaders, toMessage } from './message.js';
 
 const ACK_WAIT_MS = 10_000;
 /** A server drops a client for which 64 MiB are waiting, and by default a message may have 1 MiB, and more as base64. */

@@ -4,8 +4,7 @@
 import type { ConsumerInfo } from '@nats-io/jetstream';
 import { createInbox, type Msg, nanos } from '@nats-io/transport-node';
 import type { Link } from './broker.js';
-import { deliveredHeaders } from './headers.js';
-import { type Message, toMessage } from './message.js';
+import { deliveredHeaders, type Message, toMessage } from './message.js';
 
 /** Statuses that only say that there is no more for now. */
 const RAN_DRY = [404, 408];

@@ -1,15 +1,14 @@
 import { engineOf, open } from '../../app.js';
 import { checkOptions } from '../../common/check-options.js';
-import { DiascopeError } from '../../common/errors.js';
+import { DiascopeError, messageOf } from '../../common/errors.js';
 import { show } from '../../common/text.js';
 import type { NewEvent } from '../../events/envelope.js';
 import type { ViewDefinition } from '../../read-models/views/define-view.js';
 import { checkEvents, tenantOf } from './deliver.js';
-import { type Case, describeCase } from './describe-case.js';
-import { type Folded, findDifference, runSchedule, type Setup } from './run-schedule.js';
+import { type Folded, findDifference, type Outcome, oneLine, runSchedule, type Setup } from './run-schedule.js';
 import type { ScenarioOptions } from './scenario.js';
 import { CATCH_UP, inGivenOrder, type Schedule, schedules, shrink } from './schedule.js';
-import { configFor, isFeed, untestable, type ViewOptions } from './subject.js';
+import { configFor, isFeed, isProjector, isView, untestable, type ViewOptions } from './subject.js';
 
 export interface ConvergeOptions extends ScenarioOptions, Partial<ViewOptions> {
   /** How many ways of delivering are tried. 100 by default. */
@@ -90,4 +89,48 @@ async function tryCase(setup: Setup, schedule: Schedule): Promise<Case | undefin
   const outcome = await runSchedule(setup, schedule);
   const differs = 'error' in outcome || findDifference(reference.values, outcome.values) !== undefined;
   return differs ? { schedule, expected: reference.values, outcome } : undefined;
+}
+
+/** A schedule, and how its outcome differs from that of the same events in their given order. */
+interface Case {
+  readonly schedule: Schedule;
+  readonly expected: ReadonlyMap<string, unknown>;
+  readonly outcome: Outcome;
+}
+
+function describeCase(setup: Setup, { schedule, expected, outcome }: Case): string {
+  const given = inGivenOrder(schedule);
+  const label = 'values' in outcome ? (findDifference(expected, outcome.values) as string) : undefined;
+  const value = (values: ReadonlyMap<string, unknown>): string =>
+    label === undefined ? 'it works' : `${label} is ${values.has(label) ? oneLine(values.get(label)) : 'absent'}`;
+  const order = (steps: Schedule): string =>
+    steps.map((step) => (step === CATCH_UP ? 'catch up' : `#${step + 1}`)).join(', ');
+  return [
+    `${setup.subject.name} does not converge. The smallest case that was found:`,
+    '',
+    ...given.map((index) => `  #${index + 1} ${describeEvent(setup.events[index] as NewEvent)}`),
+    '',
+    `  After ${order(given)}: ${value(expected)}`,
+    `  After ${order(schedule)}: ${'values' in outcome ? value(outcome.values) : messageOf(outcome.error)}`,
+    '',
+    adviceFor(setup, schedule),
+  ].join('\n');
+}
+
+function describeEvent(event: NewEvent): string {
+  return `${event.type} ${oneLine((event as { data?: unknown }).data ?? event.payload)}`;
+}
+
+function adviceFor({ subject, events }: Setup, schedule: Schedule): string {
+  const deliveries = schedule.filter((step) => step !== CATCH_UP);
+  const repeated = deliveries.find((step, at) => deliveries.indexOf(step) !== at && events[step]?.id === undefined);
+  if (repeated !== undefined) {
+    return `#${repeated + 1} has no id, so it counts again when it is delivered again. Give it one, or set duplicates: false.`;
+  }
+  if (String(deliveries) === String(inGivenOrder(schedule))) {
+    return 'The order is the same, so the code is not pure: look for a clock, a random number or a shared variable.';
+  }
+  return isView(subject) || isProjector(subject)
+    ? 'Its code depends on the order of the log. Keep a version in the state, and skip older events.'
+    : "Log order decides between equal versions, for insertOnly, and under version: 'log'. Give each change its own version.";
 }

@@ -4,13 +4,14 @@
 //
 // A claim is written before the others' are read again, so of two workers that claim at once, at most one holds.
 
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
 import { Backoff } from '../../common/backoff.js';
 import { Alarm } from '../../db/alarm.js';
 import type { RunnerContext } from '../batch-group.js';
 import type { Failure } from '../failures.js';
 import { assign, type Offer } from './assign.js';
-import { hasDied, newIdentity } from './identity.js';
-import { liveWorkers, removeWorkers, renewWorker, type Worker } from './worker-rows.js';
+import { liveWorkers, removeWorkers, renewWorker, type Worker, type WorkerIdentity } from './worker-rows.js';
 
 /** How soon a worker that has come or gone is noticed. */
 const LOOK_MS = 200;
@@ -166,5 +167,28 @@ export class Leases {
         this.#alarm.ring();
       });
     }
+  }
+}
+
+const madeHere = new Set<string>();
+
+/** Ids sort by age, so a newcomer's turn in a deal is the last. */
+function newIdentity(): WorkerIdentity {
+  const id = `${Date.now().toString(36)}-${randomBytes(4).toString('hex')}`;
+  madeHere.add(id);
+  return { id, host: hostname(), pid: process.pid };
+}
+
+/**
+ * Whether a worker of this host has died. A restarted container gives its process the same ID again. Two containers
+ * that assignment a host name can mislead this, which costs the live one its leases until it next looks.
+ */
+function hasDied({ id, host, pid }: WorkerIdentity): boolean {
+  if (host !== hostname()) return false;
+  if (pid === process.pid) return !madeHere.has(id);
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH';
   }
 }
