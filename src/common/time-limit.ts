@@ -15,10 +15,10 @@ export interface CallOptions {
   readonly option?: string;
 }
 
-/** Bounds how long an app waits for users' code. A call cannot be stopped, so one that is too late is told, and left behind. */
+/** Bounds how long an app waits for users' code. A call cannot be stopped, so a late one has its signal aborted, and is no longer awaited. */
 export class TimeLimit {
   readonly ms: number;
-  /** For each call under way, what starts its last moments. */
+  /** For each call under way, the function that aborts it and starts its grace period. */
   readonly #running = new Set<() => void>();
   #isClosing = false;
 

@@ -19,7 +19,7 @@ export interface WebhookOptions {
   readonly headers?: Readonly<Record<string, string>>;
 }
 
-/** These speak of the content. Any other status says that the receiver, or its address or secret, needs fixing. */
+/** These statuses reject the content. Any other status says that the receiver, or its address or secret, needs fixing. */
 const REJECTIONS = [400, 409, 413, 422];
 /** The status decides. The body is read only so that the connection can be used again, which is not worth a longer wait. */
 const DRAIN_MS = 100;

@@ -53,7 +53,7 @@ export function parseStored<Data>(type: string, schema: StandardSchemaV1<unknown
   return data;
 }
 
-/** One that the schema drops is fine. That is so when the data stays the same with other values in its place. */
+/** Describes an integer that parsing has rounded. One that the schema drops is fine: other values in its place give the same data. */
 function roundedInteger(schema: StandardSchemaV1, payload: string, data: unknown): string | undefined {
   const replaced = (replace: (digits: string) => string): string =>
     replaceLongNumbers(payload, (number) => {
@@ -81,7 +81,7 @@ function pathToText(quoted: unknown, plain: unknown, path: string): string | und
   return undefined;
 }
 
-/** Two readings may fall in one millisecond, so a clock is known by its giving the present time. */
+/** Describes a default that differs between readings. Two readings may share a millisecond, so a default of the present time counts too. */
 function unsteadyDefault(input: unknown, data: unknown, start: number, readAgain: () => unknown): string | undefined {
   const added = addedFields(input, data, []);
   if (added.length === 0) return undefined;

@@ -17,7 +17,7 @@ export class EventCatalog {
   /** For each stored type, the definitions that derive tags from it: its own, and those that it upcasts to. */
   readonly #taggers = new Map<string, readonly EventType[]>();
 
-  /** Where several definitions share a type, the first speaks for it, so producers go before readers. */
+  /** Where several definitions share a type, the first one validates its events. So list producers before readers. */
   constructor(events: Iterable<EventType>) {
     const queue = [...events];
     for (const event of queue) {

@@ -187,7 +187,7 @@ export class Background implements Leaseholder {
       this.#idle = { known: { ...known, entries: [] }, moveAt };
       launch(takers, known);
     }
-    // A pass rings when it ends.
+    // The followers that took the commit wake the loop when their scans end.
     if (takers.length < all.length) this.#alarm.ring();
   }
 

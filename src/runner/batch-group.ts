@@ -23,7 +23,7 @@ export interface RunnerContext {
 }
 
 /** A batch group that could not be applied, and the sequence at which it ended. */
-export interface Failure {
+export interface GroupFailure {
   readonly error: unknown;
   readonly through: number;
 }
@@ -160,7 +160,7 @@ export class BatchGroup {
   }
 
   /** As `commit`, but it never rejects. */
-  tryCommit(context: CommitContext, through: number): Promise<Failure | undefined> {
+  tryCommit(context: CommitContext, through: number): Promise<GroupFailure | undefined> {
     return this.commit(context, through).then(
       () => undefined,
       (error: unknown) => ({ error, through }),

@@ -21,7 +21,7 @@ export class CheckpointMovedError extends DiascopeError {
   }
 }
 
-/** Those of one generation, or of all, in order of generation and partition. */
+/** The checkpoints of one generation, or of all, in order of generation and partition. */
 export function loadCheckpoints(db: Executor, generation?: number): Promise<Checkpoint[]> {
   if (generation === undefined) return selectCheckpoints(db, 'true', []);
   return selectCheckpoints(db, `generation = ${db.dialect.parameter(1)}`, [generation]);

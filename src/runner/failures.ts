@@ -7,9 +7,9 @@ import type { JobRunner } from './job.js';
 export interface Failure {
   /** The read model or the job. */
   readonly name: string;
-  /** Left out when it concerns all that has the name. */
+  /** Left out when the failure concerns every generation of that name, or a job. */
   readonly generation?: number;
-  /** Lets a process without the definition list it. */
+  /** Lets a process that lacks the source list it in its status. */
   readonly isIntake?: boolean;
   readonly message: string;
 }

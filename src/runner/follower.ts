@@ -16,7 +16,7 @@ export class Follower {
   checkpoints: readonly Checkpoint[] = [];
   /** Events that it has yet to reach, and must pass over. */
   discarded: ReadonlySet<number> | undefined;
-  /** Its pass over the log, while one is under way. It never rejects. */
+  /** Its pass over the log, which is its part in a shared scan, while one is under way. It never rejects. */
   pass: Promise<void> | undefined;
   /** By partition, the passes of those that were set aside, and that `pass` leaves out meanwhile. They never reject. */
   readonly aside = new Map<number, Promise<void>>();

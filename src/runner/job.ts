@@ -8,7 +8,7 @@ import { pausedNames } from './paused.js';
 /** Background work that does not follow the log by sequence, such as a relay or a feed. */
 export interface Job {
   readonly name: string;
-  /** `catchUp()` finishes `intake` jobs before it looks at the log, and after the read models `upkeep`, `timer` and `delivery`. */
+  /** `catchUp()` runs the `intake` jobs, then the read models, and then the other phases in this order. */
   readonly phase: 'intake' | 'upkeep' | 'timer' | 'delivery';
   /**
    * Makes background work leave it to one process at a time, of those that have the same `scope` and can read the same
@@ -17,7 +17,7 @@ export interface Job {
    */
   readonly lease?: { readonly scope: string; readonly reads: readonly string[] };
   readonly wakeOn?: Topic;
-  /** Is given what wakes it, for work that no signal of the store announces. */
+  /** Receives the function that wakes the job, for work that no signal of the store announces. */
   onWork?(wake: () => void): void;
   /** How long it sleeps when nothing wakes it. */
   readonly pollMs?: number;

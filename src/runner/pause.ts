@@ -6,8 +6,8 @@ import { fenceWriters } from './graph/edges.js';
 import type { Runner } from './runner.js';
 
 /**
- * Pauses or resumes a read model or a job that has a lease, such as a feed or a source, in every process. Once a pause
- * has committed, no batch of a read model does. Jobs finish the step that they have begun.
+ * Pauses or resumes a read model, an effect, or a job that has a lease, such as a feed or a source, in every process.
+ * Once a pause has committed, no batch of a read model commits. Jobs finish the step that they have begun.
  */
 export async function setPaused(
   { db, runner }: { readonly db: Database; readonly runner: Runner },

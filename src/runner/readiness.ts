@@ -90,7 +90,7 @@ async function problemOf(
   return lagMs > maxLagMs ? ['lagging', `is ${lagMs} ms behind, and may be ${maxLagMs}.`] : undefined;
 }
 
-/** By another worker, or by the log's own commits. */
+/** Whether another worker or the log's own commits keep the generation up to date. */
 async function isKeptUp(db: Database, id: number): Promise<boolean> {
   if ((await liveWorkers(db)).some(({ offers }) => offers.some(({ key }) => key === String(id)))) return true;
   return (await loadCheckpoints(db, id)).some(({ position }) => position >= AHEAD_OF_LOG);

@@ -12,7 +12,7 @@ import { isUnavailable } from '../db/database-error.js';
 import type { LogPosition } from '../db/log-store.js';
 import type { LogEntry } from '../log/log-entry.js';
 import { Scanner } from '../log/scanner.js';
-import { BatchGroup, type Failure, type RunnerContext } from './batch-group.js';
+import { BatchGroup, type GroupFailure, type RunnerContext } from './batch-group.js';
 import { CheckpointMovedError, partitionOf } from './checkpoints.js';
 import { applyOrPark, isEventFault, SlowTenantError } from './consumer.js';
 import { Assignment } from './follower.js';
@@ -93,7 +93,7 @@ function setAside(context: ScanContext, { follower, checkpoints }: Assignment, t
   follower.aside.set(partition, pass);
 }
 
-async function foldToHead(context: ScanContext, assignments: readonly Assignment[]): Promise<Failure | undefined> {
+async function foldToHead(context: ScanContext, assignments: readonly Assignment[]): Promise<GroupFailure | undefined> {
   const scan: ScanParts = {
     context,
     assignments,
@@ -120,7 +120,7 @@ async function foldOnMainThread(
   context: ScanContext,
   scan: ScanParts,
   handOvers: number,
-): Promise<Failure | undefined | typeof HANDED_OVER> {
+): Promise<GroupFailure | undefined | typeof HANDED_OVER> {
   const { assignments, limits, batchSize, isCalledOff } = scan;
   let through = Math.min(...assignments.map(({ position }) => position));
   const threaded = context.threads?.count ? new ThreadedScan(scan, context.threads, through, handOvers) : undefined;
@@ -128,7 +128,7 @@ async function foldOnMainThread(
   let group = new BatchGroup(assignments);
   let [after, end, bytes] = [through, context.until ?? Number.POSITIVE_INFINITY, 0];
   let seen: LogPosition | undefined;
-  let writing: Promise<Failure | undefined> | undefined;
+  let writing: Promise<GroupFailure | undefined> | undefined;
 
   /** Starts to commit the group. Gives false when an earlier commit has failed, so that the scan must end. */
   async function flush(last: number): Promise<boolean> {

@@ -71,7 +71,7 @@ export async function relayPage(
     if (hasCode(error, 'CONDITION_FAILED')) return { moved: 0, full: true };
     throw error;
   }
-  await db.transaction((tx) => settle(tx, rows, items, outcomes));
+  await db.transaction((tx) => removeRelayed(tx, rows, items, outcomes));
   const size = rows.reduce((sum, row) => sum + row[4], 0);
   return { moved: rows.length, full: rows.length === PAGE_APPENDS || size >= PAGE_SIZE };
 }
@@ -82,8 +82,13 @@ async function leaveOut(db: Database, writer: Writer, id: string, { tenantId, ev
   if (deleted > 0) writer.onErased(tenantId, ids, 'causes');
 }
 
-/** Whichever relay deletes a row speaks for it. */
-async function settle(tx: Transaction, rows: OutboxRow[], items: OutboxItem[], outcomes: Outcome[]): Promise<void> {
+/** Of two relays that race, only the one that deletes a row leaves its receipt or parks it. */
+async function removeRelayed(
+  tx: Transaction,
+  rows: OutboxRow[],
+  items: OutboxItem[],
+  outcomes: Outcome[],
+): Promise<void> {
   const { table, parameter, oneOf } = tx.dialect;
   const ids = rows.map(([id]) => id);
   const listed = oneOf('id', parameter(1), ids);

@@ -11,7 +11,7 @@ import { type Task, tasksOf } from './queue.js';
 
 /** The most tenants that one claim looks at. */
 const TENANTS_PER_CLAIM = 64;
-/** As the index by tenant has them. The sum keeps a database from choosing the index by time instead. */
+/** These expressions match the index by tenant. The sum keeps a database from choosing the index by time instead. */
 const [DUE_AT, UNCLAIMED] = ['due_at + 0', 'claim is null and due_at + 0 > 0'];
 
 export interface DueRequest extends WaitingRequest {

@@ -1,5 +1,5 @@
 // A type of document is unowned, claimed (a projector is building it, and it cannot be read) or served from one
-// generation. Every change to that raises the store's rules, which every commit checks.
+// generation. Every change to that raises the revision of the store's rules, which every commit checks.
 
 import { DiascopeError } from '../../common/errors.js';
 import { show } from '../../common/text.js';

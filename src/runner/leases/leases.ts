@@ -83,7 +83,7 @@ export class Leases {
     const backoff = new Backoff();
     while (!this.#isLeaving) {
       try {
-        await this.#settle();
+        await this.#rebalance();
         backoff.succeed();
       } catch (error) {
         backoff.fail(error);
@@ -95,7 +95,7 @@ export class Leases {
     await removeWorkers(db, [this.#self.id]).catch(() => {});
   }
 
-  async #settle(): Promise<void> {
+  async #rebalance(): Promise<void> {
     const { db } = this.#context;
     const { id } = this.#self;
     const workers = await this.#look();
@@ -172,7 +172,7 @@ export class Leases {
 
 const madeHere = new Set<string>();
 
-/** Ids sort by age, so a newcomer's turn in a deal is the last. */
+/** Ids sort by age, so `assign` comes to a new worker last. */
 function newIdentity(): WorkerIdentity {
   const id = `${Date.now().toString(36)}-${randomBytes(4).toString('hex')}`;
   madeHere.add(id);
@@ -181,7 +181,7 @@ function newIdentity(): WorkerIdentity {
 
 /**
  * Whether a worker of this host has died. A restarted container gives its process the same ID again. Two containers
- * that assignment a host name can mislead this, which costs the live one its leases until it next looks.
+ * that share a host name can mislead this test. The live one then loses its leases until it next renews them.
  */
 function hasDied({ id, host, pid }: WorkerIdentity): boolean {
   if (host !== hostname()) return false;

@@ -72,7 +72,7 @@ export class Build {
         } catch (error) {
           if (error instanceof TailLeftError) continue;
           if (error instanceof CheckpointMovedError) await this.#standBy();
-          else if (!isSwapping || !isPassing(error) || attempt++ === SWAP_ATTEMPTS) throw error;
+          else if (!isSwapping || !isTransient(error) || attempt++ === SWAP_ATTEMPTS) throw error;
         }
       }
     } finally {
@@ -157,6 +157,6 @@ export class Build {
  * Whether the swap may succeed later: a long reader holds a lock, or a shared scan must first park one of the last
  * events.
  */
-function isPassing(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   return isEventFault(error) || isUnavailable(error);
 }

@@ -5,7 +5,7 @@ import { inputsOf, markOutdated } from '../graph/edges.js';
 import { DEAD_LETTER_TABLES } from '../parking.js';
 import type { Definition, Lifecycle } from '../read-model.js';
 
-/** Removes all that a generation has but its row. Whoever still follows it loses the next compare-and-swap. */
+/** Removes a generation's checkpoints, dead letters and storage, and marks its row as retired. Whoever still follows it loses the next compare-and-swap. */
 export async function retire(tx: Transaction, storage: Pick<Lifecycle, 'drop'>, generation: Generation): Promise<void> {
   await tx.run(tx.sql.deleteFrom('diascope_checkpoints').where('generation', '=', generation.id));
   for (const table of [...DEAD_LETTER_TABLES, 'diascope_backlog'] as const)

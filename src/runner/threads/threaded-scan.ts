@@ -6,7 +6,7 @@
 //
 // Whenever the threads cannot go on, the unfinished ranges are dropped, and the scan continues from its checkpoints.
 
-import type { BatchGroup, Failure } from '../batch-group.js';
+import type { BatchGroup, GroupFailure } from '../batch-group.js';
 import { MAX_BYTES, MAX_FOLD_MS, MAX_GROUP_WEIGHT } from '../group-limits.js';
 import { costOf, fullness, type RangeCost } from './range-fold.js';
 import { MainReader, type RangeGroup, type RangeReader, type ScanParts, ThreadReader } from './range-readers.js';
@@ -79,7 +79,11 @@ export class ThreadedScan {
   }
 
   /** Goes from `after` towards `end`, once the main thread's last group has committed. It may stop short of that. */
-  async run(committed: Promise<Failure | undefined>, after: number, end: number): Promise<Failure | undefined> {
+  async run(
+    committed: Promise<GroupFailure | undefined>,
+    after: number,
+    end: number,
+  ): Promise<GroupFailure | undefined> {
     const others = this.#taken.map((thread) => new ThreadReader(this.#scan, this.#threads, thread));
     /** How many sequences each reader's next range takes. The main thread has other work too. */
     const spans = new Map<RangeReader, number>(others.map((reader) => [reader, this.#firstSpan]));

@@ -185,7 +185,7 @@ async function checkSettled(db: Executor, tenant: string, side: string, ...state
     throw refused(tenant, `the ${side} has an unfinished erasure of it. Run \`diascope run --once\` there first`);
 }
 
-/** Ends with the source's word that the target has the tenant. */
+/** Copies and checks the tenant. Its last step records in the source that the tenant has moved. */
 async function copy(run: MoveRun): Promise<void> {
   const { tenant, source, target } = run;
   // The bulk is copied, checked and folded while the tenant works, so that it is frozen only for the rest.
@@ -216,7 +216,7 @@ async function copy(run: MoveRun): Promise<void> {
   });
 }
 
-/** An erasure removes the rows, documents and snapshots. Without their ledgers, the feeds have nobody to tell. */
+/** An erasure removes the rows, documents and snapshots. The ledgers go first, so that the feeds send no tombstones. */
 async function removeCopy(store: MoveStore, run: MoveRun): Promise<readonly PendingErasure[]> {
   const { id, tenant, signal } = run;
   await forgetLedgers(store, tenant);
