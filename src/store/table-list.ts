@@ -7,7 +7,7 @@ import { announceClosed } from '../log/moved-tenants.js';
 import { releaseClaims } from '../outbound/effects/queue.js';
 import { resendAll } from '../outbound/feeds/delivery/requeue.js';
 import { outdateIfReplayNeeded } from '../runner/rebuild/retire.js';
-import { OWED_TO_FEEDS, restartTasks } from './erasure/erasure-tasks.js';
+import { PENDING_FOR_FEEDS, restartTasks } from './erasure/erasure-tasks.js';
 
 /**
  * What becomes of a table's rows.
@@ -72,12 +72,12 @@ export const STORE_TABLES: readonly StoreTable[] = [
   { name: 'diascope_spaces', role: 'setup', erasedBy: 'otherStores' },
   { name: 'diascope_snapshots', role: 'derived', erasedBy: 'views' },
   { name: 'diascope_snapshot_epochs', role: 'derived', erasedBy: 'views' },
-  // Read models are folded afresh after a restore, so only what is owed to feeds is kept.
+  // Read models are folded afresh after a restore, so only the feeds' tasks are kept.
   {
     name: 'diascope_erasure_debts',
     role: 'kept',
     erasedBy: 'erasure',
-    where: OWED_TO_FEEDS,
+    where: PENDING_FOR_FEEDS,
     afterRestore: restartTasks,
   },
   { name: 'diascope_erasure_doubts', role: 'kept', erasedBy: 'erasure' },

@@ -15,9 +15,9 @@ import { mayHoldEarlierRows } from './delivery/earlier-generations.js';
 import { FeedJob } from './delivery/feed-job.js';
 import { forgetRemovals } from './delivery/forget-removals.js';
 import { adviceFor, findOutdated, type Outdated, parkAgain } from './delivery/parked.js';
-import { owedRecords, unreadItems } from './delivery/queue.js';
+import { undeliveredRecords, unreadItems } from './delivery/queue.js';
 import { requeueErased } from './delivery/requeue.js';
-import { owesRetraction } from './delivery/retract.js';
+import { hasPendingRetraction } from './delivery/retract.js';
 import { loadStreams, type Stream, type Watch } from './delivery/streams.js';
 import { RowProjector } from './source/project-rows.js';
 
@@ -105,7 +105,7 @@ export class FeedsHolder implements DataHolder {
       await send();
       if (!(await job.hasWalked(id)) || (await unreadItems(db, id)).some((item) => queued.has(item))) break;
       const { unsent, parked } = await db.snapshot(async (snapshot) => ({
-        unsent: await owedRecords(snapshot, id, tenant),
+        unsent: await undeliveredRecords(snapshot, id, tenant),
         parked: await this.awaitedDeadLetters(snapshot, id, tenant),
       }));
       if (parked.length > 0) {
@@ -114,7 +114,7 @@ export class FeedsHolder implements DataHolder {
       }
       const left = new Set(unsent.filter((identity) => waiting?.has(identity) ?? true));
       if (left.size === 0) {
-        if (!(await owesRetraction(db, id))) return undefined;
+        if (!(await hasPendingRetraction(db, id))) return undefined;
         return `The receiver may still hold records of ${domain} from lost writes. Their retraction waits for the domain's unsent records and dead letters, in every tenant, and for any move of a tenant.`;
       }
       if (left.size === waiting?.size) break;

@@ -28,6 +28,9 @@ export const THE_LOG = 0;
 /** The name under which an erasure is pending while a failover could still undo it. */
 export const STANDBYS = 'standbys';
 
+/** The stored state in which a task starts. */
+export const NOT_BEGUN = 'owed';
+
 /** The change that leaves a task with only the scrub to do. A row's key may be an erased value, so the keys go now. */
 export const AWAITING_SCRUB = { state: 'lingering', row_keys: null, reason: null } as const;
 
@@ -35,11 +38,11 @@ export const AWAITING_SCRUB = { state: 'lingering', row_keys: null, reason: null
 export const taskOwnerOf = (receiver: { readonly id: number }): number => -receiver.id;
 
 /** SQL that picks the tasks of receivers that have yet to get their corrections. */
-export const OWED_TO_FEEDS = "generation < 0 and state <> 'lingering'";
+export const PENDING_FOR_FEEDS = "generation < 0 and state <> 'lingering'";
 
 /** Starts the tasks over in a restored store, where nobody is working on them and the tables have yet to be filled. */
 export async function restartTasks(db: Executor): Promise<void> {
-  await db.run(db.sql.updateTable('diascope_erasure_debts').set({ state: 'owed', active_at: 0, reason: null }));
+  await db.run(db.sql.updateTable('diascope_erasure_debts').set({ state: NOT_BEGUN, active_at: 0, reason: null }));
 }
 
 /** Gives the keys of the rows that these tasks concern, or undefined when they may concern any of the tenant's. */

@@ -21,7 +21,7 @@ import type { Runner } from '../../runner/runner.js';
 import { describeDoubts, keepDoubts } from './doubts.js';
 import { type Begun, type ErasingParts, type ErasureScope, eraseSources } from './erase-sources.js';
 import { unfinishedErasures } from './erasure-status.js';
-import { addTasks, type ErasureTask, loadTasks, THE_LOG, updateTasks } from './erasure-tasks.js';
+import { addTasks, type ErasureTask, loadTasks, NOT_BEGUN, THE_LOG, updateTasks } from './erasure-tasks.js';
 import type { ErasureOptions, ErasureReceipt, ErasureSelector, ErasureStatus } from './erasure-types.js';
 import type { Holders } from './holders.js';
 import { tablesOfOwnCode } from './reach.js';
@@ -154,7 +154,7 @@ export class Erasures {
     const task = {
       erasure,
       tenant,
-      state: 'owed',
+      state: NOT_BEGUN,
       row_keys: null,
       reason: null,
       active_at: options.wait === false ? 0 : databaseTime(tx),

@@ -18,6 +18,7 @@ import {
   deleteTasks,
   type ErasureTask,
   loadTasks,
+  NOT_BEGUN,
   rowKeysOf,
   STANDBYS,
   THE_LOG,
@@ -56,7 +57,7 @@ export async function runPendingTasks(
   for (const { id, name } of withUpstream(inUse, owners)) {
     // Finishing a generation may have given its dependents new tasks.
     const own = (await loadTasks(db)).filter(
-      ({ erasure, generation, state }) => generation === id && erasures.has(erasure) && state === 'owed',
+      ({ erasure, generation, state }) => generation === id && erasures.has(erasure) && state === NOT_BEGUN,
     );
     if (own.length > 0)
       parts.push(await attempt(runner, name, own, signal, () => eraseFromGeneration(runner, holders, own, signal)));
@@ -84,7 +85,7 @@ async function eraseFromGeneration(
   if (generation?.state === 'building') {
     if (!(await retireAbandoned(db, generation))) return 'It is being rebuilt, and the rebuild takes the erasure in.';
   } else if (generation) {
-    const pending = (await loadTasks(db)).filter((task) => task.tenant === tenant && task.state === 'owed');
+    const pending = (await loadTasks(db)).filter((task) => task.tenant === tenant && task.state === NOT_BEGUN);
     const input = inUse.find(
       (each) => inputsOf(generation).includes(each.id) && pending.some((task) => task.generation === each.id),
     );
@@ -120,8 +121,8 @@ async function correct(
 ): Promise<string | undefined> {
   if (typeof corrections === 'string') return corrections;
   const { tenant } = tasks[0] as ErasureTask;
-  if (tasks.some(({ state }) => state === 'owed')) {
-    const pending = (await loadTasks(db)).filter((task) => task.tenant === tenant && task.state === 'owed');
+  if (tasks.some(({ state }) => state === NOT_BEGUN)) {
+    const pending = (await loadTasks(db)).filter((task) => task.tenant === tenant && task.state === NOT_BEGUN);
     const table = (await generationsInUse(db)).find(
       ({ id, name, state }) =>
         state === 'live' && tables.includes(name) && pending.some(({ generation }) => generation === id),

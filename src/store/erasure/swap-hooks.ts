@@ -6,7 +6,7 @@ import type { Database, Executor } from '../../db/database.js';
 import type { Generation } from '../../runner/generations.js';
 import type { LogModel, TenantRecompute, TenantScope } from '../../runner/read-model.js';
 import type { SwapHooks } from '../../runner/rebuild/replay.js';
-import { AWAITING_SCRUB, loadTasks, rowKeysOf, updateTasks } from './erasure-tasks.js';
+import { AWAITING_SCRUB, loadTasks, NOT_BEGUN, rowKeysOf, updateTasks } from './erasure-tasks.js';
 import { forgetMessages, type Holders } from './holders.js';
 
 export function erasureSwapHooks(db: Database, holders: Holders): SwapHooks {
@@ -28,7 +28,7 @@ async function runTasksOf(
 ): Promise<boolean> {
   const { id } = building;
   if (typeof erasure !== 'object') return false;
-  const tasks = (await loadTasks(db)).filter(({ generation, state }) => generation === id && state === 'owed');
+  const tasks = (await loadTasks(db)).filter(({ generation, state }) => generation === id && state === NOT_BEGUN);
   if (tasks.length === 0) return false;
   for (const tenant of new Set(tasks.map((task) => task.tenant))) {
     const erasedKeys = rowKeysOf(tasks.filter((task) => task.tenant === tenant));

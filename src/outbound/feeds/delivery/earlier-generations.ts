@@ -5,7 +5,7 @@ import type { Transaction } from '../../../db/database.js';
 import { generationsInUse } from '../../../runner/generations.js';
 import { EARLIER, hasEarlierState, Ledger, type LedgerEntry } from './ledger.js';
 import { parkedPages } from './parked.js';
-import { owedRecords, PAGE_SIZE } from './queue.js';
+import { PAGE_SIZE, undeliveredRecords } from './queue.js';
 import type { Progress, Stream, Watch } from './streams.js';
 
 /** For the transaction that ends the first walk of a generation. Every later erasure then counts the marked records. */
@@ -33,7 +33,7 @@ export async function mayHoldEarlierRows(tx: Transaction, stream: Stream, tenant
 async function* undelivered(tx: Transaction, stream: number, tenant?: string): AsyncGenerator<LedgerEntry[]> {
   const ledger = new Ledger(stream);
   // Records move from the unsent to the parked ones, so reading in this order misses none.
-  const owed = await owedRecords(tx, stream, tenant);
-  while (owed.length > 0) yield (await ledger.load(tx, owed.splice(0, PAGE_SIZE))).filter(hasEarlierState);
+  const queued = await undeliveredRecords(tx, stream, tenant);
+  while (queued.length > 0) yield (await ledger.load(tx, queued.splice(0, PAGE_SIZE))).filter(hasEarlierState);
   for await (const { rejected, unfit } of parkedPages(tx, stream, tenant)) yield [...rejected, ...unfit];
 }

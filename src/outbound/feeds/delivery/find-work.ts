@@ -1,6 +1,6 @@
 // Where a stream finds rows to look at. Each finder gives one page, with the progress that it makes, or nothing.
 //
-//   queue     what our tables reported, and what is owed       scan      the application's rows behind the cursor
+//   queue     what our tables reported, and the undelivered    scan      the application's rows behind the cursor
 //   walk      every row, then every live ledger entry          overlap   the rows just before the cursor, again
 
 import type { Database } from '../../../db/database.js';
@@ -13,7 +13,7 @@ import { readStamp, stampLike } from '../source/sql-values.js';
 import type { Retraction } from '../wire/retraction.js';
 import type { Ledger, LedgerEntry } from './ledger.js';
 import { followLinks, hasLinks } from './parent-links.js';
-import { peek, type QueueItem, type QueueKind } from './queue.js';
+import { peek, type QueueItem, type QueueKind, UNDELIVERED } from './queue.js';
 import type { Page } from './reconcile.js';
 import type { Progress } from './streams.js';
 
@@ -58,8 +58,8 @@ export async function fromQueue(search: Search): Promise<Work | undefined> {
 /** The work of as many of the items, or of the first one's keys, as fit in memory. */
 async function fittingWork(search: Search, items: readonly QueueItem[]): Promise<Work> {
   const first = items[0] as QueueItem;
-  // An item that is owed leaves the queue whole, once it is sent. Its rows were one page when it was made.
-  const isWhole = items.length === 1 && (first.kind === 'owed' || first.keys.length === 1);
+  // An undelivered item leaves the queue whole, once it is sent. Its rows were one page when it was made.
+  const isWhole = items.length === 1 && (first.kind === UNDELIVERED || first.keys.length === 1);
   try {
     return await workOf(search, items, isWhole ? Number.POSITIVE_INFINITY : MAX_BYTES);
   } catch (error) {
@@ -74,9 +74,17 @@ async function workOf(search: Search, items: readonly QueueItem[], maxBytes: num
   const { db, ledger } = search;
   const keysOf = (kind: QueueKind): Set<string> =>
     new Set(items.flatMap((item) => (item.kind === kind ? item.keys : [])));
-  const [changed, owed, resend, erased] = [[...keysOf('changed')], keysOf('owed'), keysOf('resend'), keysOf('erased')];
-  const entries = [...(await ledger.ofRows(db, changed)), ...(await ledger.load(db, [...owed, ...resend, ...erased]))];
-  return { ...(await withRows(search, entries, changed, maxBytes)), owed, resend, erased, items };
+  const [changed, undelivered, resend, erased] = [
+    [...keysOf('changed')],
+    keysOf(UNDELIVERED),
+    keysOf('resend'),
+    keysOf('erased'),
+  ];
+  const entries = [
+    ...(await ledger.ofRows(db, changed)),
+    ...(await ledger.load(db, [...undelivered, ...resend, ...erased])),
+  ];
+  return { ...(await withRows(search, entries, changed, maxBytes)), undelivered, resend, erased, items };
 }
 
 export async function fromScan(search: Search): Promise<Work | undefined> {

@@ -1,7 +1,7 @@
 import type { Database } from '../../../db/database.js';
 import type { RowProjector } from '../source/project-rows.js';
 import { Ledger } from './ledger.js';
-import { owedRecords, PAGE_SIZE } from './queue.js';
+import { PAGE_SIZE, undeliveredRecords } from './queue.js';
 import { lockStream } from './streams.js';
 
 /** Drops from the ledger those of a tenant's records of which the receiver has only the id. */
@@ -19,7 +19,7 @@ export async function forgetRemovals(
     await db.transaction(async (tx) => {
       await lockStream(tx, stream);
       const rejected = (await tx.all(parked.where('tenant', '=', tenant))).map(({ record }) => record);
-      const undelivered = new Set([...(await owedRecords(tx, stream, tenant)), ...rejected]);
+      const undelivered = new Set([...(await undeliveredRecords(tx, stream, tenant)), ...rejected]);
       await ledger.forget(
         tx,
         removals.filter(({ identity }) => !undelivered.has(identity)),

@@ -16,12 +16,12 @@ export async function guardPurge(tx: Transaction, model: TableModel, cutoff: num
     const live = (await liveGeneration(tx, model.name))?.id as number;
     const source = new TableSource(tx, model.storage(live));
     const { generations = '', nextWalkAt }: Progress = JSON.parse(progress);
-    let isOwed = nextWalkAt === undefined || Number.parseInt(generations, 10) !== live;
+    let isUndelivered = nextWalkAt === undefined || Number.parseInt(generations, 10) !== live;
     for await (const keys of undeliveredRows(tx, id)) {
-      isOwed ||= (await source.load(keys)).some(({ deletion }) => deletion && deletion.at < cutoff);
-      if (isOwed) break;
+      isUndelivered ||= (await source.load(keys)).some(({ deletion }) => deletion && deletion.at < cutoff);
+      if (isUndelivered) break;
     }
-    if (!isOwed) continue;
+    if (!isUndelivered) continue;
     throw new DiascopeError(
       'UNDELIVERED_TOMBSTONES',
       `${model.name} cannot be purged yet: the feed ${feed} has not delivered all its deleted rows. Let it catch up, and see ` +

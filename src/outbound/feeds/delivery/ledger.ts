@@ -7,7 +7,7 @@ import { storeShape } from '../../../db/store-tables.js';
 /** Which other states of a record have gone out. Its receiver may hold one of them while the newest is parked. */
 export const EARLIER = { none: 0, ofItsRow: 1, ofOtherRows: 2 } as const;
 
-/** The newest revision of a record that a stream has set out to send. Until it arrives, the queue lists it as owed. */
+/** The newest revision of a record that a stream has set out to send. Until it arrives, the queue lists it as undelivered. */
 export interface LedgerEntry {
   readonly identity: string;
   readonly rowKey: string;

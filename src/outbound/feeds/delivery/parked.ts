@@ -101,11 +101,11 @@ export async function* parkedPages(db: Snapshot, stream: number, tenant?: string
   }
 }
 
-/** A confirmed record is kept only for as long as its stream owes a retraction. */
+/** A confirmed record is kept only for as long as its stream has a retraction pending. */
 export async function forgetConfirmed(tx: Transaction): Promise<void> {
-  const settled = tx.sql.selectFrom('diascope_feed_streams').select('id').where('lost_after', 'is', null);
+  const withoutLoss = tx.sql.selectFrom('diascope_feed_streams').select('id').where('lost_after', 'is', null);
   await tx.run(
-    tx.sql.deleteFrom('diascope_feed_parked').where('released', '=', CONFIRMED).where('stream', 'in', settled),
+    tx.sql.deleteFrom('diascope_feed_parked').where('released', '=', CONFIRMED).where('stream', 'in', withoutLoss),
   );
 }
 

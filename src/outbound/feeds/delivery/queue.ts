@@ -8,6 +8,9 @@ export const PAGE_SIZE = 1000;
 
 export type QueueKind = StoreTables['diascope_feed_queue']['kind'];
 
+/** The stored kind of an item whose records are in the ledger, and have yet to reach the receiver. */
+export const UNDELIVERED = 'owed';
+
 export interface QueueItem {
   readonly id: string;
   readonly kind: QueueKind;
@@ -84,14 +87,14 @@ export async function hasItems(db: Executor, stream: number, kinds: readonly Que
 /** The ids of the items that no process has compared with the ledger yet. Each is read once, and is then gone. */
 export async function unreadItems(db: Executor, stream: number): Promise<string[]> {
   const items = db.sql.selectFrom('diascope_feed_queue').select('id').where('stream', '=', stream);
-  return (await db.all(items.where('kind', '!=', 'owed'))).map(({ id }) => id);
+  return (await db.all(items.where('kind', '!=', UNDELIVERED))).map(({ id }) => id);
 }
 
 /** The identities of the records, of one tenant or of all, that the ledger has, and the receiver may not. */
-export async function owedRecords(db: Executor, stream: number, tenant?: string): Promise<string[]> {
+export async function undeliveredRecords(db: Executor, stream: number, tenant?: string): Promise<string[]> {
   const items = db.sql.selectFrom('diascope_feed_queue').select('keys').where('stream', '=', stream);
-  const owed = (await db.all(items.where('kind', '=', 'owed'))).flatMap(({ keys }) => keys.split('\n'));
-  return owed.filter((identity) => tenant === undefined || JSON.parse(identity)[0] === tenant);
+  const undelivered = (await db.all(items.where('kind', '=', UNDELIVERED))).flatMap(({ keys }) => keys.split('\n'));
+  return undelivered.filter((identity) => tenant === undefined || JSON.parse(identity)[0] === tenant);
 }
 
 /** Makes all that waits for another attempt due now. */

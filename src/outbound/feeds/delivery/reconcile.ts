@@ -13,7 +13,7 @@ export interface Page {
   /** The keys that were asked for and have no row. */
   readonly gone?: readonly string[];
   /** Records to send even if they are unchanged: under the revision that they have, or under a new one. */
-  readonly owed?: ReadonlySet<string>;
+  readonly undelivered?: ReadonlySet<string>;
   readonly resend?: ReadonlySet<string>;
   /** Tombstones that an erasure may have reached. One that no row gives any more is replaced by a removal. */
   readonly erased?: ReadonlySet<string>;
@@ -74,7 +74,7 @@ export async function reconcile(parts: ReconcileParts, page: Page, revision: num
   for (const entry of page.entries) {
     const { identity, rowKey } = entry;
     if (current.has(identity)) continue;
-    const isWanted = page.owed?.has(identity) || page.resend?.has(identity);
+    const isWanted = page.undelivered?.has(identity) || page.resend?.has(identity);
     const isErased = entry.deleted && page.erased?.has(identity);
     const row = faulty.get(rowKey);
     // Nobody knows what the receiver has, so whatever the row gives once it is fixed must go out.
@@ -105,7 +105,7 @@ export async function reconcile(parts: ReconcileParts, page: Page, revision: num
       });
       continue;
     }
-    if (page.owed?.has(identity))
+    if (page.undelivered?.has(identity))
       result.outgoing.push({ projection: keepingSignal(projection, entry, revision), revision: entry.revision });
     if (entry.rowKey !== rowKey) result.written.push({ ...entry, rowKey, rivals, earlier: EARLIER.ofOtherRows });
     else if (rivals.join() !== entry.rivals.join()) result.written.push({ ...entry, rivals });

@@ -10,7 +10,7 @@ import type { Retraction } from '../wire/retraction.js';
 import { type Search, type Work, withRows } from './find-work.js';
 import { Ledger, type LedgerEntry } from './ledger.js';
 import { forgetConfirmed } from './parked.js';
-import { hasItems, PAGE_SIZE } from './queue.js';
+import { hasItems, PAGE_SIZE, UNDELIVERED } from './queue.js';
 
 export const RETRACTION_REJECTED = 'RETRACTION_REJECTED';
 
@@ -31,15 +31,15 @@ export async function fromRetraction(search: Search): Promise<Work | undefined> 
   return { ...(await withRows(search, [carrier])), resend: new Set([carrier.identity]), retraction };
 }
 
-/** A later loss has widened the range, so its retraction is still owed. */
-export async function settleRetraction(tx: Transaction, stream: number, { through }: Retraction): Promise<void> {
+/** A later loss has widened the range, so its retraction is still pending. */
+export async function completeRetraction(tx: Transaction, stream: number, { through }: Retraction): Promise<void> {
   const own = tx.sql.updateTable('diascope_feed_streams').where('id', '=', stream);
   await tx.run(own.set({ lost_after: null, lost_through: null }).where('lost_through', '=', through));
   await forgetConfirmed(tx);
 }
 
 /** False also when the stream has no record to send it with, since no waiting would help then. */
-export async function owesRetraction(db: Database, stream: number): Promise<boolean> {
+export async function hasPendingRetraction(db: Database, stream: number): Promise<boolean> {
   if (!(await loadRetraction(db, stream))) return false;
   return (await hasUndelivered(db, stream)) || (await findCarrier(db, stream)) !== undefined;
 }
@@ -57,7 +57,7 @@ async function hasUndelivered(db: Executor, stream: number): Promise<boolean> {
   const [first] = await db.all(parked.orderBy('released').limit(1));
   if (first?.released === 0) return true;
   // The retry of a row that gave no record is queued as a change. Other changes do not count, since they may never end.
-  return hasItems(db, stream, first ? ['resend', 'owed', 'changed'] : ['resend', 'owed']);
+  return hasItems(db, stream, first ? ['resend', UNDELIVERED, 'changed'] : ['resend', UNDELIVERED]);
 }
 
 /** The first record that the stream may send, and that is not parked, discarded or confirmed as erased. */

@@ -1,6 +1,6 @@
 // One pass over the work of a stream. While a page is being sent, the next is prepared.
 //
-//   find a page ─▶ reconcile ─▶ reserve: ledger, cursor, owed keys ─▶ send ─▶ settle: the keys are owed no longer
+//   find a page ─▶ reconcile ─▶ reserve: ledger, cursor, undelivered keys ─▶ send ─▶ take the keys off the queue
 //
 // The ledger is written before anything is sent, so a receiver never has a state that the ledger has not heard of, and a
 // revision never stands for two states. Rows are read after the stream's revision, and reserved only if that is still
@@ -24,9 +24,9 @@ import type { Search, Work } from './find-work.js';
 import { Ledger, type LedgerEntry } from './ledger.js';
 import type { PageSize } from './page-size.js';
 import { findParked, park, unpark } from './parked.js';
-import { dequeue, enqueue, shorten } from './queue.js';
+import { dequeue, enqueue, shorten, UNDELIVERED } from './queue.js';
 import { reconcile } from './reconcile.js';
-import { endOfLoss, RETRACTION_REJECTED, settleRetraction } from './retract.js';
+import { completeRetraction, endOfLoss, RETRACTION_REJECTED } from './retract.js';
 import { type Outcome, sendAll } from './send-all.js';
 import { lockStream, type Progress, type Stream } from './streams.js';
 
@@ -41,7 +41,7 @@ interface Message extends FeedMessage {
   readonly rowKey: string;
 }
 
-/** A page that is reserved. `items` are the queue's items that owe its messages. */
+/** A page that is reserved. `items` are the queue's items that list its messages. */
 interface ReservedPage {
   readonly messages: readonly Message[];
   readonly items: readonly string[];
@@ -141,10 +141,10 @@ export class StreamPass {
     const progress = { ...this.#progress, ...work.progress };
     const { items = [], retraction } = work;
     const sender = this.#sender;
-    const idsOf = (isOwed: boolean): string[] =>
-      items.filter(({ kind }) => (kind === 'owed') === isOwed).map(({ id }) => id);
+    const idsOf = (isUndelivered: boolean): string[] =>
+      items.filter(({ kind }) => (kind === UNDELIVERED) === isUndelivered).map(({ id }) => id);
     const sent = outgoing.length > 0 && { sender, sent_revision: revision };
-    const owed = await db.transaction(async (tx) => {
+    const undelivered = await db.transaction(async (tx) => {
       const own = tx.sql.updateTable('diascope_feed_streams').where('id', '=', stream);
       const moved = own.set({
         revision,
@@ -158,7 +158,7 @@ export class StreamPass {
       await park(tx, stream, faults);
       if (items[0]?.rest) await shorten(tx, stream, items[0]);
       else await dequeue(tx, stream, idsOf(false));
-      const queued = await enqueue(tx, stream, 'owed', fresh);
+      const queued = await enqueue(tx, stream, UNDELIVERED, fresh);
       const endsFirstWalk = this.#progress.nextWalkAt === undefined && progress.nextWalkAt !== undefined;
       if (endsFirstWalk) await markUndelivered(tx, stream);
       return queued;
@@ -176,7 +176,7 @@ export class StreamPass {
     });
     return {
       messages,
-      items: [...idsOf(true), ...owed],
+      items: [...idsOf(true), ...undelivered],
       attempts: Math.max(0, ...items.map(({ attempts }) => attempts)),
       retraction,
     };
@@ -186,7 +186,7 @@ export class StreamPass {
     if (flight.items.length === 0) return;
     const { db, logger, feed, signal } = this.#parts;
     const outcome = await sendAll(feed.to, flight.messages, { feed: feed.name, signal });
-    await db.transaction((tx) => this.#settle(tx, flight, outcome));
+    await db.transaction((tx) => this.#recordOutcome(tx, flight, outcome));
     this.#parts.onAnswered(flight.messages.length - outcome.failed.length - outcome.unsent.length);
     const count = outcome.rejected.size;
     if (count > 0) logger.warn({ feed: feed.name, domain: this.#stream.domain, count }, 'Parked rejected records');
@@ -194,7 +194,7 @@ export class StreamPass {
   }
 
   /** It touches only items that are still queued and revisions that are still the newest, so a stale holder can run it. */
-  async #settle(
+  async #recordOutcome(
     tx: Transaction,
     flight: ReservedPage,
     { rejected, failed, unsent, errors }: Outcome<Message>,
@@ -204,18 +204,18 @@ export class StreamPass {
     const pauseMs = Math.ceil(Math.min(Math.max(0, ...asked), LONGEST_PAUSE_MS));
     // The stream is locked first, as in a reservation, so that the two cannot deadlock.
     await lockStream(tx, stream, pauseMs > 0 ? { retry_at: Date.now() + pauseMs } : {});
-    const settled = await dequeue(tx, stream, flight.items);
+    const dequeued = await dequeue(tx, stream, flight.items);
     const { retraction } = flight;
     if (rejected.size + failed.length + unsent.length === 0)
-      return retraction && settleRetraction(tx, stream, retraction);
-    const ours = new Set(settled.flatMap((keys) => keys.split('\n')));
+      return retraction && completeRetraction(tx, stream, retraction);
+    const ours = new Set(dequeued.flatMap((keys) => keys.split('\n')));
     const identities = (messages: Iterable<Message>): string[] =>
       [...messages].map(({ identity }) => identity).filter((identity) => ours.has(identity));
     // Those that failed wait longer each time, so that one record which breaks the receiver holds up no other.
     const attempts = flight.attempts + 1;
     const dueAt = attempts < 3 ? 0 : Date.now() + backoffMs(attempts, 50, LONGEST_RETRY_MS, 0);
-    await enqueue(tx, stream, 'owed', identities(unsent));
-    await enqueue(tx, stream, 'owed', identities(failed), { attempts, dueAt });
+    await enqueue(tx, stream, UNDELIVERED, identities(unsent));
+    await enqueue(tx, stream, UNDELIVERED, identities(failed), { attempts, dueAt });
     const entries = await this.#ledger.load(tx, identities(rejected.keys()));
     const newest = new Map(entries.map(({ identity, revision }) => [identity, revision]));
     const standing = [...rejected].filter(([{ identity, revision }]) => newest.get(identity) === revision);
