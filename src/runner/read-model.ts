@@ -16,6 +16,11 @@ export type Kind = 'table' | 'store-table' | 'rollup' | 'join' | 'search' | 'pro
 export interface KindRules extends Pick<Lifecycle, 'drop'> {
   /** False if it keeps nothing of the events, so that an erasure need not wait for it. */
   readonly keepsData: boolean;
+  /**
+   * For a kind that any process which wants it builds again by itself. An erasure drops one that it cannot update. False
+   * if a running worker still has it.
+   */
+  readonly dropUnlessInUse?: (db: Database, generation: Generation) => Promise<boolean>;
 }
 
 /** What identifies a read model, and ties it to a stored generation. */
@@ -87,6 +92,8 @@ export interface TenantRecompute {
   runWithin(tx: Transaction, scope: TenantScope): Promise<void>;
   /** The keys of the rows or documents that these events write to, or undefined when that cannot be told. */
   keysWrittenBy?(entries: readonly LogEntry[]): string[] | undefined;
+  /** Set if `run` recomputes nothing but those keys. They then count only from the code that made the generation. */
+  readonly keepsToKeys?: boolean;
 }
 
 export interface TenantScope {

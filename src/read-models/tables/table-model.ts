@@ -67,6 +67,7 @@ export class TableModel extends StoredTable implements LogModel, EventTable {
       await refoldTenant(tx, { model: this, tenant, generation: generation.id, retry: true });
     },
     keysWrittenBy: (entries) => (this.hasHandlers ? undefined : this.#keysWrittenBy(entries)),
+    keepsToKeys: true,
   };
 
   constructor(table: Table, graph: Graph) {

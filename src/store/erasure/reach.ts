@@ -11,6 +11,14 @@ import type { LogModel, TenantRecompute } from '../../runner/read-model.js';
 const MAX_KEYS = 10_000;
 const EVENTS_PER_READ = 100;
 
+type Recomputing = LogModel & { readonly erasure: TenantRecompute };
+
+/** This process's definition of a live generation, if that forgets by recomputing the tenant from the log. */
+function recomputing(graph: Graph, generation: Generation): Recomputing | undefined {
+  const model = generation.state === 'live' && graph.definitionOf(generation);
+  return model && !model.inputs && typeof model.erasure === 'object' ? (model as Recomputing) : undefined;
+}
+
 /**
  * The ids of the tables' generations that this process's code would have made as they are. Other code may name other
  * keys, and only the named rows are folded again. It runs mappers, so call it before the erasure takes its locks.
@@ -18,8 +26,9 @@ const EVENTS_PER_READ = 100;
 export async function tablesOfOwnCode(db: Snapshot, graph: Graph): Promise<Set<number>> {
   const ids = new Set<number>();
   for (const generation of await generationsInUse(db)) {
-    const model = generation.kind === 'table' && generation.state === 'live' && graph.definitionOf(generation);
-    if (model && !(await findCodeChange(db, model.codeCheck, generation.id, COMPARE_ONLY))) ids.add(generation.id);
+    const model = recomputing(graph, generation);
+    if (model?.erasure.keepsToKeys && !(await findCodeChange(db, model.codeCheck, generation.id, COMPARE_ONLY)))
+      ids.add(generation.id);
   }
   return ids;
 }
@@ -29,10 +38,9 @@ export class Reach {
   readonly #known = new Map<number, Pick<LogModel, 'types'> & { erasure: TenantRecompute; keys: Set<string> }>();
 
   constructor(graph: Graph, generations: readonly Generation[], ownTables: ReadonlySet<number>) {
-    for (const generation of generations.filter(({ state }) => state === 'live')) {
-      if (generation.kind === 'table' && !ownTables.has(generation.id)) continue;
-      const model = graph.definitionOf(generation);
-      if (model && !model.inputs && typeof model.erasure === 'object')
+    for (const generation of generations) {
+      const model = recomputing(graph, generation);
+      if (model && (!model.erasure.keepsToKeys || ownTables.has(generation.id)))
         this.#known.set(generation.id, { types: model.types, erasure: model.erasure, keys: new Set() });
     }
   }

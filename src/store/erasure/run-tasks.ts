@@ -4,7 +4,6 @@ import type { Database } from '../../db/database.js';
 import type { Receiver } from '../../log/data-holder.js';
 import { describeFault } from '../../log/fault.js';
 import { rulesOf } from '../../read-models/kinds.js';
-import { dropUnlessInUse } from '../../read-models/tables/search/index-upkeep.js';
 import { type Generation, generationsInUse } from '../../runner/generations.js';
 import { inputsOf, isDerived, withUpstream } from '../../runner/graph/edges.js';
 import { scrubFailures } from '../../runner/leases/worker-rows.js';
@@ -94,9 +93,10 @@ async function eraseFromGeneration(
     const model = runner.followers.writerOf(generation);
     if (model) await refold(runner, model, scope, signal);
     else if (!isDerived(generation) || !(await hasTakenAll(runner, scope))) {
-      if (generation.kind !== 'search')
+      const { dropUnlessInUse } = rulesOf(generation);
+      if (!dropUnlessInUse)
         return `It needs a process whose config has version ${generation.version} of it, or else to be rebuilt or dropped.`;
-      if (!(await dropUnlessInUse(db, generation))) return 'It waits for the running worker that has this index.';
+      if (!(await dropUnlessInUse(db, generation))) return 'It waits for the running worker that has it.';
     }
     // A dependent that was added after the erasure began may have copied the rows before they were recomputed.
     const dependents = (await generationsInUse(db)).filter((each) => inputsOf(each).includes(id));
