@@ -4,3 +4,8 @@ import { hash } from 'node:crypto';
 export function digest(text: string, length = 8): string {
   return hash('sha256', text, 'base64url').slice(0, length);
 }
+
+/** All of it, in hexadecimal. */
+export function sha256(text: string): string {
+  return hash('sha256', text);
+}

@@ -56,7 +56,7 @@ export function checkFormat(format: number): void {
 }
 
 /** A store of the newest format. The database makes its ID and key, so that these statements hold no secret. */
-export function createStoreSql(dialect: Dialect): string[] {
+function createStoreSql(dialect: Dialect): string[] {
   const { table, randomUuid, beforeTables, afterTables, routines, formatGuard } = dialect;
   const tables = Object.entries(DECLARED_TABLES).flatMap(([name, each]) => [
     ...tableSql(dialect, name, each),

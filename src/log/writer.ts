@@ -134,7 +134,7 @@ export class Writer {
       if (refusal.index > 0) return group;
     }
     const writes = group.map(({ write }) => write);
-    const unseen = gather(writes, ({ conditions }) => conditions).filter(
+    const unseen = flatten(writes, ({ conditions }) => conditions).filter(
       ({ position }) => position && !(position.storeId === storeId && this.#db.history.hasSeen(position)),
     );
     const lost = unseen.length > 0 ? await this.#lostOf(unseen) : [];
@@ -148,10 +148,10 @@ export class Writer {
       storeId: doomed ? '' : storeId,
       rules,
       time,
-      events: gather(writes, ({ fresh }) => fresh),
-      unusedIds: gather(writes, ({ named }) => named),
-      unmatched: gather(writes, ({ conditions }) => gather(conditions, ({ selectors }) => selectors)),
-      documents: planned.concat(gather(writes, ({ documents }) => documents)),
+      events: flatten(writes, ({ fresh }) => fresh),
+      unusedIds: flatten(writes, ({ named }) => named),
+      unmatched: flatten(writes, ({ conditions }) => flatten(conditions, ({ selectors }) => selectors)),
+      documents: planned.concat(flatten(writes, ({ documents }) => documents)),
       stamp: writes.some(({ needsStamp }) => needsStamp) ? nextStamp(time) : undefined,
     };
     const outcome = await this.tagged.commit(commit);
@@ -202,7 +202,7 @@ export class Writer {
   }
 
   async #dropStored(group: readonly Waiting[]): Promise<Waiting[]> {
-    const named = gather(group, ({ write }) => write.named);
+    const named = flatten(group, ({ write }) => write.named);
     const stored = await findStoredIds(this.#db, named);
     return answerFailing(group, (write) => {
       write.dropStored(stored.get(write.tenant) ?? new Map(), this.tagged.eventualTags);
@@ -213,7 +213,7 @@ export class Writer {
 }
 
 /** `flatMap`, which V8 runs many times slower. */
-function gather<Item, Part>(items: readonly Item[], partsOf: (item: Item) => readonly Part[]): Part[] {
+function flatten<Item, Part>(items: readonly Item[], partsOf: (item: Item) => readonly Part[]): Part[] {
   const parts: Part[] = [];
   for (const item of items) for (const part of partsOf(item)) parts.push(part);
   return parts;

@@ -107,12 +107,12 @@ eachLossyDatabase('a feed that has forgotten its lost records', (create) => {
       };
     };
     refuse(new Error('Down.'), ({ record }) => record.sourceId === 'b');
-    await expect(app.catchUp()).rejects.toThrow();
+    await expect(app.catchUp()).rejects.toThrow('Down.');
     refuse(new RecordRejectedError('No.'), ({ record }) => record.sourceId === 'b');
     await app.catchUp();
     expect(out.state()).toEqual({ ...KEPT, b: 'lost', z: 'lost' });
     refuse(new Error('Down.'), ({ retraction }) => retraction);
-    await expect(app.deadLetters.retry('out', { all: true })).rejects.toThrow();
+    await expect(app.deadLetters.retry('out', { all: true })).rejects.toThrow('Down.');
     expect(out.retractions).toEqual([]);
     out.hooks.check = () => {};
     await app.catchUp();
@@ -191,7 +191,9 @@ eachLossyDatabase('a feed that has forgotten its lost records', (create) => {
       // The target folds once before the tenant is frozen, and once after.
       if (phase === 'folding' && ++folds === 2) stop.abort();
     };
-    await expect(app.moveTenant('acme', { to, signal: stop.signal, onProgress })).rejects.toThrow();
+    await expect(app.moveTenant('acme', { to, signal: stop.signal, onProgress })).rejects.toMatchObject({
+      name: 'AbortError',
+    });
     await app.catchUp();
     expect(out.state()).toEqual({ ...KEPT, m: 'lost' });
     await app.cancelMove('acme', { to });

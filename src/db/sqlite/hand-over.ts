@@ -9,7 +9,7 @@ export type SchemaObject = [type: string, name: string, table: string, sql: stri
 const OWN_INDEX = /^diascope_g\d+(_of_.+)?_(i|by)\d+(_draft_\w+)?$/;
 const TRIGGER_EVENT = /\s(insert|delete|update)\s+(?:of\s(.+?)\s)?\s*on\s/is;
 
-export async function schemaObjects(tx: Transaction): Promise<SchemaObject[]> {
+async function schemaObjects(tx: Transaction): Promise<SchemaObject[]> {
   const objects = await tx.rows('select type, name, tbl_name, sql from sqlite_schema where sql is not null', []);
   return objects as SchemaObject[];
 }
@@ -33,7 +33,7 @@ export async function handOver(tx: Transaction, from: string, to: string, view: 
 }
 
 /** SQLite looks into a view or a trigger only when it is used, so each is compiled before and after the change. */
-export async function keepingWorking(tx: Transaction, change: () => Promise<void>): Promise<void> {
+async function keepingWorking(tx: Transaction, change: () => Promise<void>): Promise<void> {
   const compile = (sql: string): Promise<void> => tx.script([`explain ${sql}`]);
   const working = new Set<string>();
   for (const [name, sql] of await probes(tx))

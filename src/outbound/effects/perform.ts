@@ -29,7 +29,7 @@ export function digestOf(...parts: readonly unknown[]): string {
   return hash('sha256', JSON.stringify(parts), 'hex').slice(0, 32);
 }
 
-export function handlerOf({ handlers }: Effect, type: string): EffectHandler {
+function handlerOf({ handlers }: Effect, type: string): EffectHandler {
   return handlers.find(({ event }) => event.storedTypes.includes(type)) as EffectHandler;
 }
 

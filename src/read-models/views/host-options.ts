@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from '../../common/duration.js';
 import { refuseFaults } from '../../common/errors.js';
 import { FaultList } from '../../common/fault-list.js';
 import { TimeLimit } from '../../common/time-limit.js';
@@ -75,7 +76,7 @@ export function withTimeLimits(options: ProjectionHostOptions): ProjectionHostOp
       waitForCheckpoint:
         waitForCheckpoint &&
         ((request) => {
-          const ms = Math.min(request.timeoutMs + limit.ms, 2 ** 31 - 1);
+          const ms = Math.min(request.timeoutMs + limit.ms, MAX_TIMER_MS);
           return limit.run('The event source', () => waitForCheckpoint.call(source, request), { ms });
         }),
     },

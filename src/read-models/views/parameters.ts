@@ -1,10 +1,10 @@
 import canonicalize from 'canonicalize';
+import { sha256 } from '../../common/digest.js';
 import { isUnsafeInteger } from '../../common/json-value.js';
 import { exceedsBytes, extendPath, isPlainObject, show } from '../../common/text.js';
 import { describeIssues, type JsonSchema, toJsonSchema } from '../../events/schema.js';
 import { labelOf, type ViewDefinition } from './define-view.js';
 import { ProjectionParameterValidationError } from './errors.js';
-import { sha256 } from './sha256.js';
 import { toTree } from './state-codec.js';
 import { validateWithoutUnset } from './unset-nulls.js';
 

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { sha256 } from '../../common/digest.js';
 import type { StoredEvent } from '../../events/envelope.js';
 import { CodeFingerprint, type Sample } from '../../runner/fingerprint/code-fingerprint.js';
 import { FIRST_PER_KIND } from '../../runner/fingerprint/sampler.js';
@@ -7,7 +8,6 @@ import type { ReadInputs } from '../../runner/fingerprint/timed-run.js';
 import { applyEvent } from './apply-event.js';
 import type { ViewDefinition } from './define-view.js';
 import type { ProjectionEventSource } from './event-source.js';
-import { sha256 } from './sha256.js';
 import type { ProjectionSnapshot, ProjectionSnapshotStore } from './snapshot-store.js';
 import { decodeState, encodeState } from './state-codec.js';
 import { type Comparison, ViewHistory } from './view-history.js';

@@ -165,6 +165,6 @@ export function fromTree(tree: unknown): unknown {
   return read(tree, 0);
 }
 
-export function invalidState(message: string): DiascopeError {
+function invalidState(message: string): DiascopeError {
   return new DiascopeError('PROJECTION_STATE_INVALID', message);
 }

@@ -1,8 +1,8 @@
+import { sha256 } from '../../common/digest.js';
 import { isPlainObject } from '../../common/text.js';
 import { initialState, type ViewInstance } from './apply-event.js';
 import { labelOf } from './define-view.js';
 import { ProjectionSnapshotScopeMismatchError } from './errors.js';
-import { sha256 } from './sha256.js';
 import { type ProjectionSnapshot, type SnapshotKey, snapshotKeyText } from './snapshot-store.js';
 
 /** One view, scope and set of parameters, with all that follows from them alone. */

@@ -12,7 +12,7 @@ import { OUTDATED } from './edges.js';
 
 const BACKLOG = storeShape('diascope_backlog');
 /** The changed rows that one partition may have waiting. Past that a rebuild is cheaper, and the backlog is dropped. */
-export const MAX_BACKLOG = 250_000;
+const MAX_BACKLOG = 250_000;
 const BYTES_PER_ENTRY = 2 ** 19;
 
 type Entry = [generation: number, partition: number, revision: number, tenant: string, changes: string];

@@ -1,4 +1,5 @@
 import type { Transaction } from '../../db/database.js';
+import { pagesOf } from '../../db/keyed-pages.js';
 import type { Tag } from '../../events/tags.js';
 import { indexTags, TAG_INDEX } from '../../log/tag-index.js';
 
@@ -76,7 +77,7 @@ async function eventsAt(tx: Transaction, sequences: readonly number[]): Promise<
 }
 
 /** The tenant's events that are not yet erased: those under one hash of the tag index, or all. */
-async function* candidatePages(
+function candidatePages(
   tx: Transaction,
   tenant: string,
   after: number,
@@ -96,10 +97,8 @@ async function* candidatePages(
     if (hash !== undefined) return [byTag, hash, sequence];
     return after === 0 ? [byType, type, sequence] : [newest, sequence];
   };
-  for (let last: Found | undefined = [after, '', null, 0]; last; ) {
+  return pagesOf<Found>(PAGE_SIZE, async (last = [after, '', null, 0]) => {
     const [sql, ...values] = query(last);
-    const page = (await tx.rows(`${sql} limit ${PAGE_SIZE}`, [tenant, ...values])) as Found[];
-    yield page;
-    last = page[PAGE_SIZE - 1];
-  }
+    return (await tx.rows(`${sql} limit ${PAGE_SIZE}`, [tenant, ...values])) as Found[];
+  });
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_TIMER_MS } from '../../../common/duration.js';
 import { hasCode } from '../../../common/errors.js';
 import { type EventQuery, toSelectors } from '../../../log/event-query.js';
 import { canResume } from '../../../log/moved-tenants.js';
@@ -12,7 +13,6 @@ import type { Server } from '../server.js';
 import { toWholeJson, WholeEvent, WireQuery } from '../wire-events.js';
 
 const LAST_EVENT_ID = /^(?:(.+):)?(\d{1,15})$/;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 interface Start {
   readonly query?: EventQuery | undefined;

@@ -1,6 +1,6 @@
 // Where a stream finds rows to look at. Each finder gives one page, with the progress that it makes, or nothing.
 //
-//   queue     what our tables reported, and the undelivered    scan      the application's rows behind the cursor
+//   queue     our tables' changes, and undelivered records     scan      the application's rows behind the cursor
 //   walk      every row, then every live ledger entry          overlap   the rows just before the cursor, again
 
 import type { Database } from '../../../db/database.js';

@@ -25,7 +25,7 @@ import type { TablePlan } from '../fold/table-plan.js';
 
 const REGISTRATION_MS = 60_000;
 /** How long entries are kept, and how often older ones are removed. */
-export const SWEEP_MS = 10_000;
+const SWEEP_MS = 10_000;
 /** Past these, querying again is cheaper than passing the rows on. */
 const MAX_ROWS_PER_TENANT = 500;
 const MAX_ENTRY_BYTES = 2 ** 18;

@@ -39,7 +39,7 @@ export async function rebuildTenant(model: EventTable, context: RebuildContext, 
 }
 
 /** Makes a tenant's rows what a fold gives. The long part, the fold, holds no lock. */
-export async function repairTenant(db: Database, repair: Repair, hasBackfilled = false): Promise<void> {
+async function repairTenant(db: Database, repair: Repair, hasBackfilled = false): Promise<void> {
   for (let isDone = false; !isDone; ) {
     const scope = { ...repair, generation: await generationOf(db, repair) };
     isDone = await withRefold(scope, (refold) => foldAndReconcile(db, scope, refold, hasBackfilled));

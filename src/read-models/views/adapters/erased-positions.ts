@@ -1,7 +1,7 @@
+import { sha256 } from '../../../common/digest.js';
 import type { Executor, Transaction } from '../../../db/database.js';
 import { storeShape } from '../../../db/store-tables.js';
 import type { StoredEnvelope } from '../../../events/envelope.js';
-import { sha256 } from '../sha256.js';
 import { subjectPositionOf } from '../subject-order.js';
 
 const POSITIONS = storeShape('diascope_erased_positions');

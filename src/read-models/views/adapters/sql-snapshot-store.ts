@@ -1,11 +1,11 @@
 // A revision is "store ID/epoch/row's own mark". A save first locks the tenant's epoch, as dropping its snapshots does:
 // so it either commits before the drop, which then deletes it, or finds a higher epoch and stores nothing.
 import { randomUUID } from 'node:crypto';
+import { sha256 } from '../../../common/digest.js';
 import type { Database, Transaction } from '../../../db/database.js';
 import type { Tag } from '../../../events/tags.js';
 import { idText } from '../host-options.js';
 import { SCOPE_TAGS } from '../scope.js';
-import { sha256 } from '../sha256.js';
 import {
   type LoadedSnapshot,
   type ProjectionSnapshot,
