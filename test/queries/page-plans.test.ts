@@ -4,8 +4,9 @@ import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { belongsTo, column, defineEvent, defineTable, fullState, group } from '../../src/index.js';
-import { eachDatabase } from '../support/databases.js';
+import { eachDatabase, onPostgres } from '../support/databases.js';
 import { openApp } from '../tables/taskboard.js';
+import * as desk from './helpdesk.js';
 import { spyOnStatements } from './statements.js';
 
 const ROWS = 20_000;
@@ -94,5 +95,49 @@ eachDatabase('the first page of a large table', (database) => {
         expect([read! >= 10, read! <= 32, entries! < ROWS / 5], text).toEqual([true, true, true]);
       }
     }
+  });
+});
+
+/** The rows that a plan of PostgreSQL has read from all tables and their indexes. */
+function rowsScanned(plan: any): number {
+  const own = plan['Relation Name']
+    ? (plan['Actual Rows'] + (plan['Rows Removed by Filter'] ?? 0)) * plan['Actual Loops']
+    : 0;
+  return (plan.Plans ?? []).reduce((sum: number, each: any) => sum + rowsScanned(each), own);
+}
+
+onPostgres('a tenant that the statistics lack', (database) => {
+  const NEW_ROWS = 100;
+  const { companies, comment, comments, redefine, ticket } = desk;
+  const table = redefine(desk.tickets, {
+    relations: { ...desk.tickets.relations, parent: belongsTo('self', { by: 'agentId' }) },
+    search: ['subject', 'comments.body'],
+  });
+  const rowsOf = (length: number) =>
+    Array.from({ length }, (_, n) => [
+      ticket(`t${n}`, { agentId: `t${(n * 7) % length}` }),
+      comment(`m${n}`, { ticketId: `t${n}`, body: n % 2 ? 'jam' : 'paper' }),
+    ]).flat();
+  const search = { search: 'toner jam' };
+  const filter = { where: { parent: { is: { comments: { some: { body: 'jam' } } } } } };
+
+  it.each([
+    ['a search', 'came after them', 2000, search],
+    ['a filter through relations', 'came after them', 2000, filter],
+    ['a search', 'is the first', 0, search],
+  ])('has no row read again for each other row in %s, if it %s', async (_, __, oldRows, options) => {
+    const app = await openApp(database, { tables: [companies, desk.contacts, comments, table] });
+    if (oldRows > 0) {
+      await app.tenant('old').append(rowsOf(oldRows));
+      await app.catchUp();
+      await app.maintain();
+    }
+    await app.tenant('new').append(rowsOf(NEW_ROWS));
+    await app.catchUp();
+    const statements = spyOnStatements(app);
+    expect(await app.tenant('new').table(table).count(options)).toBe(NEW_ROWS / 2);
+    const [sql, parameters] = statements.at(-1)!;
+    const [[text]] = (await engineOf(app).db.rows(`explain (analyze, format json) ${sql}`, parameters)) as [[string]];
+    expect(rowsScanned(JSON.parse(text)[0].Plan), text).toBeLessThan(20 * NEW_ROWS + 3 * oldRows);
   });
 });

@@ -58,6 +58,7 @@ export const keyOf = ({ columns }: QueryTable, depth: number): string =>
 /** Whether a search index finds all the rows that can match. */
 function startsAtIndex(filter: Filter): boolean {
   if (filter.kind === 'related') return startsAtIndex(filter.filter);
+  if (filter.kind === 'or') return filter.unionIn !== undefined;
   return filter.kind === 'search' || (filter.kind === 'and' && filter.parts.some(startsAtIndex));
 }
 
@@ -72,15 +73,16 @@ export class Conditions extends SqlWriter {
     this.#places = places;
   }
 
-  /** Continues a select list with the tenant's listed rows. */
-  from(rows: RowsSql): this {
-    const position = this.parameters.push(this.#places.tenant);
-    this.sql = this.sql.followedBy(
-      rows,
-      'from',
-      () => ` from ${rows.table} t where ${this.#isListed(rows, 0, position)}`,
-    );
-    return this;
+  /** Continues a select list with the tenant's listed rows that match a filter. */
+  from(rows: RowsSql): { filter(filter: Filter): Conditions } {
+    return {
+      filter: (filter) => {
+        const position = this.parameters.push(this.#places.tenant);
+        const isJoined = startsAtIndex(filter);
+        const from = (): string => ` from ${rows.table} t where ${this.#isListed(rows, 0, position, isJoined)}`;
+        return this.writeOnce(isJoined ? 'from found' : 'from', rows, from).filter(filter);
+      },
+    };
   }
 
   /**
@@ -238,24 +240,35 @@ export class Conditions extends SqlWriter {
 
   #search(filter: WordsFilter, { depth, isFound }: Level): void {
     const entries = this.entries(filter.table);
-    this.write(isFound ? 'exists (select 1 ' : `(${keyOf(filter.table, depth)}) in (`);
-    if (isFound) entries.of(aliasAt(depth), filter);
-    else entries.selectKeys(filter);
-    this.write(isFound ? `${FOR_EACH_ROW})` : ')');
+    if (!isFound) {
+      this.#isAmong(keyOf(filter.table, depth), () => entries.selectKeys(filter));
+      return;
+    }
+    this.write('exists (select 1 ');
+    entries.of(aliasAt(depth), filter);
+    this.write(`${FOR_EACH_ROW})`);
   }
 
   /** With OR, both databases would test every row of the tenant. */
   #union(table: QueryTable, parts: readonly Filter[], { depth }: Level): void {
-    this.write(`(${keyOf(table, depth)}) in (`);
-    for (const [index, part] of parts.entries()) {
-      if (index > 0) this.write(' union all ');
-      if (part.kind === 'search') this.entries(part.table).selectKeys(part);
-      else {
-        this.write(`select ${keyOf(table, depth + 1)} ${this.#from(table, depth + 1)}`);
-        this.#and(part, { depth: depth + 1, isShared: false });
+    this.#isAmong(keyOf(table, depth), () => {
+      for (const [index, part] of parts.entries()) {
+        if (index > 0) this.write(' union all ');
+        if (part.kind === 'search') this.entries(part.table).selectKeys(part);
+        else {
+          this.write(`select ${keyOf(table, depth + 1)} ${this.#from(table, depth + 1)}`);
+          this.#and(part, { depth: depth + 1, isShared: false });
+        }
       }
-    }
-    this.write(')');
+    });
+  }
+
+  /** That a subquery gives these columns. It runs once, where PostgreSQL would repeat it for each row if it expected few. */
+  #isAmong(columns: string, writeSubquery: () => void): void {
+    const { joinsSubqueries } = this.#dialect;
+    this.write(`(${columns}) in (${joinsSubqueries ? 'with found as materialized (' : ''}`);
+    writeSubquery();
+    this.write(joinsSubqueries ? ') select * from found)' : ')');
   }
 
   #from(target: QueryTable, depth: number): string {
@@ -264,8 +277,15 @@ export class Conditions extends SqlWriter {
     return `from ${rows.table} ${aliasAt(depth)} where ${this.#isListed(rows, depth, position)}`;
   }
 
-  #isListed({ visible }: RowsSql, depth: number, tenantAt: number): string {
-    return [`${aliasAt(depth)}.${TENANT_COLUMN} = ${this.#dialect.parameter(tenantAt)}`, ...visible].join(' and ');
+  /**
+   * PostgreSQL takes a tenant that its statistics lack to have one row, and would read all its rows for each row that is
+   * joined to them. It cannot see the value of a subquery, so naming the tenant again in one adds an average tenant's
+   * rows to the estimate. An index then no longer gives the rows in order, which a joined table does not need.
+   */
+  #isListed({ visible }: RowsSql, depth: number, tenantAt: number, isJoined = true): string {
+    const tenant = this.#dialect.parameter(tenantAt);
+    const test = isJoined && this.#dialect.joinsSubqueries ? `in (${tenant}, (select ${tenant}))` : `= ${tenant}`;
+    return [`${aliasAt(depth)}.${TENANT_COLUMN} ${test}`, ...visible].join(' and ');
   }
 
   #not(part: Filter, level: Level): void {
@@ -297,12 +317,18 @@ export class Conditions extends SqlWriter {
     const runsOnce = startsAtIndex(filter) ? !isFound : isRare || this.#runsOnce(link, outer);
     // Only SQLite is told of rare rows. It may else prefer to walk the tenant in the query's order.
     if (isRare) this.write('unlikely(');
-    this.write(
-      runsOnce ? `(${own}) in (select ${theirs} ${from}` : `exists (select 1 ${from} and (${theirs}) = (${own})`,
-    );
-    this.#and(filter, { depth, isShared: link.kind === 'belongsTo', isFound });
-    if (isFound && !runsOnce) this.write(FOR_EACH_ROW);
-    this.write(isRare ? '))' : ')');
+    const narrow = (): void => this.#and(filter, { depth, isShared: link.kind === 'belongsTo', isFound });
+    if (runsOnce) {
+      this.#isAmong(own.join(), () => {
+        this.write(`select ${theirs} ${from}`);
+        narrow();
+      });
+    } else {
+      this.write(`exists (select 1 ${from} and (${theirs}) = (${own})`);
+      narrow();
+      this.write(isFound ? `${FOR_EACH_ROW})` : ')');
+    }
+    if (isRare) this.write(')');
   }
 
   #isNull(field: Field, is: boolean, depth: number): void {
