@@ -115,6 +115,19 @@ eachDatabase('a search index', (database) => {
     expect((await none.status()).readModels).toEqual([]);
   });
 
+  it('serves an older release after a swap if the columns are the same, and otherwise says why not', async () => {
+    const url = await database.create();
+    const old = await openApp(url, { tables: [notes(['title'])] });
+    const { token } = await write(old, note(1, 'red'));
+    await (await openApp(url, { tables: [notes(['title'], 2)] })).migrate();
+    expect(await query(old, 'new red', { token })).toMatchObject({ rows: [{ id: 1 }] });
+    await (await openApp(url, { tables: [notes(['body'], 3)] })).migrate();
+    await expect(query(old, 'red', { token })).rejects.toMatchObject({
+      code: 'TABLE_NOT_READY',
+      message: expect.stringContaining('has version 1 where the store has 3'),
+    });
+  });
+
   it('is filled between the writes to its table, however long the texts are', async () => {
     const url = await database.create();
     const plain = await openApp(url, { tables: [notes()] });

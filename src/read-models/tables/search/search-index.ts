@@ -13,7 +13,7 @@ import { columnList, keyColumns, type Row } from '../../../db/row-shape.js';
 import { BATCH_BYTES } from '../../../db/wide-rows.js';
 import { PARTITIONS, partitionOf } from '../../../runner/checkpoints.js';
 import { awaitToken, type FreshnessContext, type FreshnessOptions } from '../../../runner/freshness.js';
-import type { Generation } from '../../../runner/generations.js';
+import { type Generation, generationsOf } from '../../../runner/generations.js';
 import { hasBacklog } from '../../../runner/graph/backlog.js';
 import { type Derivation, type RowChange, rowOf } from '../../../runner/graph/change-set.js';
 import { hasMissedChanges, OUTDATED } from '../../../runner/graph/edges.js';
@@ -118,19 +118,27 @@ export class SearchIndex implements DerivedModel {
        where g.name = ${parameter(1)} and g.state = 'live' and g.state <> 'retired' and c.partition = ${parameter(2)}`,
       [this.name, partition],
     )) as [number, number, number | null][];
-    if (id === undefined || hasMissedChanges(position)) {
-      throw new DiascopeError(
-        'TABLE_NOT_READY',
-        `The search index of ${this.inputs[0].name} has not been built yet. \`start()\`, \`catchUp()\` or ` +
-          '`diascope run` builds it, with this config. Queries without `search` work meanwhile.',
-      );
-    }
+    if (id === undefined || hasMissedChanges(position)) throw await this.#notReady();
     const name = physicalName(id);
     const isBehind = backlog !== null && (await hasBacklog(db, id, tenant));
     const isInOrder = !!db.dialect.fullText.numbered && (await db.rows(anyOutOfOrder(table(name)), [])).length === 0;
     const place = { table: name, isBehind, isInOrder };
     if (backlog === null) this.#seen.set(partition, { place, storeId, time });
     return place;
+  }
+
+  /** A process builds the index only over rows of its own version. */
+  async #notReady(): Promise<DiascopeError> {
+    const [{ name, version }] = this.inputs;
+    const live = (await generationsOf(this.#store.db, name)).find(({ state }) => state === 'live');
+    const reason =
+      live && live.version > version
+        ? `cannot be built by this config, which has version ${version} where the store has ${live.version}. Send searches to the newer release.`
+        : 'has not been built yet. `start()`, `catchUp()` or `diascope run` builds it, with this config.';
+    return new DiascopeError(
+      'TABLE_NOT_READY',
+      `The search index of ${name} ${reason} Queries without \`search\` work meanwhile.`,
+    );
   }
 
   #keepsWords({ before, after }: RowChange): boolean {
