@@ -119,6 +119,10 @@ onSqlite('the table routes', (database) => {
     for (const [code, options] of [
       ['INVALID_QUERY', { where: { id: undefined } }],
       ['INVALID_QUERY', { where: { id: { gt: undefined } } }],
+      ['INVALID_QUERY', { where: { id: new Set(['a']) } }],
+      ['INVALID_QUERY', { where: { OR: [Promise.resolve({ id: 'a' })] } }],
+      ['INVALID_QUERY', { where: new URLSearchParams('id=a') }],
+      ['INVALID_QUERY', { where: Object.assign(new (class Filter {})(), { id: undefined }) }],
       ['INVALID_QUERY', { where: { due: new Date(Number.NaN) } }],
       ['INVALID_QUERY', { where: { tenant_id: 'acme' } }],
       ['INVALID_QUERY', { cursor: 'x' }],

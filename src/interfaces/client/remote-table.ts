@@ -107,7 +107,7 @@ export class RemoteTable<Row, Key, Declared, Relations = unknown> {
   ): WatchStore<QueryResult<WithIncluded<Row, Relations, Included>, Faceted, Total>> {
     try {
       const { token, ...query } = readOptionsOf(options);
-      refuseUndefined(query.where, 'where');
+      refuseDropped(query.where, 'where');
       return new WatchStore(this.#watches, JSON.stringify({ table: this.name, query, token }, keepExact));
     } catch (error) {
       return new WatchStore(this.#watches, error as Error);
@@ -138,7 +138,7 @@ export class RemoteTable<Row, Key, Declared, Relations = unknown> {
     options: GetOptions & Abortable & { readonly key?: Key; readonly where?: unknown },
   ): Promise<Answer<Row> & { readonly stale: boolean }> {
     const { token, signal, ...request } = readOptionsOf(options);
-    refuseUndefined(request.where, 'where');
+    refuseDropped(request.where, 'where');
     const { body, headers } = await this.#transport.json<Answer<Row>>({
       path: `${this.#path}/${operation}`,
       body: token === undefined ? request : { ...request, onStale: request.onStale ?? 'serve' },
@@ -150,16 +150,20 @@ export class RemoteTable<Row, Key, Declared, Relations = unknown> {
   }
 }
 
-/** JSON would drop these, and the query would then match more rows than were meant. */
-function refuseUndefined(filters: unknown, place: string, depth = 0): void {
+/** JSON would drop these, or write a Set or a Promise as `{}`. The query would then match more rows than were meant. */
+function refuseDropped(filters: unknown, place: string, depth = 0): void {
+  if (typeof filters !== 'object' || filters === null) return;
   const isList = Array.isArray(filters);
-  if (!isList && !isPlainObject(filters)) return;
+  if (!isList && !isPlainObject(filters)) {
+    if ('toJSON' in filters) return;
+    if (Object.keys(filters).length === 0) throw invalidQuery(`${place} cannot be ${show(filters)}`);
+  }
   // Each level of a filter is at most two of JSON, and the innermost has comparisons and their lists.
   if (depth > 2 * QUERY_LIMITS.depth + 2) throw invalidQuery(`where is nested more than ${QUERY_LIMITS.depth} deep`);
   for (const [name, filter] of Object.entries(filters)) {
     const inner = isList ? `${place}[${name}]` : `${place}.${name}`;
     if (filter === undefined || typeof filter === 'function' || typeof filter === 'symbol')
       throw invalidQuery(`${inner} needs a value, but is ${show(filter)}`);
-    refuseUndefined(filter, inner, depth + 1);
+    refuseDropped(filter, inner, depth + 1);
   }
 }
