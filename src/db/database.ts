@@ -27,10 +27,10 @@ export interface Database extends Snapshot, Pipelining {
   readonly log: LogStore;
   readonly history: History;
   readonly signals: Signals;
-  /** As `rows`, for a query whose cost its caller decides. The server's timeouts apply, which the store's own work lifts. */
-  timedRows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]>;
+  /** As `rows`, for a query of one tenant whose cost its caller decides. The server's timeouts apply, which the store's own work lifts. */
+  timedRows(sql: string, parameters: readonly unknown[], tenant: string): Promise<unknown[][]>;
   /** As `timedRows`, for a few queries that must see one moment. `work` may start several at once, and must wait for nothing else. */
-  timedSnapshot<Result>(work: (snapshot: Executor) => Promise<Result>): Promise<Result>;
+  timedSnapshot<Result>(work: (snapshot: Executor) => Promise<Result>, tenant: string): Promise<Result>;
   /**
    * Commits what `work` did, or nothing if it throws. `work` must use only `tx`, and wait for nothing else: on SQLite
    * it holds the file's one write lock, and on PostgreSQL perhaps the pool's last connection.

@@ -128,9 +128,9 @@ eachDatabase('a watch', (database) => {
     const [now, timedRows] = [performance.now.bind(performance), db.timedRows.bind(db)];
     const clock = vi.spyOn(performance, 'now');
     onTestFinished(() => clock.mockRestore());
-    vi.spyOn(db, 'timedRows').mockImplementationOnce((sql, parameters) => {
+    vi.spyOn(db, 'timedRows').mockImplementationOnce((...query) => {
       clock.mockImplementation(() => now() + 3_600_000);
-      return timedRows(sql, parameters);
+      return timedRows(...query);
     });
     const watch = follow(acme.table(cards));
     await watch.shows('a');

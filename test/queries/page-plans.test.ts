@@ -1,6 +1,7 @@
 // The plans of the first page of a large table, with the statistics that `maintain` gathers.
 
-import { expect, it } from 'vitest';
+import pg from 'pg';
+import { expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { belongsTo, column, defineEvent, defineTable, fullState, group } from '../../src/index.js';
@@ -139,5 +140,35 @@ onPostgres('a tenant that the statistics lack', (database) => {
     const [sql, parameters] = statements.at(-1)!;
     const [[text]] = (await engineOf(app).db.rows(`explain (analyze, format json) ${sql}`, parameters)) as [[string]];
     expect(rowsScanned(JSON.parse(text)[0].Plan), text).toBeLessThan(20 * NEW_ROWS + 3 * oldRows);
+  });
+});
+
+onPostgres('one large tenant among many small ones', (database) => {
+  it('has each of its queries planned for it, while the others share prepared statements', async () => {
+    // With one connection, the session's own list shows all that is prepared.
+    const pool = new pg.Pool({ connectionString: await database.create(), max: 1 });
+    onTestFinished(() => pool.end());
+    const app = await openApp({ create: async () => pool } as any, {
+      tables: [desk.companies, desk.contacts, desk.comments, desk.tickets],
+    });
+    const large = 'a "large", {odd} tenant';
+    await app.tenant(large).append(Array.from({ length: 500 }, (_, n) => desk.ticket(`t${n}`)));
+    await Promise.all(Array.from({ length: 100 }, (_, n) => app.tenant(`small${n}`).append([desk.ticket('t0')])));
+    await app.catchUp();
+    await pool.query('analyze');
+    const preparedRuns = async () => {
+      const sql = `select coalesce(sum(generic_plans + custom_plans), 0)::int as runs from pg_prepared_statements
+        where statement ~ 'diascope_g[0-9]+" t where t.tenant_id'`;
+      return (await pool.query(sql)).rows[0].runs;
+    };
+    const runsOf = async (tenant: string) => {
+      const before = await preparedRuns();
+      const reader = app.tenant(tenant).table(desk.tickets);
+      const [{ total }, count] = [await reader.query({ total: true, limit: 1 }), await reader.count()];
+      expect(total).toBe(count);
+      return (await preparedRuns()) - before;
+    };
+    expect(await runsOf('small1')).toBe(2);
+    await expect.poll(() => runsOf(large)).toBe(0);
   });
 });

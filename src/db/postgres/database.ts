@@ -19,6 +19,7 @@ import { Signals } from '../signals.js';
 import { isReadOnly, translateOpenError } from './errors.js';
 import { PostgresExecutor, type Queryable } from './executor.js';
 import { FORMAT_SETTING } from './format-guard.js';
+import { LargeTenants } from './large-tenants.js';
 import { BYTES_PER_SCAN, commit, read, scan } from './log-store.js';
 import { maintain, readOrigin } from './maintain.js';
 import { Origin } from './notifications.js';
@@ -98,6 +99,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   /** A commit is slow because it waits for the disk, and its functions fix their own plans. */
   readonly #committer: PostgresExecutor;
   readonly #timed: PostgresExecutor;
+  readonly #timedUnprepared = new PostgresExecutor({ query: (config) => this.#sendOnce(config) }, false);
+  readonly #largeTenants = new LargeTenants(this.#unprepared);
   #closed = false;
 
   override readonly log: LogStore = {
@@ -156,8 +159,8 @@ class PostgresDatabase extends PostgresExecutor implements Database {
     return this.#closed ? Promise.reject(closedError()) : super.send(config);
   }
 
-  timedRows(sql: string, parameters: readonly unknown[]): Promise<unknown[][]> {
-    return this.#timed.rows(sql, parameters);
+  timedRows(sql: string, parameters: readonly unknown[], tenant: string): Promise<unknown[][]> {
+    return (this.#largeTenants.has(tenant) ? this.#timedUnprepared : this.#timed).rows(sql, parameters);
   }
 
   override run(query: Query<unknown>): Promise<number> {
@@ -264,14 +267,17 @@ class PostgresDatabase extends PostgresExecutor implements Database {
   }
 
   /** BEGIN and the queries that `work` starts together share one round trip. */
-  async timedSnapshot<Result>(work: (snapshot: Executor) => Promise<Result>): Promise<Result> {
-    if (!this.#server.takesPipelines) return this.#transact(BEGIN_TIMED, work);
+  async timedSnapshot<Result>(work: (snapshot: Executor) => Promise<Result>, tenant: string): Promise<Result> {
+    const prepares = this.direct && !this.#largeTenants.has(tenant);
+    const workOn = (target: Queryable): Promise<Result> => work(new PostgresExecutor(target, prepares, '_timed'));
+    if (!this.#server.takesPipelines)
+      return this.#transact(BEGIN_TIMED, (tx) => workOn({ query: (config) => tx.send(config) }));
     if (this.#closed) throw closedError();
     return withClient(this.#pool, async (client, discard) => {
       const pipeline = new Pipeline(client);
       for (const text of BEGIN_TIMED) pipeline.defer({ text });
       try {
-        return await work(new PostgresExecutor(pipeline, this.direct, '_timed'));
+        return await workOn(pipeline);
       } finally {
         await pipeline.abandon();
         await queryOn(client, { text: 'commit' }).catch(discard);

@@ -83,7 +83,6 @@ class TenantReading implements Reading {
 export class RowSource implements Rows {
   readonly selects: TableSelects;
   readonly #db: Executor | Database;
-  readonly #timedRows: Executor['rows'];
   readonly #layout: Pick<Layout, 'fields' | 'key'>;
   readonly #get: (selected: unknown[]) => PublicRow;
   readonly #byKey: string;
@@ -100,7 +99,6 @@ export class RowSource implements Rows {
   ) {
     this.#checkRuled = checkRuled;
     this.#db = db;
-    this.#timedRows = ('timedRows' in db ? db.timedRows : db.rows).bind(db);
     this.#layout = layout;
     this.selects = new TableSelects(db.dialect, { table, visible, parameters: leading });
     const all = this.selects.of(layout.fields);
@@ -131,8 +129,9 @@ export class RowSource implements Rows {
     if (isOneStatement && !query.total && query.facets === undefined && query.includes.length === 0)
       return this.#page(this.#reading(tenant, related), query);
     if ('timedSnapshot' in db)
-      return db.timedSnapshot((snapshot) =>
-        this.#pageWithCounts(this.#reading(tenant, related, snapshot.rows.bind(snapshot)), query),
+      return db.timedSnapshot(
+        (snapshot) => this.#pageWithCounts(this.#reading(tenant, related, snapshot.rows.bind(snapshot)), query),
+        tenant,
       );
     // Any other executor is a snapshot already, and runs one statement at a time.
     const mutex = new Mutex();
@@ -170,8 +169,11 @@ export class RowSource implements Rows {
     for (const source of [this, ...(related?.tables.values() ?? [])]) source.#checkRuled?.(ruled);
   }
 
-  #reading(tenant: string, related: RelatedSources | undefined, rows = this.#timedRows): Reading {
-    return new TenantReading(tenant, rows, this, related);
+  #reading(tenant: string, related: RelatedSources | undefined, rows?: Executor['rows']): Reading {
+    const db = this.#db;
+    const timedRows: Executor['rows'] = (sql, parameters) =>
+      'timedRows' in db ? db.timedRows(sql, parameters, tenant) : db.rows(sql, parameters);
+    return new TenantReading(tenant, rows ?? timedRows, this, related);
   }
 
   async #pageWithCounts(reading: Reading, given: Query): Promise<Page> {
