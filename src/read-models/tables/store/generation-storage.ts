@@ -16,7 +16,7 @@ const DEPENDENT_OBJECTS = '2BP01';
 export function storageLifecycle(storageOf: (generation: number) => TableStorage): Required<Omit<Lifecycle, 'sweep'>> {
   return {
     create: (tx, generation) => createStorage(tx, storageOf(generation.id), generation),
-    finish: (tx, { id }) => tx.script(storageOf(id).createIndexes(tx.dialect)),
+    finish: (tx, { id }) => createIndexes(tx, storageOf(id)),
     clearForSwap,
     activate: (tx, { id }, previous) => publishStorage(tx, storageOf(id), previous as Generation),
     drop: dropStorage,
@@ -56,6 +56,19 @@ async function createStorage(tx: Transaction, storage: TableStorage, { state }: 
     );
   }
   await tx.script(creationSql(tx.dialect, storage, state));
+}
+
+/**
+ * No limit is set on the texts in a relation's index, so PostgreSQL may refuse one. Queries work without those indexes, and
+ * a job adds the ones that fit once the generation is live.
+ */
+async function createIndexes(tx: Transaction, storage: TableStorage): Promise<void> {
+  try {
+    await tx.script(['savepoint indexes', ...storage.createIndexes(tx.dialect)]);
+  } catch (error) {
+    if (!hasCode(error, 'DATA_REFUSED')) throw error;
+    await tx.script(['rollback to savepoint indexes', ...storage.createIndexes(tx.dialect, [])]);
+  }
 }
 
 /** Points the table's name at `storage`, which inherits what users have added to the generation before. */

@@ -80,14 +80,14 @@ export class TableStorage {
     return [
       ...tables,
       ...this.#lookupIndexes().map((fields, index) => this.#createIndex(dialect, `by${index}`, fields, [])),
-      ...(read ? this.#readIndexes(dialect) : []),
+      ...(read ? this.#readIndexes(dialect, this.relationIndexes(dialect)) : []),
       ...dialect.afterIndexes,
     ];
   }
 
   /** The indexes that only reading needs. */
-  createIndexes(dialect: Dialect): string[] {
-    const indexes = this.#readIndexes(dialect);
+  createIndexes(dialect: Dialect, relations = this.relationIndexes(dialect)): string[] {
+    const indexes = this.#readIndexes(dialect, relations);
     return indexes.length > 0 ? [...indexes, ...dialect.afterIndexes] : [];
   }
 
@@ -101,17 +101,14 @@ export class TableStorage {
     };
   }
 
-  #readIndexes(dialect: Dialect): string[] {
+  #readIndexes(dialect: Dialect, relations: readonly IndexDefinition[]): string[] {
     const existing = [[], ...this.#lookupIndexes()].map((fields) => this.#indexColumns(dialect, fields));
     const declared = this.plan.indexes.flatMap((fields, index) =>
       existing.includes(this.#indexColumns(dialect, fields))
         ? []
         : [this.#createIndex(dialect, `i${index}`, fields, this.visible)],
     );
-    return [
-      ...declared,
-      ...this.relationIndexes(dialect).map(({ name, on }) => `create index if not exists ${name} on ${on}`),
-    ];
+    return [...declared, ...relations.map(({ name, on }) => `create index if not exists ${name} on ${on}`)];
   }
 
   #lookupIndexes(): Field[][] {
