@@ -115,6 +115,21 @@ eachDatabase('a join', (database) => {
     await write(app, ticket(1), ticket(2), ticket(3, null, 'closed'), ticket(4));
     expect(await rowsOf(app, totals)).toEqual([{ scope: 'all', sum: 7, mean: '1.8', least: 'closed', statuses: 2 }]);
   });
+
+  it('keeps aggregates apart whose longest names differ only at the end', async () => {
+    const [a, b, c, d] = [...'abcd'].map((last) => last.padStart(63, 'x')) as [string, string, string, string];
+    const totals = defineRollup('desk.totals', {
+      from: tickets,
+      key: { scope: column.text() },
+      sums: { [a]: column.integer().nullable(), [b]: column.integer().nullable() },
+      means: { [c]: column.real(), [d]: column.real() },
+      row: ({ ticketId }: { ticketId: number }) => ({ scope: 'all', [a]: ticketId, [b]: null, [c]: ticketId, [d]: 4 }),
+    } as never);
+    const app = await openApp(database, { tables: [tickets, totals] });
+    await write(app, ticket(1));
+    await write(app, ticket(2));
+    expect(await rowsOf(app, totals)).toEqual([{ scope: 'all', [a]: 3, [b]: null, [c]: 1.5, [d]: 4 }]);
+  });
 });
 
 onSqlite('a hasMany', (database) => {
@@ -142,6 +157,19 @@ it('refuses a missing input, a circle and a relation of the wrong type by name',
   expect(() => joinOf('a', tickets, { contact: belongsTo(contacts, { by: 'ticketId' }) })).toThrow(
     /contact is by ticketId.*type of the key column contactId/,
   );
+});
+
+it('refuses an order of related rows that is not one column with an order', () => {
+  const notes = defineJoin('notes', { from: tickets, columns: { body: column.json() }, row: () => ({ body: 1 }) });
+  const orderedBy = (orderBy: unknown) => () =>
+    defineJoin('ordered', {
+      from: tickets,
+      relations: { notes: hasMany(notes, { by: 'ticketId', orderBy: orderBy as never }) },
+      columns: { n: column.integer() },
+      row: () => ({ n: 1 }),
+    });
+  expect(orderedBy('body')).toThrow('notes is ordered by body, which is JSON and has no order');
+  expect(orderedBy({ ticketId: 'desc' })).toThrow('notes needs `orderBy` to be the name of one column');
 });
 
 it('runs in the test kit, which finds its inputs by itself', async () => {

@@ -164,8 +164,12 @@ function relationFault(holder: TableColumnsSource, name: string, relation: Relat
   const [key, by, columns] = [Object.entries(parent.key), byColumns(relation), declaredColumns(child)];
   if (!Array.isArray(by) || by.length !== key.length || new Set(by).size < by.length)
     return `needs \`by\` to name one column for each key column of ${parent.name}: ${Object.keys(parent.key).join(', ')}`;
-  const missing = [...by, relation.orderBy].find((each) => each !== undefined && !Object.hasOwn(columns, each));
+  const { orderBy } = relation;
+  if (orderBy !== undefined && typeof orderBy !== 'string')
+    return 'needs `orderBy` to be the name of one column, which it sorts in ascending order';
+  const missing = [...by, orderBy].find((each) => each !== undefined && !Object.hasOwn(columns, each));
   if (missing !== undefined) return `names ${show(missing)}, which is not a column of ${child.name}`;
+  if (orderBy && columns[orderBy]?.type === 'json') return `is ordered by ${orderBy}, which is JSON and has no order`;
   for (const [index, [keyName, { type, scale }]] of key.entries()) {
     const held = columns[by[index]] as Column;
     if (held.type !== type || held.scale !== scale)

@@ -88,8 +88,10 @@ export class Aggregation {
       for (const [name, declared] of Object.entries(aggregates[aggregate])) {
         const field = layout.field(name);
         const from = this.#addInput(aggregate, { [name]: aggregate === 'means' ? column.decimal() : declared });
+        // The number must not depend on the order of the declarations, which is no part of the stored shape.
+        const number = [...layout.fields.keys()].sort().indexOf(name);
         const hidden = (role: string, type: 'integer' | 'text'): number =>
-          layout.addSlot(`_${role}_${field.sqlName}`, type, type === 'text' ? '0' : 0);
+          layout.addSlot(`_${role}_${number}`, type, type === 'text' ? '0' : 0);
         if (!field.isNullable) layout.blank[field.slot] = field.accept(0);
         if (aggregate === 'sums') {
           const countSlot = declared.isNullable ? hidden('n', 'integer') : undefined;
@@ -97,8 +99,7 @@ export class Aggregation {
         } else if (aggregate === 'means') {
           this.#sums.push({ from, field, slot: hidden('s', 'text'), countSlot: hidden('n', 'integer'), isMean: true });
         } else {
-          // The number must not depend on the order of the declarations, which is no part of the stored shape.
-          const table = `v${[...layout.fields.keys()].sort().indexOf(name)}`;
+          const table = `v${number}`;
           const columns = [...layout.columns.slice(0, layout.keyLength), { name: '_value', type: declared.type }];
           this.sideTables.set(table, {
             keyLength: columns.length,
