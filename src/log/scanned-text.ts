@@ -57,7 +57,11 @@ export function entriesOf(
     ordered &&= sequence > last;
     last = sequence;
   }
-  if (!fields.done) return undefined;
+  if (!fields.done) {
+    // Payloads may have been taken for tenants, and must not outlive an erasure.
+    tenants.clear();
+    return undefined;
+  }
   return ordered ? entries : entries.sort((a, b) => a.sequence - b.sequence);
 }
 

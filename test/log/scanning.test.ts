@@ -1,4 +1,5 @@
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
+import { entriesOf } from '../../src/log/scanned-text.js';
 import { Scanner } from '../../src/log/scanner.js';
 import { eachDatabase } from '../support/databases.js';
 import { event, openLog, range } from './open-log.js';
@@ -58,4 +59,15 @@ eachDatabase('a scan of the log', (database) => {
       expect(through).toBe(Math.min(limit, all.length));
     }
   });
+});
+
+it('remembers no part of a page whose fields a separator in an id has shifted', () => {
+  const fields = [1, 'acme', '', 'a\u001f1\u001f2', 5, '', '', 'secret', 2, 'acme', '', 'b', 5, '', '', 'other'];
+  const page = { text: fields.join('\u001f'), count: 2 };
+  const set = vi.spyOn(Map.prototype, 'set');
+  const entries = entriesOf(page as any, { separator: '\u001f', types: ['noted'] } as any, new Map());
+  const maps = set.mock.contexts.filter((_, call) => set.mock.calls[call]![0] === 'secret') as Map<string, unknown>[];
+  set.mockRestore();
+  expect(entries).toBeUndefined();
+  expect(maps.map((map) => map.has('secret'))).toEqual([false]);
 });
