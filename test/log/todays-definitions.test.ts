@@ -1,10 +1,11 @@
 import { hash, randomUUID } from 'node:crypto';
+import Sqlite from 'better-sqlite3';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
 import { type App, defineEvent, defineView, reduce, upcast } from '../../src/index.js';
 import { UntaggedEvents } from '../../src/store/erasure/untagged-events.js';
-import { eachDatabase } from '../support/databases.js';
+import { eachDatabase, onSqlite } from '../support/databases.js';
 import { openApp } from '../tables/taskboard.js';
 
 const schema = z.object({ email: z.string() });
@@ -250,5 +251,22 @@ eachDatabase("finding events by today's definitions", (database) => {
     await app.reset();
     await acme(await openApp(target, {})).append([Untagged({ email: 'Cy' })]);
     expect([await found(app, uses('cy')), await claim(old, 'Cy')]).toEqual([[1], 'CONDITION_FAILED']);
+  });
+});
+
+onSqlite('tagging older events', (database) => {
+  it('finds each page by its sequences, and does not read the whole log for it', async () => {
+    const target = await database.create();
+    const old = await openApp(target, { events: [Untagged] });
+    await acme(old).append(Array.from({ length: 300 }, (_, n) => Untagged({ email: `e${n}` })));
+    const prepare = vi.spyOn(Sqlite.prototype, 'prepare');
+    onTestFinished(() => prepare.mockRestore());
+    const app = await openApp(target, { events: [Tagged] });
+    expect(await found(app, uses('e299'))).toEqual([300]);
+    const [sql] = prepare.mock.calls.find(([each]) => each.includes('new_tags'))!;
+    const values = sql.match(/\?/g)!.map(() => '');
+    const plan = (await engineOf(app).db.rows(`explain query plan ${sql}`, values)).map((step) => step.at(-1));
+    expect(plan).toContain('SEARCH diascope_events USING INTEGER PRIMARY KEY (rowid=?)');
+    expect(plan).not.toContainEqual(expect.stringMatching(/SCAN diascope_events/));
   });
 });

@@ -90,10 +90,12 @@ async function storeTags(tx: Transaction, source: TagSource, changes: Retagged[]
   while (changes.length > 0) {
     const page = changes.splice(0, EVENTS_PER_UPDATE);
     const values = page.map(({ entry, tags }) => sql`(${sql.lit(entry.sequence)}, ${entry.tags ?? ''}, ${tags})`);
+    const sequences = page.map(({ entry }) => entry.sequence);
+    // Without the list, SQLite would read the whole log for each page.
     const updated = await tx.all(sql<{ sequence: number }>`
       with changed (place, old_tags, new_tags) as (values ${sql.join(values)})
       update ${sql.raw(tx.dialect.table('diascope_events'))} set tags = new_tags from changed
-      where sequence = place and payload is not null and coalesce(tags, '') = old_tags returning sequence`);
+      where sequence in (${sql.join(sequences.map(sql.lit))}) and sequence = place and payload is not null and coalesce(tags, '') = old_tags returning sequence`);
     const done = new Set(updated.map(({ sequence }) => sequence));
     const stored = page.filter(({ entry }) => done.has(entry.sequence));
     const index = stored.flatMap(({ entry, tagHashes }) => {
@@ -107,7 +109,7 @@ async function storeTags(tx: Transaction, source: TagSource, changes: Retagged[]
         tenant,
         own.flatMap(({ added }) => added),
       );
-    const missed = page.map(({ entry }) => entry.sequence).filter((sequence) => !done.has(sequence));
+    const missed = sequences.filter((sequence) => !done.has(sequence));
     changes.push(...(await changesAt(tx, source, missed)));
   }
 }
