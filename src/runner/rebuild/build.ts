@@ -6,6 +6,7 @@
 //        └─────────────── stand by while another process is getting on with it ◀───────┘
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { DiascopeError, hasCode } from '../../common/errors.js';
 import type { Transaction } from '../../db/database.js';
 import { isUnavailable } from '../../db/database-error.js';
 import { inShortTransactions } from '../../db/short-transactions.js';
@@ -14,9 +15,10 @@ import { CheckpointMovedError, loadCheckpoints, lowestPosition } from '../checkp
 import { isEventFault } from '../consumer.js';
 import { BRIEF, findCodeChange } from '../fingerprint/stored-fingerprint.js';
 import { type Generation, generationsInUse, generationsOf, liveGeneration } from '../generations.js';
+import type { Derivation } from '../graph/change-set.js';
 import { DerivedWriter } from '../graph/derived.js';
 import { inputsOf, isDerived, withUpstream } from '../graph/edges.js';
-import type { DerivedModel, ReadModel } from '../read-model.js';
+import { type DerivedModel, isGenerationOf, type ReadModel } from '../read-model.js';
 import { beginDerived, type Member, type RebuildRequest, supersededError } from './begin.js';
 import type { BuildContext, Replay } from './replay.js';
 import { swap } from './swap.js';
@@ -55,6 +57,7 @@ export class Build {
   async run(): Promise<void> {
     const { db, graph, signal } = this.#context;
     try {
+      await this.#indexEarlyIfRefused();
       for (let attempt = 1; await this.#reload(); ) {
         let isSwapping = false;
         try {
@@ -80,6 +83,42 @@ export class Build {
     }
   }
 
+  /**
+   * The indexes that derived read models need are made fastest on a full table. But a value that is too long for one has
+   * had its event parked, and would now be stored and keep the index from being made. They must then be there first.
+   */
+  async #indexEarlyIfRefused(): Promise<void> {
+    const { db } = this.#context;
+    const derived = this.#models.filter((model) => model.inputs !== undefined);
+    if (derived.length === 0 || this.#replays.length === 0) return;
+    const live = (await generationsInUse(db)).filter(({ state }) => state === 'live');
+    const replaced = live
+      .filter(({ name }) => this.#replays.some(({ model }) => model.name === name))
+      .map(({ id }) => id);
+    const refused = db.sql.selectFrom('diascope_dead_letters').select('sequence').where('code', '=', 'DATA_REFUSED');
+    if ((await db.all(refused.where('generation', 'in', [0, ...replaced]).limit(1))).length === 0) return;
+    const newest = [...this.#replays.map(({ generation }) => generation), ...live];
+    for (const model of derived) {
+      const own = live.find(({ name }) => name === model.name);
+      const inputs = model.inputs.map((input) => newest.find((each) => isGenerationOf(input, each)));
+      if (own && inputs.every((input) => input !== undefined))
+        await this.#addIndexes(model, model.derivation(own, inputs));
+    }
+  }
+
+  async #addIndexes({ name }: DerivedModel, derivation: Derivation): Promise<void> {
+    const { db, signal } = this.#context;
+    for (const index of derivation.indexes(db.dialect)) {
+      await db.addIndex(index, signal).catch((cause: unknown) => {
+        if (!hasCode(cause, 'DATA_REFUSED')) throw cause;
+        const problem = `${name} needs an index on the \`by\` columns of a relation, and a stored value is too long for it.`;
+        const advice =
+          "List those columns in their table's `indexes` and raise its version, so that the event is parked.";
+        throw new DiascopeError('DATA_REFUSED', `${problem} ${advice}`, { cause });
+      });
+    }
+  }
+
   /** False when there is nothing left to do. */
   async #fillDerived(): Promise<boolean> {
     const { db, graph } = this.#context;
@@ -98,7 +137,7 @@ export class Build {
       const derivation = await graph.derivation(db, generation, inUse);
       if (!derivation) throw new CheckpointMovedError();
       const inputs = inUse.filter(({ id }) => inputsOf(generation).includes(id));
-      for (const index of derivation.indexes(db.dialect)) await db.addIndex(index, this.#context.signal);
+      await this.#addIndexes(model, derivation);
       await this.#awaitInputs(
         generation,
         withUpstream(
