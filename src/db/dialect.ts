@@ -69,6 +69,8 @@ export interface Dialect {
   readonly nullsFirst: string;
   /** Statements that follow the making of a generation's indexes, so that they are used from the first row on. */
   readonly afterIndexes: readonly string[];
+  /** Statements that give the planner an idea of a table that has just been filled, until the server analyses it by itself. */
+  roughStatistics?(table: string, columns: string): string[];
   /** Statements that come before, and after, the tables of a new store. */
   readonly beforeTables: readonly string[];
   readonly afterTables: readonly string[];

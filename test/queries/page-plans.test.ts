@@ -172,3 +172,16 @@ onPostgres('one large tenant among many small ones', (database) => {
     await expect.poll(() => runsOf(large)).toBe(0);
   });
 });
+
+onPostgres('a rebuilt table', (database) => {
+  it('has statistics from its swap on, and is still due for a full analysis', async () => {
+    const app = await openApp(database, { tables: [desk.companies, desk.contacts, desk.comments, desk.tickets] });
+    await app.tenant('acme').append(Array.from({ length: 40 }, (_, n) => desk.ticket(`t${n}`)));
+    const { generation } = await app.rebuild(desk.tickets.name);
+    const ask = async (sql: string) => (await engineOf(app).db.rows(sql, [`diascope_g${generation}`])).flat();
+    expect(await ask("select n_distinct from pg_stats where tablename = $1 and attname = 'tenant_id'")).toEqual([1]);
+    await expect
+      .poll(() => ask('select n_mod_since_analyze from pg_stat_user_tables where relname = $1'))
+      .toEqual([40]);
+  });
+});

@@ -62,6 +62,11 @@ export const dialect: Dialect = {
   keyedTable: '',
   nullsFirst: ' nulls first',
   afterIndexes: [],
+  // With a list of columns, the server still counts the table as due for its own, fuller analysis.
+  roughStatistics: (table, columns) => [
+    'set local default_statistics_target = 10',
+    `analyze (skip_locked) ${SCHEMA}.${quote(table)} (${columns})`,
+  ],
   // CREATE SCHEMA IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
   beforeTables: [`do $$ begin if to_regnamespace('${SCHEMA}') is null then create schema ${SCHEMA}; end if; end $$`],
   afterTables: [...OUTBOX_ORDER, ...security.sealStore],

@@ -5,6 +5,7 @@ import { cannotCarry } from '../../../db/carry-over.js';
 import type { Database, Executor, Transaction } from '../../../db/database.js';
 import { isUnavailable } from '../../../db/database-error.js';
 import type { Dialect } from '../../../db/dialect.js';
+import { columnList } from '../../../db/row-shape.js';
 import { type Generation, liveGeneration } from '../../../runner/generations.js';
 import type { Lifecycle } from '../../../runner/read-model.js';
 import { TablePlan } from '../fold/table-plan.js';
@@ -16,7 +17,12 @@ const DEPENDENT_OBJECTS = '2BP01';
 export function storageLifecycle(storageOf: (generation: number) => TableStorage): Required<Omit<Lifecycle, 'sweep'>> {
   return {
     create: (tx, generation) => createStorage(tx, storageOf(generation.id), generation),
-    finish: (tx, { id }) => createIndexes(tx, storageOf(id)),
+    async finish(tx, { id }) {
+      const storage = storageOf(id);
+      await createIndexes(tx, storage);
+      const { table, columns } = storage.rows;
+      if (tx.dialect.roughStatistics) await tx.script(tx.dialect.roughStatistics(table, columnList(columns)));
+    },
     clearForSwap,
     activate: (tx, { id }, previous) => publishStorage(tx, storageOf(id), previous as Generation),
     drop: dropStorage,
