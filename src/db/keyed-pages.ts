@@ -184,3 +184,7 @@ async function fittingLimit(
 function bytesOf(rows: readonly Row[]): number {
   return rows.reduce((bytes, row) => bytes + bytesOfRow(row), 0);
 }
+
+export async function hasRows(db: Executor, table: string): Promise<boolean> {
+  return (await db.rows(`select 1 from ${db.dialect.table(table)} limit 1`, [])).length > 0;
+}

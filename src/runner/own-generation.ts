@@ -1,5 +1,6 @@
 import { DiascopeError } from '../common/errors.js';
 import type { Database, Executor, Transaction } from '../db/database.js';
+import { hasRows } from '../db/keyed-pages.js';
 import { partitionCount } from './checkpoints.js';
 import { type Generation, generationsInUse, liveGeneration } from './generations.js';
 import { fenceWriters, OUTDATED } from './graph/edges.js';
@@ -86,12 +87,7 @@ async function startEmpty(
 ): Promise<boolean> {
   if (!model.inputs.every((input) => inputs.some((each) => isGenerationOf(input, each)))) return false;
   const derivation = model.derivation(generation, inputs);
-  for (const { table } of derivation.inputs)
-    if (
-      (await tx.hasTable(table)) &&
-      (await tx.rows(`select 1 from ${tx.dialect.table(table)} limit 1`, [])).length > 0
-    )
-      return false;
+  for (const { table } of derivation.inputs) if ((await tx.hasTable(table)) && (await hasRows(tx, table))) return false;
   const indexes = derivation.indexes(tx.dialect).map(({ name, on }) => `create index if not exists ${name} on ${on}`);
   if (indexes.length > 0) await tx.script([...indexes, ...tx.dialect.afterIndexes]);
   return true;

@@ -1,7 +1,7 @@
 import canonicalize from 'canonicalize';
 import { DiascopeError } from '../../../common/errors.js';
 import type { Snapshot, Transaction } from '../../../db/database.js';
-import { keyedPages } from '../../../db/keyed-pages.js';
+import { hasRows, keyedPages } from '../../../db/keyed-pages.js';
 import { createTableSql, type Row, type RowShape } from '../../../db/row-shape.js';
 import { checkTenant } from '../../../log/names.js';
 import { loadCheckpoints } from '../../../runner/checkpoints.js';
@@ -193,8 +193,9 @@ export class DerivedTable extends StoredTable implements DerivedModel {
     );
     if (live.length < this.inputs.length) return [];
     const storages = this.storagesOf(live);
-    const from = this.inputs[0] as Input;
-    const [scattered, first] = from.sampleSeries(db, (live.find(({ name }) => name === from.name) as Generation).id);
+    const [from, source] = [this.inputs[0] as Input, storages[0] as TableStorage];
+    if (!(await hasRows(db, source.rows.table))) return [];
+    const [scattered, first] = from.sampleSeries(db, source.generation);
     const most = this.derivedPlan.relations.length > 0 ? SAMPLED_WITH_RELATIONS : MAX_ROWS;
     return [this.#samples(db, storages, scattered, MAX_ROWS), this.#samples(db, storages, first, most)];
   }

@@ -4,6 +4,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DiascopeError } from '../../../common/errors.js';
 import type { Database } from '../../../db/database.js';
+import { hasRows } from '../../../db/keyed-pages.js';
 import type { Table } from '../define/define-table.js';
 
 /** How long a server relies on what it has read. Whoever first records a rule waits as long, so no server lags behind it. */
@@ -49,6 +50,6 @@ export class AccessRecord {
 
   async #read(): Promise<boolean> {
     const db = this.#db;
-    return (await db.rows(`select 1 from ${db.dialect.table('diascope_access_rules')} limit 1`, [])).length > 0;
+    return hasRows(db, 'diascope_access_rules');
   }
 }

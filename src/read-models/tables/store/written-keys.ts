@@ -1,4 +1,5 @@
 import type { Transaction } from '../../../db/database.js';
+import { hasRows } from '../../../db/keyed-pages.js';
 import { hashKey } from '../../../db/row-map.js';
 import type { Row, RowAccess, RowShape } from '../../../db/row-shape.js';
 
@@ -29,8 +30,8 @@ export class WrittenKeys {
   }
 
   async #load(tx: Transaction, shape: RowShape, keys: readonly Row[], maxBytes?: number): Promise<(Row | undefined)[]> {
-    this.#isComplete ??= tx.rows(`select 1 from ${tx.dialect.table(shape.table)} limit 1`, []).then(
-      (rows) => rows.length === 0,
+    this.#isComplete ??= hasRows(tx, shape.table).then(
+      (isFilled) => !isFilled,
       (error: unknown) => {
         this.#isComplete = undefined;
         throw error;
