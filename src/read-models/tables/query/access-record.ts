@@ -48,8 +48,7 @@ export class AccessRecord {
     this.#last = undefined;
   }
 
-  async #read(): Promise<boolean> {
-    const db = this.#db;
-    return hasRows(db, 'diascope_access_rules');
+  #read(): Promise<boolean> {
+    return hasRows(this.#db, 'diascope_access_rules');
   }
 }
