@@ -180,6 +180,22 @@ eachDatabase('timers', (database) => {
     expect(fired.findLastIndex(({ tenantId }) => tenantId.startsWith('small'))).toBeLessThan(3 * 500);
   });
 
+  it('keeps other tenants’ rows in order, and ahead of a backlog, after a step that stored nothing', async () => {
+    const app = await openApp(await database.create(), withSla());
+    await app.tenant('acme').append(range(1500).map((n) => saved(`t${n}`, PAST + n)));
+    for (const tenant of range(30))
+      await app.tenant(`small${tenant}`).append(range(10).map((n) => saved(`t${n}`, PAST + 10_000 + n)));
+    const { db, runner, timers } = engineOf(app);
+    await runner.advance('sla');
+    await runner.followers.refresh();
+    vi.spyOn(db, 'loadRows').mockRejectedValueOnce(new Error('The connection was lost.'));
+    await expect(timers.jobs[0]!.step()).rejects.toThrow('connection was lost');
+    await timers.jobs[0]!.step();
+    await timers.jobs[0]!.step();
+    for (const tenant of range(30))
+      expect(await escalated(app, `small${tenant}`)).toEqual(range(10).map((n) => `t${n}`));
+  });
+
   it('costs an idle worker one look at an index, however many rows wait or have fired', async () => {
     const app = await openApp(await database.create(), withSla());
     await app.tenant('acme').append(range(3000).map((n) => saved(`t${n}`, n < 100 ? PAST : FUTURE + n)));

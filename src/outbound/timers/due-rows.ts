@@ -1,7 +1,7 @@
 // Finds the rows of a schedule that fire next.
 //
 // The earliest come first. When those fill a page, the tenants that have the most of them could keep all others waiting
-// for as long as their backlog lasts. So the other tenants get a second page, which goes on from where their last one ended.
+// for as long as their backlog lasts. So the other tenants get a second page, which goes on from where their last one began.
 
 import { groupBy } from '../../common/group-by.js';
 import type { Executor } from '../../db/database.js';
@@ -59,9 +59,10 @@ export class DueRows {
     const start = `(${PLACE}) >= (${parameter(2)}, ${parameter(3)}) and not (${excluded.sql})`;
     this.#othersFrom ??= [last[keyLength], last[0]];
     const others = await this.#page(db, generation, now, start, [...this.#othersFrom, excluded.parameter]);
-    const end = others[ROWS_PER_PAGE - 1];
-    this.#othersFrom = end ? [end[keyLength], end[0]] : [now, ''];
-    if (end) this.#noteBacklogs(others);
+    // The rows of this page may yet fail to fire. Those that do fire leave the index.
+    const [first] = others;
+    this.#othersFrom = first ? [first[keyLength], first[0]] : [now, ''];
+    if (others.length === ROWS_PER_PAGE) this.#noteBacklogs(others);
     const taken = new RowMap(keyLength);
     for (const row of earliest) taken.set(row, row);
     return earliest.concat(others.filter((row) => !taken.get(row)));
