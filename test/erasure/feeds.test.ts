@@ -151,6 +151,33 @@ eachDatabase('an erasure and a feed', (database) => {
     expect((await app.status()).feeds).toMatchObject([{ deadLetters: 2 }]);
   });
 
+  it("forgets a page of removed records without reading the tenant's other dead letters", async () => {
+    const { sink, app, write } = await setUp();
+    await write(noted('ann', 'ann-1'), noted('ann', 'ann-2'));
+    sink.fail = ({ record }) => record.source_id === 'bob-1' && Promise.reject(new RecordRejectedError('no'));
+    await write(noted('bob', 'bob-1'), noted('bob', 'bob-2', 'unfit'));
+    const { db } = engineOf(app);
+    const transaction = db.transaction.bind(db);
+    const read: unknown[] = [];
+    vi.spyOn(db, 'transaction').mockImplementation((work, ...rest) =>
+      transaction(
+        (tx) => {
+          const all = tx.all.bind(tx);
+          tx.all = async (query: any): Promise<any> => {
+            const rows = await all(query);
+            read.push(...rows);
+            return rows;
+          };
+          return work(tx);
+        },
+        ...rest,
+      ),
+    );
+    expect(await eraseAnn(app)).toMatchObject({ complete: true });
+    expect(await feedRows(app)).not.toContain('ann-');
+    expect(read).not.toContainEqual({ record: expect.stringContaining('bob-1') });
+  });
+
   it('waits for a correction that a machine with a fast clock has queued', async () => {
     const { sink, app, write, erase } = await setUp();
     await write(noted('ann', 'n1'));

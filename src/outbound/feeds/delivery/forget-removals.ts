@@ -1,6 +1,7 @@
 import type { Database } from '../../../db/database.js';
 import type { RowProjector } from '../source/project-rows.js';
 import { Ledger } from './ledger.js';
+import { parkedAmong } from './parked.js';
 import { PAGE_SIZE, undeliveredRecords } from './queue.js';
 import { lockStream } from './streams.js';
 
@@ -12,13 +13,13 @@ export async function forgetRemovals(
   projector: RowProjector,
 ): Promise<void> {
   const ledger = new Ledger(stream);
-  const parked = db.sql.selectFrom('diascope_feed_parked').select('record').where('stream', '=', stream);
   for await (const entries of ledger.pages(db, tenant, PAGE_SIZE)) {
     const removals = entries.filter((entry) => projector.isRemoval(entry));
     if (removals.length === 0) continue;
     await db.transaction(async (tx) => {
       await lockStream(tx, stream);
-      const rejected = (await tx.all(parked.where('tenant', '=', tenant))).map(({ record }) => record);
+      const identities = removals.map(({ identity }) => identity);
+      const rejected = await parkedAmong(tx, stream, identities);
       const undelivered = new Set([...(await undeliveredRecords(tx, stream, tenant)), ...rejected]);
       await ledger.forget(
         tx,

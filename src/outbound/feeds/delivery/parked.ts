@@ -51,6 +51,13 @@ export async function findParked(
   return (await db.loadRows(PARKED, keys)).filter((row) => row !== undefined);
 }
 
+/** Those of the records that are parked, discarded or confirmed as erased. */
+export async function parkedAmong(db: Snapshot, stream: number, identities: readonly string[]): Promise<string[]> {
+  const keys = identities.map((identity) => [idOf(stream, identity)]);
+  const rows = await db.loadRows(PARKED, keys);
+  return identities.filter((_, index) => rows[index]);
+}
+
 export function unpark(tx: Transaction, keys: readonly Row[]): Promise<void> {
   return tx.deleteRows(PARKED, keys);
 }
