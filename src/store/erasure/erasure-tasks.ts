@@ -10,6 +10,7 @@ import { groupBy } from '../../common/group-by.js';
 import type { Executor } from '../../db/database.js';
 import type { StoreTables } from '../../db/store-tables.js';
 import type { RowKeys } from '../../log/data-holder.js';
+import type { Generation } from '../../runner/generations.js';
 import { databaseTime, type SignOfLife } from '../../runner/leases/heartbeat.js';
 
 export type ErasureTask = StoreTables['diascope_erasure_debts'];
@@ -21,6 +22,9 @@ type TaskToWrite = Omit<ErasureTask, 'active_at' | 'standby_position'> & {
 
 /** After so long without a sign of life, a worker takes over another process's tasks. */
 const SILENCE_MS = 10_000;
+
+/** A statement's parameters are limited. */
+const TASKS_PER_STATEMENT = 1000;
 
 /** The `generation` of the task for the events themselves, which needs only the scrub. */
 export const THE_LOG = 0;
@@ -65,10 +69,41 @@ export function loadTasks(db: Executor, { unattended = false } = {}): Promise<Er
   return db.all(unattended ? all.where('active_at', '<', databaseTime(db, -SILENCE_MS)) : all);
 }
 
+/** The tasks of `erasures` that a generation has not begun. It reads no others, of which there may be many. */
+export async function stillNotBegun(
+  db: Executor,
+  generation: number,
+  erasures: readonly string[],
+): Promise<ErasureTask[]> {
+  const tasks: ErasureTask[] = [];
+  const own = notBegun(db).selectAll().where('generation', '=', generation);
+  for (const some of inStatements(erasures)) tasks.push(...(await db.all(own.where('erasure', 'in', some))));
+  return tasks;
+}
+
+/** The first of `generations` that has yet to take in any erasure of the tenant. */
+export async function firstWaiting(
+  db: Executor,
+  tenant: string,
+  generations: readonly Generation[],
+): Promise<Generation | undefined> {
+  if (generations.length === 0) return undefined;
+  const waiting = await db.all(notBegun(db).select('generation').distinct().where('tenant', '=', tenant));
+  return generations.find(({ id }) => waiting.some(({ generation }) => generation === id));
+}
+
+function notBegun(db: Executor) {
+  return db.sql.selectFrom('diascope_erasure_debts').where('state', '=', NOT_BEGUN);
+}
+
+function* inStatements<Item>(items: readonly Item[]): Generator<Item[]> {
+  for (let start = 0; start < items.length; start += TASKS_PER_STATEMENT)
+    yield items.slice(start, start + TASKS_PER_STATEMENT);
+}
+
 export async function addTasks(db: Executor, tasks: readonly TaskToWrite[]): Promise<void> {
-  if (tasks.length === 0) return;
-  const insert = db.sql.insertInto('diascope_erasure_debts').values(tasks);
-  await db.run(insert.onConflict((conflict) => conflict.doNothing()));
+  const insert = db.sql.insertInto('diascope_erasure_debts').onConflict((conflict) => conflict.doNothing());
+  for (const some of inStatements(tasks)) await db.run(insert.values(some));
 }
 
 export async function updateTasks(

@@ -196,7 +196,14 @@ export class Erasures {
       const { db } = runner.context;
       const tasks = (await loadTasks(db, which)).filter(isChosen);
       if (tasks.length === 0) return { pending: [], failed: false };
-      const stamp = (active_at: SignOfLife): Promise<void> => updateTasks(db, tasks, { active_at }).catch(() => {});
+      let writing = 0;
+      const stamp = async (active_at: SignOfLife): Promise<void> => {
+        // Stamping a long backlog outlasts a heartbeat, and the stamps would pile up until no task got a turn.
+        if (writing > 0 && active_at !== 0) return;
+        writing++;
+        await updateTasks(db, tasks, { active_at }).catch(() => {});
+        writing--;
+      };
       await stamp(databaseTime(db));
       const outcome = await withHeartbeat(db, stamp, async () => {
         const parts: TaskOutcome[] = [];

@@ -16,10 +16,12 @@ import {
   addTasks,
   deleteTasks,
   type ErasureTask,
+  firstWaiting,
   loadTasks,
   NOT_BEGUN,
   rowKeysOf,
   STANDBYS,
+  stillNotBegun,
   THE_LOG,
   taskOwnerOf,
   updateTasks,
@@ -52,12 +54,10 @@ export async function runPendingTasks(
   const retired = tasks.filter(({ generation }) => !owners.includes(generation));
   await updateTasks(db, retired, AWAITING_SCRUB);
   const parts: TaskOutcome[] = [];
-  const erasures = new Set(tasks.map(({ erasure }) => erasure));
+  const erasures = [...new Set(tasks.map(({ erasure }) => erasure))];
   for (const { id, name } of withUpstream(inUse, owners)) {
     // Finishing a generation may have given its dependents new tasks.
-    const own = (await loadTasks(db)).filter(
-      ({ erasure, generation, state }) => generation === id && erasures.has(erasure) && state === NOT_BEGUN,
-    );
+    const own = await stillNotBegun(db, id, erasures);
     if (own.length > 0)
       parts.push(await attempt(runner, name, own, signal, () => eraseFromGeneration(runner, holders, own, signal)));
   }
@@ -84,10 +84,8 @@ async function eraseFromGeneration(
   if (generation?.state === 'building') {
     if (!(await retireAbandoned(db, generation))) return 'It is being rebuilt, and the rebuild takes the erasure in.';
   } else if (generation) {
-    const pending = (await loadTasks(db)).filter((task) => task.tenant === tenant && task.state === NOT_BEGUN);
-    const input = inUse.find(
-      (each) => inputsOf(generation).includes(each.id) && pending.some((task) => task.generation === each.id),
-    );
+    const inputs = inUse.filter((each) => inputsOf(generation).includes(each.id));
+    const input = await firstWaiting(db, tenant, inputs);
     if (input) return `It waits for ${input.name}.`;
     const scope = { generation, tenant, erasedKeys: rowKeysOf(tasks) };
     const model = runner.followers.writerOf(generation);
@@ -122,11 +120,8 @@ async function correct(
   if (typeof corrections === 'string') return corrections;
   const { tenant } = tasks[0] as ErasureTask;
   if (tasks.some(({ state }) => state === NOT_BEGUN)) {
-    const pending = (await loadTasks(db)).filter((task) => task.tenant === tenant && task.state === NOT_BEGUN);
-    const table = (await generationsInUse(db)).find(
-      ({ id, name, state }) =>
-        state === 'live' && tables.includes(name) && pending.some(({ generation }) => generation === id),
-    );
+    const sources = (await generationsInUse(db)).filter(({ name, state }) => state === 'live' && tables.includes(name));
+    const table = await firstWaiting(db, tenant, sources);
     if (table) return `It waits for ${table.name}.`;
     await corrections.queue(tenant, rowKeysOf(tasks));
     await updateTasks(db, tasks, { state: 'sending' });

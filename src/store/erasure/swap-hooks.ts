@@ -2,6 +2,7 @@
 // a task, which the builder runs before the generation serves. A read model that cannot be recomputed by tenant takes its
 // tasks live with it, in place of a generation that has the same ones.
 
+import { groupBy } from '../../common/group-by.js';
 import type { Database, Executor } from '../../db/database.js';
 import type { Generation } from '../../runner/generations.js';
 import type { LogModel, TenantRecompute, TenantScope } from '../../runner/read-model.js';
@@ -30,9 +31,8 @@ async function runTasksOf(
   if (typeof erasure !== 'object') return false;
   const tasks = (await loadTasks(db)).filter(({ generation, state }) => generation === id && state === NOT_BEGUN);
   if (tasks.length === 0) return false;
-  for (const tenant of new Set(tasks.map((task) => task.tenant))) {
-    const erasedKeys = rowKeysOf(tasks.filter((task) => task.tenant === tenant));
-    await recompute(erasure, { generation: building, tenant, erasedKeys });
+  for (const [tenant, own] of groupBy(tasks, (task) => task.tenant)) {
+    await recompute(erasure, { generation: building, tenant, erasedKeys: rowKeysOf(own) });
     await forgetMessages(db, holders, tenant);
   }
   // A batch that had read an event before its erasure may have parked it afterwards.
