@@ -36,8 +36,11 @@ async function runTasksOf(
     await forgetMessages(db, holders, tenant);
   }
   // A batch that had read an event before its erasure may have parked it afterwards.
-  const erased = db.sql.selectFrom('diascope_events').select('sequence').where('payload', 'is', null);
-  await db.run(db.sql.deleteFrom('diascope_dead_letters').where('generation', '=', id).where('sequence', 'in', erased));
+  // A scalar subquery seeks each event. With old statistics, PostgreSQL would join every pair.
+  const { table, parameter } = db.dialect;
+  const isErased = `select e.payload is null from ${table('diascope_events')} e where e.sequence = d.sequence`;
+  const remove = `delete from ${table('diascope_dead_letters')} as d where d.generation = ${parameter(1)} and (${isErased})`;
+  await db.rows(`${remove} returning 1`, [id]);
   await updateTasks(db, tasks, AWAITING_SCRUB);
   return true;
 }

@@ -1,8 +1,9 @@
+import type { ExpressionOrFactory, SqlBool } from 'kysely';
 import { show } from '../../../common/text.js';
 import { HANDLER_TIMEOUT } from '../../../common/time-limit.js';
 import type { Executor, Transaction } from '../../../db/database.js';
 import type { Row } from '../../../db/row-shape.js';
-import { storeShape } from '../../../db/store-tables.js';
+import { type StoreTables, storeShape } from '../../../db/store-tables.js';
 import type { LogEntry } from '../../../log/log-entry.js';
 import { entryBatches } from '../../../log/scanner.js';
 import { loadCheckpoints, tenantPosition } from '../../../runner/checkpoints.js';
@@ -102,7 +103,8 @@ export class Refold {
 
   /** The sequences of the dead letters that it passes over. */
   async keptDeadLetters(db: Executor): Promise<number[]> {
-    const deadLetters = await db.all(this.#deadLetters(db, 'kept').orderBy('sequence'));
+    const all = db.sql.selectFrom('diascope_dead_letters').select('sequence').orderBy('sequence');
+    const deadLetters = await db.all(all.where(this.#areDeadLetters('kept')));
     return deadLetters.map(({ sequence }) => sequence).filter((sequence) => !this.#scope.released?.has(sequence));
   }
 
@@ -128,8 +130,8 @@ export class Refold {
         count += changes.length;
       } else await storeChanges(tx, shape, changes);
     }
-    const deadLetters = tx.sql.deleteFrom('diascope_dead_letters').where('generation', '=', generation);
-    await tx.run(deadLetters.where('sequence', 'in', this.#deadLetters(tx, 'retried')));
+    // PostgreSQL would run a subquery once for each row, in a generation that its statistics lack.
+    await tx.run(tx.sql.deleteFrom('diascope_dead_letters').where(this.#areDeadLetters('retried')));
     await tx.deleteRows(
       storeShape('diascope_dead_letters'),
       [...released].map((sequence) => [generation, sequence]),
@@ -145,16 +147,15 @@ export class Refold {
     if (live?.id === generation) await refuseLoss(tx, live, [this.#parking.rows], command);
   }
 
-  #deadLetters({ sql }: Executor, which: 'kept' | 'retried') {
+  #areDeadLetters(which: 'kept' | 'retried'): ExpressionOrFactory<StoreTables, 'diascope_dead_letters', SqlBool> {
     const { generation, tenant, retry = false } = this.#scope;
-    return sql
-      .selectFrom('diascope_dead_letters')
-      .select('sequence')
-      .where('generation', '=', generation)
-      .$if(tenant !== undefined, (deadLetters) => deadLetters.where('tenant', '=', tenant as string))
-      .where((column) => {
-        const isRetried = retry ? column('code', 'not in', [...STORE_FAULTS, HANDLER_TIMEOUT]) : column.lit(false);
-        return which === 'retried' ? isRetried : column.not(isRetried);
-      });
+    return (column) => {
+      const isRetried = retry ? column('code', 'not in', [...STORE_FAULTS, HANDLER_TIMEOUT]) : column.lit(false);
+      return column.and([
+        column('generation', '=', generation),
+        ...(tenant === undefined ? [] : [column('tenant', '=', tenant)]),
+        which === 'retried' ? isRetried : column.not(isRetried),
+      ]);
+    };
   }
 }
