@@ -22,7 +22,15 @@ export async function withHeartbeat<Result>(
   stamp: (sign: SignOfLife) => Promise<unknown>,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  const heartbeat = setInterval(() => stamp(databaseTime(db)).catch(() => {}), HEARTBEAT_MS).unref();
+  let isStamping = false;
+  // Stamps that take longer than the interval would pile up, until the work got no turn.
+  const beat = async (): Promise<void> => {
+    if (isStamping) return;
+    isStamping = true;
+    await stamp(databaseTime(db)).catch(() => {});
+    isStamping = false;
+  };
+  const heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
   try {
     return await work().finally(() => clearInterval(heartbeat));
   } catch (error) {

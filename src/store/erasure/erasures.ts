@@ -196,14 +196,7 @@ export class Erasures {
       const { db } = runner.context;
       const tasks = (await loadTasks(db, which)).filter(isChosen);
       if (tasks.length === 0) return { pending: [], failed: false };
-      let writing = 0;
-      const stamp = async (active_at: SignOfLife): Promise<void> => {
-        // Stamping a long backlog outlasts a heartbeat, and the stamps would pile up until no task got a turn.
-        if (writing > 0 && active_at !== 0) return;
-        writing++;
-        await updateTasks(db, tasks, { active_at }).catch(() => {});
-        writing--;
-      };
+      const stamp = (active_at: SignOfLife): Promise<void> => updateTasks(db, tasks, { active_at }).catch(() => {});
       await stamp(databaseTime(db));
       const outcome = await withHeartbeat(db, stamp, async () => {
         const parts: TaskOutcome[] = [];

@@ -2,6 +2,7 @@
 // a task, which the builder runs before the generation serves. A read model that cannot be recomputed by tenant takes its
 // tasks live with it, in place of a generation that has the same ones.
 
+import { sql } from 'kysely';
 import { groupBy } from '../../common/group-by.js';
 import type { Database, Executor } from '../../db/database.js';
 import type { Generation } from '../../runner/generations.js';
@@ -37,10 +38,8 @@ async function runTasksOf(
   }
   // A batch that had read an event before its erasure may have parked it afterwards.
   // A scalar subquery seeks each event. With old statistics, PostgreSQL would join every pair.
-  const { table, parameter } = db.dialect;
-  const isErased = `select e.payload is null from ${table('diascope_events')} e where e.sequence = d.sequence`;
-  const remove = `delete from ${table('diascope_dead_letters')} as d where d.generation = ${parameter(1)} and (${isErased})`;
-  await db.rows(`${remove} returning 1`, [id]);
+  const isErased = sql<boolean>`(select e.payload is null from ${sql.raw(db.dialect.table('diascope_events'))} e where e.sequence = d.sequence)`;
+  await db.run(db.sql.deleteFrom('diascope_dead_letters as d').where('generation', '=', id).where(isErased));
   await updateTasks(db, tasks, AWAITING_SCRUB);
   return true;
 }
