@@ -1,6 +1,7 @@
 import { expect, it, vi } from 'vitest';
+import { z } from 'zod';
 import { engineOf } from '../../src/app.js';
-import { type App, open } from '../../src/index.js';
+import { type App, defineDocument, defineEvent, defineProjector, evolve, open } from '../../src/index.js';
 import { generationsInUse } from '../../src/runner/generations.js';
 import { noted, notes } from '../erasure/people.js';
 import { onPostgres } from '../support/databases.js';
@@ -61,4 +62,31 @@ onPostgres('the dead letters of a generation that the statistics lack', (databas
       expect(await app.rebuild(notes.name)).toMatchObject({ deadLetters: PARKED });
       expect((await app.status()).erasures).toHaveLength(1);
     }));
+});
+
+onPostgres("a projector's dead letters", (database) => {
+  it('are parked and retried without reading every blocked document for each', async () => {
+    const Counted = defineEvent('counted', z.object({ id: z.string() }));
+    const apply = (): never => {
+      throw new Error('Not yet.');
+    };
+    const on = [evolve(Counted, defineDocument('count', z.object({})), { id: ({ id }) => id, apply })];
+    const url = await database.create();
+    const app = await open({
+      database: url,
+      projectors: [defineProjector('counts', { mode: 'eventual', on })],
+      logger: quiet,
+    });
+    try {
+      await queryOnce(url, 'alter table diascope.diascope_document_holds set (autovacuum_enabled = off)');
+      for (let start = 0; start < PARKED; start += 1000) {
+        await app.tenant('acme').append(Array.from({ length: 1000 }, (_, n) => Counted({ id: `c${start + n}` })));
+        await app.catchUp();
+      }
+      expect(await app.deadLetters.retry('counts', { all: true })).toEqual({ applied: 0, failed: PARKED });
+    } finally {
+      await app.close();
+    }
+    expect(await rowsRead(url)).toBeLessThan(200 * PARKED);
+  });
 });

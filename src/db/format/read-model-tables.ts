@@ -15,7 +15,8 @@ export const DOCUMENT_TABLES = {
   },
   diascope_document_holds: {
     key: { generation: 'integer', tenant: 'text', type: 'text', id: 'text', sequence: 'integer' },
-    indexes: { diascope_document_holds_by_event: '(generation, sequence)' },
+    // All flags have the sequence 0. If the index had them, PostgreSQL might look for each flag among all the others.
+    indexes: { diascope_document_holds_of_events: '(generation, sequence) where sequence > 0' },
   },
 } as const satisfies TableDeclarations;
 

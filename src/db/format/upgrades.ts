@@ -20,6 +20,7 @@ const STEPS: readonly UpgradeStep[] = [
   { format: 2, sql: (dialect) => dialect.identifyRows(dialect.table('diascope_store')) },
   { format: 2, sql: linkRollups },
   { format: 2, sql: pauseByName },
+  { format: 2, sql: ({ table }) => [`drop index if exists ${table('diascope_document_holds_by_event')}`] },
 ];
 
 /** The statements that bring a store of an older format to the newest. `db` is only read. */

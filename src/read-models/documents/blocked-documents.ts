@@ -34,7 +34,7 @@ export class BlockedDocuments {
     blocks.#mayBeBlocked = (await tx.rows(`select 1 ${ofGeneration} limit 1`, [generation])).length > 0;
     if (!blocks.#mayBeBlocked) return blocks;
     const own = oneOf('sequence', parameter(2), sequences);
-    const release = `delete ${ofGeneration} and ${own.sql} returning sequence, tenant, type, id`;
+    const release = `delete ${ofGeneration} and sequence > ${FLAG} and ${own.sql} returning sequence, tenant, type, id`;
     for (const row of await tx.rows(release, [generation, own.parameter])) {
       const [sequence, tenant, type, id] = row as [number, string, string, string];
       const blocked = blocks.#retried.get(sequence) ?? new Set();

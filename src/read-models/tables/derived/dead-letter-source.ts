@@ -80,9 +80,9 @@ export class ParkedRowSource implements DeadLetterSource {
   async discard(name: string, { ids, tenantId }: Selection): Promise<number> {
     const live = await liveGeneration(this.#db, name);
     if (live?.kind === 'timer') {
-      const chosen = parkedRowsOf(this.#db, live.id, tenantId).select('id');
-      const own = this.#db.sql.deleteFrom('diascope_parked_rows').where('generation', '=', live.id);
-      return this.#db.run(own.where('id', 'in', ids ? chosen.where('id', 'in', ['', ...ids]) : chosen));
+      let chosen = this.#db.sql.deleteFrom('diascope_parked_rows').where('generation', '=', live.id);
+      if (tenantId !== undefined) chosen = chosen.where('tenant', '=', tenantId);
+      return this.#db.run(ids ? chosen.where('id', 'in', ['', ...ids]) : chosen);
     }
     throw new DiascopeError(
       'UNSUPPORTED',
