@@ -6,6 +6,8 @@ import { board, CommentAdded, openApp, ProjectSaved, rowsOf, saved } from '../ta
 eachDatabase('catching up', (database) => {
   it('fetches each event of several types once, in pages of bounded size', async () => {
     const app = await openApp(database);
+    // The first catch-up also scans for a sample of events, on which to fingerprint the mappers.
+    await app.catchUp();
     const events = Array.from({ length: 8000 }, (_, n) => [
       saved(`t${n % 10}`, n + 1, 'x'.repeat(500)),
       CommentAdded({ taskId: `t${n % 10}` }),
