@@ -74,15 +74,11 @@ export class Conditions extends SqlWriter {
   }
 
   /** Continues a select list with the tenant's listed rows that match a filter. */
-  from(rows: RowsSql): { filter(filter: Filter): Conditions } {
-    return {
-      filter: (filter) => {
-        const position = this.parameters.push(this.#places.tenant);
-        const isJoined = startsAtIndex(filter);
-        const from = (): string => ` from ${rows.table} t where ${this.#isListed(rows, 0, position, isJoined)}`;
-        return this.writeOnce(isJoined ? 'from found' : 'from', rows, from).filter(filter);
-      },
-    };
+  from(rows: RowsSql, filter: Filter): this {
+    const position = this.parameters.push(this.#places.tenant);
+    const isJoined = startsAtIndex(filter);
+    const from = (): string => ` from ${rows.table} t where ${this.#isListed(rows, 0, position, isJoined)}`;
+    return this.writeOnce(isJoined ? 'from found' : 'from', rows, from).filter(filter);
   }
 
   /**

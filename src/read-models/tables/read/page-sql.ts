@@ -18,7 +18,7 @@ import { rankedStatement } from './ranked-sql.js';
 const MERGED_PARTS = 8;
 
 export function plainStatement(rows: RowsSql, filter: Filter, bounds: readonly Bound[], orderBy?: string): Statement {
-  return (sql, count) => sql.from(rows).filter(filter).within(bounds).limit(orderBy, count);
+  return (sql, count) => sql.from(rows, filter).within(bounds).limit(orderBy, count);
 }
 
 /**
@@ -87,10 +87,7 @@ function merged(
         const list = rowId ? `${order.fields.map(({ sqlName }) => `t.${quote(sqlName)}`)}, t.${rowId} as _row` : '*';
         return `${ordersUnionParts ? '' : '('}select ${list}`;
       });
-      sql
-        .from(rows)
-        .filter(parts[index] as Filter)
-        .within(bounds);
+      sql.from(rows, parts[index] as Filter).within(bounds);
       if (!ordersUnionParts) sql.firstOf(order.sql, count).write(')');
     }
     sql.firstOf(order.sqlWith(''), count);
@@ -113,7 +110,7 @@ function keysFirst(
       table,
       () => ` from (with page as materialized (select ${keyOf(table, 0)}${rowId ? `, t.${rowId} as _row` : ''}`,
     );
-    sql.from(rows).filter(filter).within(bounds).firstOf(ordering.sql, count).write(') select * from page');
+    sql.from(rows, filter).within(bounds).firstOf(ordering.sql, count).write(') select * from page');
     const joined = rowId ? joinByRowId(sql, rows, rowId) : sql.write(') k').joinRows(rows, table, false);
     return joined.limit(ordering.sqlWith('k.'), count);
   };

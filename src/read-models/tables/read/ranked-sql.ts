@@ -56,7 +56,7 @@ export function rankedStatement(
   if (words.kind !== 'search') {
     return (sql, count) => {
       sql.write(', t._rank from (select t.*, ').rank(ranking(), undefined).write(' as _rank');
-      return sql.from(rows).filter(filter).write(') t where 1 = 1').within(bounds).limit(ordering.sql, count);
+      return sql.from(rows, filter).write(') t where 1 = 1').within(bounds).limit(ordering.sql, count);
     };
   }
   const rest = partsOf(filter).filter((part) => part !== words);

@@ -151,7 +151,7 @@ export class TableSelects {
   }
 
   #conditions(reading: Reading, list: SqlText, filter: Filter): Conditions {
-    return this.#start(reading, list).from(this.source).filter(filter);
+    return this.#start(reading, list).from(this.source, filter);
   }
 
   #start(reading: Reading, list: SqlText): Conditions {
