@@ -179,8 +179,11 @@ export class Writer {
   async #checkBases(group: readonly Waiting[], unchecked: readonly Waiting[], revision: number): Promise<Waiting[]> {
     const basisOf = ({ write }: Waiting): Basis => write.basis as Basis;
     const isErased = await findErased(this.#db, unchecked.map(basisOf));
-    const outdated = unchecked.filter((each) => isErased(basisOf(each)));
-    for (const each of unchecked) if (!isErased(basisOf(each))) each.write.basis = { ...basisOf(each), revision };
+    const outdated: Waiting[] = [];
+    for (const each of unchecked) {
+      if (isErased(basisOf(each))) outdated.push(each);
+      else each.write.basis = { ...basisOf(each), revision };
+    }
     // A write that is sent again may have been stored before the erasure. It must then succeed, or it would be made twice.
     if (outdated.length > 0) await this.#dropRepeatedDocuments(await this.#dropStored(outdated));
     return answerFailing(group, ({ basis }) => {
