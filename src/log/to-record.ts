@@ -1,4 +1,4 @@
-import { DiascopeError, TenantMismatchError } from '../common/errors.js';
+import { DiascopeError, invalidEvent, TenantMismatchError } from '../common/errors.js';
 import { INSTANT_FORMS, toInstant } from '../common/instant.js';
 import { show, textFault } from '../common/text.js';
 import type { EventRecord } from '../db/log-store.js';
@@ -71,5 +71,5 @@ function refuse(field: string, fault: string | undefined): void {
 }
 
 function invalid(field: string, fault: string): DiascopeError {
-  return new DiascopeError('INVALID_EVENT', `${field} ${fault}`);
+  return invalidEvent(`${field} ${fault}`);
 }

@@ -1,5 +1,6 @@
 import canonicalize from 'canonicalize';
 import { DiascopeError } from '../../../common/errors.js';
+import { bigintsAsText } from '../../../common/text.js';
 import type { Snapshot, Transaction } from '../../../db/database.js';
 import { hasRows, keyedPages } from '../../../db/keyed-pages.js';
 import { createTableSql, type Row, type RowShape } from '../../../db/row-shape.js';
@@ -168,7 +169,7 @@ export class DerivedTable extends StoredTable implements DerivedModel {
     const key = ([row]: Sample): string => String([row[source.createdSlot], row.slice(0, source.layout.keyLength)]);
     return rowCodeCheck<Sample>({
       key,
-      identity: (sample) => JSON.stringify([key(sample), sourceValues(sample[0]), sample[1]()], withBigints),
+      identity: (sample) => JSON.stringify([key(sample), sourceValues(sample[0]), sample[1]()], bigintsAsText),
       data: ([row, related]) => ({ ...plan.present(row), ...related() }),
       outcome([row, related]) {
         const output = plan.outputOf(row, related());
@@ -224,10 +225,6 @@ type Sample = readonly [row: Row, related: () => RelatedRows];
 function namedValues({ fields }: Layout): (row: Row) => unknown[] {
   const sorted = [...fields.values()].map(({ name, slot }) => [name, slot] as const).sort();
   return (row) => sorted.map(([name, slot]) => [name, row[slot]]);
-}
-
-function withBigints(_: string, value: unknown): unknown {
-  return typeof value === 'bigint' ? String(value) : value;
 }
 
 /** What a table's shape has, and whatever else decides the rows. Parts that are empty are left out. */
